@@ -1,0 +1,1 @@
+"""Reading LangGraph's checkpoint tables, with no agent code and without LangGraph."""

@@ -1,0 +1,89 @@
+"""Read stored values as plain data.
+
+LangGraph's own decoder imports and calls whatever a row names. This one keeps only the arguments, so a row
+can make it run nothing. Only a serializer that the user hands over ever sees a pickle.
+"""
+
+import os
+from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+import ormsgpack
+
+from sweeper.model import Attention, Opaque
+from sweeper.plain import jsonable
+
+_OBJECT_CODES = range(6)  # extension values that hold (module, name, arguments)
+
+# Arguments that mean something else without their class.
+_MEANINGS: dict[tuple[str, str], Callable[[Any], Any]] = {
+    ("decimal", "Decimal"): Decimal,
+    ("uuid", "UUID"): lambda digits: str(UUID(digits)),
+    ("datetime", "date"): lambda parts: date(*parts).isoformat(),
+    ("pydantic.types", "SecretStr"): lambda _: "**********",
+    ("pydantic.types", "SecretBytes"): lambda _: "**********",
+}
+
+
+def _unpack(data: bytes, seen: set[str] | None = None) -> Any:
+    def extension(code: int, content: bytes) -> Any:
+        if code not in _OBJECT_CODES:
+            return Opaque()
+        module, name, arguments, *_ = _unpack(content, seen)
+        if seen is not None:
+            seen.add(f"{module}.{name}")
+        meaning = _MEANINGS.get((module, name))
+        return meaning(arguments) if meaning else arguments
+
+    return ormsgpack.unpackb(data, ext_hook=extension, option=ormsgpack.OPT_NON_STR_KEYS)
+
+
+@cache
+def _aes(key: str) -> Any:
+    from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+
+    return EncryptedSerializer.from_pycryptodome_aes(key=key.encode())
+
+
+def default_serde() -> Any:
+    """LangGraph's encrypting serializer if its key is in the environment, else None."""
+    key = os.environ.get("LANGGRAPH_AES_KEY")
+    return _aes(key) if key else None
+
+
+class Decoder:
+    def __init__(self, serde: Any = None) -> None:
+        self._serde = serde
+
+    def __call__(self, kind: str | None, data: bytes | None) -> Any:
+        """The value, or an `Opaque`. No data means that the query found it too large to load."""
+        if kind == "null":
+            return None
+        if data is None:
+            return Opaque(Attention.OVERSIZED)
+        try:
+            inner, content = self._decrypt(kind or "", data)
+            if inner == "msgpack":
+                return _unpack(content)
+            if inner == "null":
+                return None
+            return jsonable(self._serde.loads_typed((kind, data))) if self._serde else Opaque()
+        except Exception:  # a wrong key, a damaged row, or whatever the user's serializer raises
+            return Opaque()
+
+    def classes(self, kind: str, data: bytes) -> set[str]:
+        """The classes that a stored value names."""
+        seen: set[str] = set()
+        kind, data = self._decrypt(kind, data)
+        if kind == "msgpack":
+            _unpack(data, seen)
+        return seen
+
+    def _decrypt(self, kind: str, data: bytes) -> tuple[str, bytes]:
+        inner, _, cipher_name = kind.partition("+")
+        cipher = getattr(self._serde or default_serde(), "cipher", None) if cipher_name else None
+        return (inner, cipher.decrypt(cipher_name, data)) if cipher else (kind, data)

@@ -1,0 +1,178 @@
+-- Every lookup is LATERAL and by key. A join would be planned from estimates, and could read a whole table.
+
+-- name: inspect
+-- What the role can see of LangGraph's tables. The catalogue answers even where grants are missing.
+SELECT n.nspname, c.relname, n.nspname = ANY (current_schemas(false)), pg_table_is_visible(c.oid),
+       has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT'),
+       has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE'),
+       row_security_active(c.oid),
+       ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped),
+       greatest(c.reltuples, 0)::bigint
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relname IN ('checkpoints', 'checkpoint_writes', 'checkpoint_blobs', 'checkpoint_migrations')
+  AND c.relkind IN ('r', 'p');
+
+-- name: schema_version
+SELECT max(v) FROM checkpoint_migrations;
+
+-- name: has_index
+-- An index whose concurrent build was cut short exists, but is not valid.
+SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('sweeper_interrupts_idx');
+
+-- name: next_bound
+-- The thread id that ends a slice of about `size` index entries.
+SELECT thread_id FROM checkpoint_writes WHERE thread_id > %(after)s ORDER BY thread_id OFFSET %(size)s LIMIT 1;
+
+-- name: is_head
+-- Of the row `w`: its namespace has no newer checkpoint.
+NOT EXISTS (
+    SELECT FROM checkpoints newer
+    WHERE newer.thread_id = w.thread_id AND newer.checkpoint_ns = w.checkpoint_ns
+      AND newer.checkpoint_id > w.checkpoint_id
+    OFFSET 0);
+
+-- name: in_slice
+-- A null bound is open.
+(%(after)s::text IS NULL OR thread_id > %(after)s) AND (%(until)s::text IS NULL OR thread_id <= %(until)s);
+
+-- name: asking_in_slice
+-- Keys first: idx -3 is the interrupt row, so the primary key alone finds them.
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+SELECT w.thread_id FROM checkpoint_writes w WHERE {in_slice} AND w.idx = -3 AND {is_head};
+
+-- name: asking_between
+-- For the optional index. The channel is a literal, or the planner could not use it.
+SET LOCAL enable_seqscan = off;
+SELECT w.thread_id
+FROM unnest(%(lows)s::text[], %(highs)s::text[]) AS span (low, high), LATERAL (
+    SELECT thread_id, checkpoint_ns, checkpoint_id FROM checkpoint_writes
+    WHERE channel = '__interrupt__' AND checkpoint_id >= span.low AND checkpoint_id < span.high
+    OFFSET 0) w
+WHERE {is_head};
+
+-- name: digest
+-- For the optional index: a checksum of the interrupt rows' keys for each 1.9 hours of checkpoint ids.
+SET LOCAL enable_seqscan = off;
+SELECT left(checkpoint_id, 6) COLLATE "C", count(*), sum(hashtext(task_id))
+FROM checkpoint_writes WHERE channel = '__interrupt__' GROUP BY 1;
+
+-- name: paused_in_slice
+-- Threads with a head that may be about to run one of the nodes. A breakpoint has no row of its own.
+SET LOCAL enable_seqscan = off;
+SELECT c.thread_id
+FROM (SELECT DISTINCT ON (thread_id, checkpoint_ns) thread_id, checkpoint_ns, checkpoint
+      FROM checkpoints WHERE {in_slice}
+      ORDER BY thread_id DESC, checkpoint_ns DESC, checkpoint_id DESC) c
+WHERE c.checkpoint -> 'channel_values' ?| %(branches)s::text[]
+   OR (c.checkpoint ->> 'updated_channels') LIKE ANY (%(patterns)s::text[])
+   OR c.checkpoint -> 'channel_versions' ? '__pregel_tasks' AND EXISTS (
+        SELECT FROM checkpoint_blobs b
+        WHERE (b.thread_id, b.checkpoint_ns, b.channel) = (c.thread_id, c.checkpoint_ns, '__pregel_tasks')
+          AND b.version = c.checkpoint -> 'channel_versions' ->> '__pregel_tasks'
+          AND octet_length(b.blob) > CASE WHEN b.type = 'msgpack+aes' THEN 33 ELSE 1 END  -- an empty list
+        OFFSET 0);
+
+-- name: from_head
+-- The root's rows from its head `t.head` on, and all rows of subgraphs: one range of the primary key.
+thread_id = t.thread_id AND (checkpoint_ns, checkpoint_id) >= ('', t.head);
+
+-- name: fingerprint
+-- Changes when a row in that range is added, removed or overwritten.
+(SELECT count(*) || ':' || coalesce(sum(xmin::text::bigint), 0) FROM checkpoint_writes WHERE {from_head})
+|| ':' || (SELECT count(*) || ':' || coalesce(min(checkpoint_id), '') FROM checkpoints WHERE {from_head});
+
+-- name: changed
+-- Of threads that were read before, those that must be read again.
+SELECT t.thread_id
+FROM unnest(%(threads)s::text[], %(heads)s::text[], %(fingerprints)s::text[]) AS t (thread_id, head, known)
+WHERE {fingerprint} <> t.known;
+
+-- name: read_threads
+-- All that the pending rule needs, in one statement and so in one snapshot. A value over the size limit
+-- comes back without its data.
+SELECT t.thread_id, r.*
+FROM unnest(%(threads)s::text[]) AS wanted (thread_id),
+LATERAL (SELECT wanted.thread_id, coalesce((
+            SELECT checkpoint_id FROM checkpoints WHERE thread_id = wanted.thread_id AND checkpoint_ns = ''
+            ORDER BY checkpoint_id DESC LIMIT 1), '') AS head OFFSET 0) t,
+LATERAL (
+    SELECT 'thread' AS kind, NULL AS namespace, NULL AS checkpoint_id, NULL AS task_id, NULL AS task_path,
+           {fingerprint} AS name, NULL AS type, NULL::bytea AS data, NULL::int AS age,
+           -- A resume drops the metadata that its caller leaves out, so the run's first checkpoint is read too.
+           CASE WHEN %(metadata)s::bool THEN (
+               SELECT metadata::text FROM checkpoints
+               WHERE thread_id = t.thread_id AND checkpoint_ns = '' AND metadata ->> 'source' = 'input'
+               ORDER BY checkpoint_id DESC LIMIT 1) END AS document
+    UNION ALL
+    SELECT 'write', checkpoint_ns, checkpoint_id, task_id, task_path, channel, type,
+           CASE WHEN idx <= -3 AND octet_length(blob) <= %(limit)s::int THEN blob END, age(xmin), NULL
+    FROM checkpoint_writes w
+    WHERE {from_head} AND (checkpoint_ns = '' OR idx <= -3 OR {is_head})
+    UNION ALL
+    SELECT part.kind, h.checkpoint_ns, h.checkpoint_id, NULL, NULL, part.name, part.type, part.data, NULL,
+           part.document
+    FROM (SELECT DISTINCT ON (checkpoint_ns) checkpoint_ns, checkpoint_id, checkpoint, metadata
+          FROM checkpoints WHERE {from_head} ORDER BY checkpoint_ns DESC, checkpoint_id DESC) h,
+    LATERAL (
+        SELECT 'head' AS kind, h.checkpoint ->> 'ts' AS name, h.checkpoint ->> 'v' AS type,
+               NULL::bytea AS data, h.metadata::text AS document
+        UNION ALL
+        SELECT 'trigger', v.key, coalesce(b.type, 'null'),
+               CASE WHEN octet_length(b.blob) <= %(limit)s::int THEN b.blob END, NULL
+        FROM jsonb_each_text(CASE WHEN jsonb_typeof(h.checkpoint -> 'channel_versions') = 'object'
+                                  THEN h.checkpoint -> 'channel_versions' END) v
+        LEFT JOIN LATERAL (
+            SELECT type, blob FROM checkpoint_blobs
+            WHERE (thread_id, checkpoint_ns, channel, version) = (t.thread_id, h.checkpoint_ns, v.key, v.value)
+              AND type <> 'empty' OFFSET 0) b ON true
+        WHERE (v.key = '__pregel_tasks' OR %(triggers)s::bool AND v.key ~ '^(branch:to|join):')
+          AND (b.type IS NOT NULL OR h.checkpoint -> 'channel_values' ? v.key)) part) r;
+
+-- name: read_state
+-- Single channels at given checkpoints. Scalars are in the checkpoint itself and the rest in blobs, but a
+-- delta channel is in neither: only its reducer could rebuild it. A caller's update may lie on top.
+SELECT t.n, c.metadata -> 'counters_since_delta_snapshot' ? t.channel,
+       octet_length(inline.value) > %(limit)s::int,
+       CASE WHEN octet_length(inline.value) <= %(limit)s::int THEN inline.value END,
+       b.type, CASE WHEN octet_length(b.blob) <= %(limit)s::int THEN b.blob END,
+       u.type, CASE WHEN octet_length(u.blob) <= %(limit)s::int THEN u.blob END
+FROM unnest(%(threads)s::text[], %(namespaces)s::text[], %(checkpoints)s::text[], %(channels)s::text[])
+     WITH ORDINALITY AS t (thread_id, checkpoint_ns, checkpoint_id, channel, n)
+CROSS JOIN LATERAL (
+    SELECT checkpoint, metadata FROM checkpoints
+    WHERE (thread_id, checkpoint_ns, checkpoint_id) = (t.thread_id, t.checkpoint_ns, t.checkpoint_id)
+    OFFSET 0) c
+CROSS JOIN LATERAL (SELECT (c.checkpoint -> 'channel_values' -> t.channel)::text AS value) inline
+LEFT JOIN LATERAL (
+    SELECT type, blob FROM checkpoint_blobs
+    WHERE (thread_id, checkpoint_ns, channel) = (t.thread_id, t.checkpoint_ns, t.channel)
+      AND version = c.checkpoint -> 'channel_versions' ->> t.channel AND type <> 'empty' OFFSET 0) b ON true
+LEFT JOIN LATERAL (
+    SELECT type, blob FROM checkpoint_writes
+    WHERE (thread_id, checkpoint_ns, checkpoint_id) = (t.thread_id, t.checkpoint_ns, t.checkpoint_id)
+      AND task_id = '00000000-0000-0000-0000-000000000000' AND channel = t.channel
+    ORDER BY idx DESC LIMIT 1) u ON true
+ORDER BY t.n;
+
+-- name: read_fates
+-- What became of questions. Two ordinary children of one checkpoint mean that two runs went on from it.
+SELECT w.ran, w.type, w.data, next.ts, next.steps, next.others, EXISTS (
+           SELECT FROM checkpoints
+           WHERE thread_id = t.thread_id AND checkpoint_ns = '' AND checkpoint_id > t.checkpoint_id
+             AND metadata ->> 'source' <> 'loop' OFFSET 0)
+FROM unnest(%(threads)s::text[], %(namespaces)s::text[], %(checkpoints)s::text[], %(tasks)s::text[])
+     WITH ORDINALITY AS t (thread_id, checkpoint_ns, checkpoint_id, task_id, n),
+LATERAL (
+    SELECT bool_or(idx >= 0) AS ran, max(type) FILTER (WHERE idx = -4) AS type,
+           (array_agg(blob) FILTER (WHERE idx = -4 AND octet_length(blob) <= %(limit)s::int))[1] AS data
+    FROM checkpoint_writes
+    WHERE (thread_id, checkpoint_ns, checkpoint_id, task_id)
+          = (t.thread_id, t.checkpoint_ns, t.checkpoint_id, t.task_id)) w,
+LATERAL (
+    SELECT min(checkpoint ->> 'ts') AS ts, count(*) FILTER (WHERE metadata ->> 'source' = 'loop') AS steps,
+           count(*) FILTER (WHERE metadata ->> 'source' <> 'loop') AS others
+    FROM checkpoints
+    WHERE thread_id = t.thread_id AND checkpoint_ns = t.checkpoint_ns AND checkpoint_id > t.checkpoint_id
+      AND parent_checkpoint_id = t.checkpoint_id) next
+ORDER BY t.n;

@@ -1,0 +1,149 @@
+"""One thread's rows, arranged as namespaces and tasks."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sweeper.model import Place
+
+INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"
+SENDS, BRANCH = "__pregel_tasks", "branch:to:"
+NULL_TASK = "00000000-0000-0000-0000-000000000000"  # holds what a caller wrote: a bare answer, an update
+NEWEST_FORMAT = 4
+_NOT_OUTPUT = {INTERRUPT, RESUME, ERROR, "__error_source_node__"}
+_PULL = re.compile(r"~__pregel_pull, (.+?)(?:, \d{10}|$)")
+_SEND = re.compile(r"~__pregel_push, (\d{10})")
+
+
+class Write(NamedTuple):
+    age: int  # transactions since it was written: the smaller, the newer
+    value: Any = None  # decoded for questions and answers only
+
+
+@dataclass(slots=True)
+class Head:
+    """The newest checkpoint of a namespace."""
+
+    checkpoint_id: str
+    ts: datetime
+    readable: bool = True
+    parents: Mapping[str, str] = field(default_factory=dict)
+    triggers: dict[str, Any] = field(default_factory=dict)  # the filled channels that start nodes
+
+    @property
+    def sends(self) -> list[Any]:
+        """[node, argument] for each Send, in task order."""
+        value = self.triggers.get(SENDS)
+        return value if isinstance(value, list) else []
+
+
+@dataclass(slots=True)
+class Task:
+    place: Place
+    path: str
+    writes: dict[str, Write] = field(default_factory=dict)
+
+    @property
+    def finished(self) -> bool:
+        return not self.writes.keys() <= _NOT_OUTPUT
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it is a `@task`, which runs inside another task of the same namespace."""
+        return self.path.startswith("~__pregel_push, ~")
+
+    @property
+    def send_index(self) -> int | None:
+        match = _SEND.search(self.path)
+        return int(match[1]) if match else None
+
+
+def steps(namespace: str) -> list[tuple[str, str]]:
+    """(node, task id) for each level. A subgraph with its own checkpointer leaves the ids out."""
+    parts = (part.partition(":") for part in namespace.split("|") if part and not part.isdigit())
+    return [(node, task_id) for node, _, task_id in parts]
+
+
+def _is_within(outer: list[tuple[str, str]], inner: list[tuple[str, str]]) -> bool:
+    return len(outer) <= len(inner) and all(
+        node == other and (task_id == other_id or not task_id or not other_id)
+        for (node, task_id), (other, other_id) in zip(outer, inner, strict=False)
+    )
+
+
+@dataclass(slots=True)
+class ThreadRows:
+    id: str
+    fingerprint: str = ""
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    heads: dict[str, Head] = field(default_factory=dict)
+    tasks: dict[Place, Task] = field(default_factory=dict)
+    _live: dict[str, bool] = field(default_factory=dict)
+
+    def add(self, place: Place, path: str, channel: str, write: Write) -> None:
+        task = self.tasks.get(place) or self.tasks.setdefault(place, Task(place, path))
+        task.writes[channel] = write
+
+    def at_head(self, task: Task) -> bool:
+        head = self.heads.get(task.place.namespace)
+        return head is not None and head.checkpoint_id == task.place.checkpoint_id
+
+    def is_open(self, task: Task) -> bool:
+        return self.at_head(task) and not task.finished
+
+    def head_tasks(self, namespace: str) -> Iterator[Task]:
+        return (t for t in self.tasks.values() if t.place.namespace == namespace and self.at_head(t))
+
+    def node(self, task: Task) -> str | None:
+        """The task's node. A `@task` does not store its name, so it goes by its entrypoint's."""
+        if match := _PULL.search(task.path):
+            return match[1]
+        index = task.send_index
+        sends = self.heads[task.place.namespace].sends if self.at_head(task) else []
+        return str(sends[index][0]) if index is not None and index < len(sends) else None
+
+    def ancestors(self, namespace: str) -> list[str]:
+        """From the root down. After a replay, `parents` also holds namespaces that are no ancestors."""
+        own = steps(namespace)
+        known = ((name, steps(name)) for name in self.heads[namespace].parents)
+        return sorted((n for n, path in known if len(path) < len(own) and _is_within(path, own)), key=len)
+
+    def is_live(self, namespace: str) -> bool:
+        """Whether every ancestor still stands where it called this namespace, with that call unfinished."""
+        if namespace not in self._live:
+            self._live[namespace] = namespace in self.heads and (not namespace or self._is_called(namespace))
+        return self._live[namespace]
+
+    def _is_called(self, namespace: str) -> bool:
+        ancestors = self.ancestors(namespace)
+        return "" in ancestors and all(
+            name in self.heads
+            and self.heads[name].checkpoint_id == self.heads[namespace].parents[name]
+            and not any(task.finished and self.calls(task, namespace) for task in self.head_tasks(name))
+            for name in ancestors
+        )
+
+    def calls(self, task: Task, namespace: str) -> bool:
+        """Whether a namespace belongs to a subgraph of this task, at any depth."""
+        own = (self.node(task) or "", task.place.task_id)
+        outer, inner = steps(task.place.namespace), steps(namespace)
+        if len(inner) <= len(outer) or not _is_within(outer, inner):
+            return False
+        node, task_id = inner[len(outer)]
+        return task_id == own[1] if task_id else node == own[0] and not task.is_call
+
+    def beneath(self, task: Task, others: Iterable[Task]) -> Iterator[Task]:
+        """Those of `others` that run inside this task: in its subgraphs, or as its `@task`s."""
+        caller = task.path.rsplit(", ", 1)[0] if task.path.startswith("~__pregel_push") else task.path
+        for other in others:
+            if other.place[:2] == task.place[:2]:
+                if other.is_call and other.path.startswith(f"~__pregel_push, {caller}, "):
+                    yield other
+            elif self.calls(task, other.place.namespace):
+                yield other
+
+    def lineage(self, namespace: str) -> tuple[tuple[str, str], ...]:
+        names = [*self.ancestors(namespace), namespace] if namespace in self.heads else [""]
+        return tuple((name, self.heads[name].checkpoint_id) for name in names if name in self.heads)

@@ -1,0 +1,1 @@
+"""`sweeper demo`: a throwaway Postgres, the example graphs and the real daemon."""

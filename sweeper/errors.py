@@ -1,0 +1,73 @@
+"""Errors whose messages are fit to show: they hold no secret and no payload."""
+
+import traceback
+from datetime import datetime
+
+
+class SweeperError(Exception):
+    """A failure at run time, with its cause and the way out."""
+
+
+class ConfigError(SweeperError):
+    """The configuration or the command line is wrong."""
+
+
+class DatabaseError(SweeperError):
+    """A database cannot be used as it stands."""
+
+
+class NotReady(DatabaseError):
+    """A database or its tables are not there, which waiting may cure."""
+
+
+class Refused(SweeperError):
+    """A final step failed a check, before anything ran."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class AlreadyDecided(Exception):  # not a SweeperError: it is an answer to the caller, and no failure of ours
+    """An answer came too late. No node has run.
+
+    Attributes:
+        thread_id: the thread.
+        interrupt_id: the question that was decided.
+        actor: who decided: "sweeper", or a person's `metadata["actor"]`, or None.
+        action: "reject", "approve", "expire", "answer" or "input".
+        decided_at: when.
+        open_ids: the questions that can still be answered, by id.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        thread_id: str = "",
+        interrupt_id: str = "",
+        actor: str | None = None,
+        action: str = "",
+        decided_at: datetime | None = None,
+        open_ids: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__(message)
+        self.thread_id = thread_id
+        self.interrupt_id = interrupt_id
+        self.actor = actor
+        self.action = action
+        self.decided_at = decided_at
+        self.open_ids = open_ids
+
+
+class GuardUnavailable(SweeperError):
+    """The guard could not make sure that an answer is the only one. No node has run; try again."""
+
+
+def describe(error: BaseException) -> str:
+    """Say what was raised and where. The text of a foreign exception may quote a payload, so it stays out."""
+    if isinstance(error, SweeperError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    where = f" at {own[-1].filename}:{own[-1].lineno}" if own else ""
+    return f"{type(error).__name__}{where}"

@@ -1,0 +1,204 @@
+"""The frozen values that the modules pass to one another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple
+
+FinalAction = Literal["reject", "approve", "expire"]
+FINAL_ACTIONS = ("reject", "approve", "expire")
+SWEEPER = "sweeper"  # the actor of every step
+
+
+class Key(NamedTuple):
+    """What identifies a wait. The ordinal counts the answers that its task already has."""
+
+    thread_id: str
+    interrupt_id: str
+    ordinal: int
+
+
+@dataclass(frozen=True, slots=True)
+class Keyed:
+    thread_id: str
+    interrupt_id: str
+    ordinal: int
+
+    @property
+    def key(self) -> Key:
+        return Key(self.thread_id, self.interrupt_id, self.ordinal)
+
+
+class Place(NamedTuple):
+    """Where in LangGraph's tables a question was asked. A breakpoint has no task."""
+
+    namespace: str
+    checkpoint_id: str
+    task_id: str
+
+
+class State(StrEnum):
+    WAITING = "waiting"  # an open question
+    PAUSED = "paused"  # a static breakpoint
+    UNREADABLE = "unreadable"  # open, but encrypted, pickled, oversized or in an unknown format
+    STUCK = "stuck"  # answered, and the run failed
+    IN_FLIGHT = "in_flight"  # answered, and the run has not ended
+    EXPIRED = "expired"  # still open in the tables, but an `expire` step has decided it
+
+
+class Attention(StrEnum):
+    """Why something is left for an operator. docs/monitoring.md says what to do about each."""
+
+    UNREADABLE = "unreadable"
+    OVERSIZED = "oversized"
+    BAD_VALUE = "bad_value"
+    BAD_ANSWER = "bad_answer"
+    WRONG_GRAPH = "wrong_graph"
+    TASK_FAILED = "task_failed"
+    STUCK = "stuck"
+    MAX_CHAIN = "max_chain"
+    NOT_NOTIFIED = "not_notified"
+    HALTED = "halted"
+    TRIPPED = "tripped"
+    DOUBLE_OUTCOME = "double_outcome"
+    NOTICE_FAILED = "notice_failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Stands in for a stored value that could not be read."""
+
+    reason: Attention = Attention.UNREADABLE
+
+
+@dataclass(frozen=True, slots=True)
+class Wait(Keyed):
+    """One question or breakpoint, as the tables show it."""
+
+    state: State
+    place: Place
+    since: datetime
+    since_exact: bool
+    node: str | None = None
+    payload: Any = None
+    response_schema: Any = None
+    failed: bool = False  # its task has an error that is not older than the question
+    lineage: tuple[tuple[str, str], ...] = ()  # (namespace, checkpoint id), from the root to its own
+    sent: tuple[Any, ...] = ()  # at a breakpoint: the arguments of the Sends to its node
+    values: Mapping[str, Any] = field(default_factory=dict)  # the state channels that policies name
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in (State.WAITING, State.PAUSED)
+
+
+@dataclass(frozen=True, slots=True)
+class Thread:
+    """One thread, read in one snapshot."""
+
+    id: str
+    waits: tuple[Wait, ...] = ()
+    head: str = ""  # the root's newest checkpoint; empty if the thread does not exist
+    fingerprint: str = ""  # changes whenever its waits may have
+    unsettled: bool = False  # a wait may yet appear without any new interrupt row
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    heads: Mapping[str, str] = field(default_factory=dict)  # live namespace -> newest checkpoint
+    started: frozenset[Place] = frozenset()  # the nodes' tasks that have rows at those checkpoints
+    routes: Mapping[Place, frozenset[str]] = field(default_factory=dict)  # finished task -> nodes it chose
+
+    def wait(self, key: Key) -> Wait | None:
+        return next((wait for wait in self.waits if wait.key == key), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Fate:
+    """What the tables show of a question afterwards."""
+
+    answered: bool = False  # its task ran on, so it was not merely abandoned
+    stored: tuple[Any, ...] = ()  # the answer, where LangGraph kept one that can be read
+    encrypted: bool = False
+    ended_at: datetime | None = None
+    forked: bool = False  # two runs went on from it
+    restarted: bool = False  # the thread has since had new input or an update
+
+
+@dataclass(frozen=True, slots=True)
+class Order(Keyed):
+    """One final step on one wait, spelled out so that any process can carry it out or finish it."""
+
+    action: FinalAction
+    policy: str
+    graph: str | None = None
+    answer: Any = None
+    update: Mapping[str, Any] | None = None
+    never_run: tuple[str, ...] = ()
+    interrupt_before: tuple[str, ...] = ()
+    interrupt_after: tuple[str, ...] = ()
+    close: bool = False
+    max_attempts: int = 3
+
+    @property
+    def needs_graph(self) -> bool:
+        return self.action != "expire" or self.close
+
+
+class Outcome(StrEnum):
+    """How one attempt at a final step ended."""
+
+    DONE = "done"
+    GONE = "gone"  # somebody else decided, or the question is no longer there
+    BUSY = "busy"  # not now: another run has the thread, or a database is away
+    REFUSED = "refused"
+    FAILED = "failed"
+    TRIPPED = "tripped"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    outcome: Outcome
+    attention: str | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """How far one notice step has got on one wait."""
+
+    count: int
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Notice(Keyed):
+    """A message for one receiver, rendered. `receiver` is empty for the log."""
+
+    id: str
+    receiver: str
+    action: str
+    policy: str
+    title: str
+    data: Mapping[str, Any]  # the webhook's `data`
+    due: datetime
+    queued_at: datetime
+    attempts: int = 0
+    batch: str | None = None  # the digest that it travels in
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """One row of the audit."""
+
+    at: datetime
+    thread_id: str | None = None
+    interrupt_id: str | None = None
+    ordinal: int | None = None
+    policy: str | None = None
+    policy_version: str | None = None
+    action: str
+    outcome: str
+    actor: str | None = None
+    answer: Any = None
+    waited_seconds: float | None = None
+    fields: Mapping[str, Any] | None = None
+    detail: str | None = None

@@ -1,0 +1,181 @@
+"""Connections, named SQL and errors that say what to do.
+
+Every call is one message to the server: the settings and the statements together, which Postgres runs as
+one transaction. So nothing depends on a session or on prepared statements, and PgBouncer's transaction
+mode is safe.
+"""
+
+import os
+import re
+import selectors
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import psycopg
+from psycopg import errors, sql
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg_pool import ConnectionPool
+
+from sweeper.errors import ConfigError, DatabaseError, NotReady
+
+Rows = list[tuple[Any, ...]]
+Params = Mapping[str, Any]
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+# A peer that vanished is noticed within about half a minute, rather than TCP's hours.
+_DEFAULTS = {
+    "application_name": "sweeper",
+    "connect_timeout": "5",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+
+def named_sql(package: str, *names: str) -> dict[str, str]:
+    """The statements of .sql files, by their `-- name:` lines. `{name}` includes an earlier one."""
+    found: dict[str, str] = {}
+    for name in names:
+        parts = re.split(r"^-- name: (\w+)$", files(package).joinpath(name).read_text("utf-8"), flags=re.M)
+        for key, body in zip(parts[1::2], parts[2::2], strict=True):
+            text = re.sub(r"\s*--.*", "", body).strip().removesuffix(";")
+            found[key] = re.sub(r"\{([a-z_]+)\}", lambda match: found[match[1]], text)
+    return found
+
+
+def conninfo(dsn: str) -> str:
+    """A DSN as agents have it (a URL, SQLAlchemy's form of one, or key=value), ready for libpq."""
+    dsn = re.sub(r"^postgres(ql)?\+\w+://", "postgresql://", dsn.strip())
+    try:
+        given = conninfo_to_dict(dsn)
+    except psycopg.Error:  # its message may quote the password
+        given = {}
+    # An unescaped @ or / in a password ends up in the host or the port, and from there in error messages.
+    host, port = str(given.get("host", "")), str(given.get("port", ""))
+    if not given or "@" in host[1:] or not re.fullmatch(r"[\d,]*", port):
+        raise ConfigError(
+            "the DSN cannot be read; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with special "
+            "characters in the password percent-encoded, or 'host=HOST dbname=DATABASE user=USER'"
+        )
+    return make_conninfo("", **{**_DEFAULTS, **given})
+
+
+def explain(error: psycopg.Error) -> DatabaseError:
+    """Our error for one of psycopg's. Only the primary message is kept: the rest may quote data."""
+    message = error.diag.message_primary or " ".join(str(error).split())
+    if isinstance(error, errors.InsufficientPrivilege):
+        return DatabaseError(f"{message}; docs/databases.md lists the grants that the role needs")
+    if isinstance(error, errors.QueryCanceled):
+        return DatabaseError(f"{message}; the database is slow, or scan.statement_timeout is too short")
+    if isinstance(error, errors.UndefinedTable | errors.UndefinedFunction):
+        return NotReady(message)
+    if isinstance(error, psycopg.OperationalError):
+        return NotReady(f"cannot reach the database: {message}")
+    return DatabaseError(message)
+
+
+class Database:
+    """A pool of connections to one database. Nothing is opened until it is used."""
+
+    def __init__(self, dsn: str, size: int = 8) -> None:
+        self._conninfo = conninfo(dsn)
+        self._size = size
+        self._mutex = threading.Lock()
+        self._pools: dict[int, ConnectionPool[Connection]] = {}  # by process: a fork must not share sockets
+        self._reachable = False
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        try:
+            pool = self._pool()
+            connection = pool.getconn()
+            if _hung_up(connection):  # the server has restarted, so the other idle ones are dead too
+                connection.close()
+                pool.putconn(connection)
+                pool.drain()
+                self._reachable = False
+                connection = self._pool().getconn()
+            try:
+                yield connection
+            finally:
+                pool.putconn(connection)
+        except psycopg.Error as error:
+            if isinstance(error, psycopg.OperationalError):
+                self._reachable = False
+            raise explain(error) from None
+
+    def close(self) -> None:
+        with self._mutex:
+            if pool := self._pools.pop(os.getpid(), None):
+                pool.close(timeout=1)
+
+    def _pool(self) -> ConnectionPool[Connection]:
+        if not self._reachable:
+            # A pool hides why it cannot connect, and takes its whole timeout to give up.
+            psycopg.connect(self._conninfo).close()
+            self._reachable = True
+        with self._mutex:
+            if os.getpid() not in self._pools:
+                self._pools[os.getpid()] = ConnectionPool(
+                    self._conninfo,
+                    kwargs={
+                        "autocommit": True,
+                        "prepare_threshold": None,
+                        "cursor_factory": psycopg.ClientCursor,
+                        "client_encoding": "utf8",
+                    },
+                    min_size=0,
+                    max_size=self._size,
+                    max_idle=60,
+                    timeout=10,
+                    reconnect_timeout=2,
+                    num_workers=1,
+                    open=True,
+                )
+            return self._pools[os.getpid()]
+
+
+def _hung_up(connection: Connection) -> bool:
+    """An idle connection has nothing to read, unless the server has said goodbye."""
+    with selectors.PollSelector() as selector:
+        selector.register(connection.fileno(), selectors.EVENT_READ)
+        return bool(selector.select(0))
+
+
+class Schema:
+    """Runs statements in one schema, or on the role's own search path when `name` is None."""
+
+    def __init__(
+        self, database: Database, name: str | None, *, read_only: bool = False, timeout: float = 30
+    ) -> None:
+        self.database = database
+        self.name = name
+        settings = [
+            f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED{', READ ONLY' if read_only else ''}",
+            f"SET LOCAL statement_timeout = {max(1, round(timeout * 1000))}",
+            "SET LOCAL jit = off",
+            "SET LOCAL max_parallel_workers_per_gather = 0",
+            "SET LOCAL timezone = 'UTC'",
+        ]
+        if name is not None:
+            settings.append(f"SET LOCAL search_path = {sql.Identifier(name).as_string()}")
+        self.settings = "".join(f"{setting};" for setting in settings).replace("%", "%%")
+
+    def __call__(self, statements: str, params: Params | None = None) -> Rows:
+        """Run statements as one transaction, and return the rows of the last that gave any."""
+        with self.database.connection() as connection:
+            return execute(connection, self.settings + statements, params)
+
+
+def execute(connection: Connection, statements: str, params: Params | None = None) -> Rows:
+    cursor = connection.execute(statements.encode(), params or {})
+    rows: Rows = []
+    while True:
+        if cursor.pgresult and cursor.pgresult.nfields:
+            rows = cursor.fetchall()
+        if not cursor.nextset():
+            return rows
