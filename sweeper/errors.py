@@ -20,6 +20,10 @@ class NotReady(DatabaseError):
     """A database or its tables are not there, which waiting may cure."""
 
 
+class BadData(DatabaseError):
+    """Postgres refused a value, so the fault is one thread's."""
+
+
 class Refused(SweeperError):
     """A final step failed a check, before anything ran."""
 

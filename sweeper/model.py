@@ -1,14 +1,17 @@
 """The frozen values that the modules pass to one another."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
 FinalAction = Literal["reject", "approve", "expire"]
 FINAL_ACTIONS = ("reject", "approve", "expire")
 SWEEPER = "sweeper"  # the actor of every step
+# A live run and a killed one leave the same rows. After this long, one that has written nothing is taken for dead.
+ABANDONED_AFTER = timedelta(minutes=10)
 
 
 class Key(NamedTuple):
@@ -110,6 +113,11 @@ class Thread:
     def wait(self, key: Key) -> Wait | None:
         return next((wait for wait in self.waits if wait.key == key), None)
 
+    def chosen_after(self, place: Place) -> set[str]:
+        """The nodes that a finished task, or one that called it, has routed to and that have yet to run."""
+        own = {place.task_id, *re.findall(r":([^|]+)", place.namespace)}
+        return {node for task, nodes in self.routes.items() if task.task_id in own for node in nodes}
+
 
 @dataclass(frozen=True, slots=True)
 class Fate:
@@ -136,7 +144,7 @@ class Order(Keyed):
     interrupt_before: tuple[str, ...] = ()
     interrupt_after: tuple[str, ...] = ()
     close: bool = False
-    max_attempts: int = 3
+    max_attempts: int = 5
 
     @property
     def needs_graph(self) -> bool:

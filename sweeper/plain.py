@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from datetime import date, time
 from typing import Any
 
+from sweeper.model import Opaque
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -29,6 +31,8 @@ def jsonable(value: Any) -> Any:
             return [jsonable(item) for item in value]
         case bytes() | bytearray():
             return base64.b64encode(value).decode()
+        case Opaque():
+            return None
         case date() | time():
             return value.isoformat()
     if dataclasses.is_dataclass(value):

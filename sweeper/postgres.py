@@ -19,7 +19,7 @@ from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg_pool import ConnectionPool
 
-from sweeper.errors import ConfigError, DatabaseError, NotReady
+from sweeper.errors import BadData, ConfigError, DatabaseError, NotReady
 
 Rows = list[tuple[Any, ...]]
 Params = Mapping[str, Any]
@@ -71,6 +71,8 @@ def explain(error: psycopg.Error) -> DatabaseError:
         return DatabaseError(f"{message}; docs/databases.md lists the grants that the role needs")
     if isinstance(error, errors.QueryCanceled):
         return DatabaseError(f"{message}; the database is slow, or scan.statement_timeout is too short")
+    if isinstance(error, psycopg.DataError | errors.ProgramLimitExceeded):
+        return BadData(f"Postgres refused a value (SQLSTATE {error.sqlstate})")
     if isinstance(error, errors.UndefinedTable | errors.UndefinedFunction):
         return NotReady(message)
     if isinstance(error, psycopg.OperationalError):
@@ -93,7 +95,7 @@ class Database:
         try:
             pool = self._pool()
             connection = pool.getconn()
-            if _hung_up(connection):  # the server has restarted, so the other idle ones are dead too
+            if hung_up(connection):  # the server has restarted, so the other idle ones are dead too
                 connection.close()
                 pool.putconn(connection)
                 pool.drain()
@@ -139,7 +141,7 @@ class Database:
             return self._pools[os.getpid()]
 
 
-def _hung_up(connection: Connection) -> bool:
+def hung_up(connection: psycopg.BaseConnection[Any]) -> bool:
     """An idle connection has nothing to read, unless the server has said goodbye."""
     with selectors.PollSelector() as selector:
         selector.register(connection.fileno(), selectors.EVENT_READ)

@@ -9,11 +9,14 @@ from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 from functools import cache
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 import ormsgpack
 
+from sweeper.errors import ConfigError
+from sweeper.importing import resolve
 from sweeper.model import Attention, Opaque
 from sweeper.plain import jsonable
 
@@ -87,3 +90,14 @@ class Decoder:
         inner, _, cipher_name = kind.partition("+")
         cipher = getattr(self._serde or default_serde(), "cipher", None) if cipher_name else None
         return (inner, cipher.decrypt(cipher_name, data)) if cipher else (kind, data)
+
+
+def configured_serde(reference: str | None, folder: Path) -> Any:
+    """The serializer that `database.serde` names, if it names one."""
+    if reference is None:
+        return None
+    found = resolve(reference, folder)
+    serde = found() if callable(found) else found
+    if not hasattr(serde, "loads_typed"):
+        raise ConfigError(f"database.serde: {reference} is not a serializer, nor a function that returns one")
+    return serde

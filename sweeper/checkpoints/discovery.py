@@ -16,7 +16,7 @@ from typing import Any
 from sweeper.checkpoints.inspection import has_index
 from sweeper.checkpoints.rows import BRANCH
 from sweeper.checkpoints.tables import SQL
-from sweeper.postgres import Schema
+from sweeper.postgres import Rows, Schema
 
 SLICE = 50_000  # index entries
 LOOK_BACK = timedelta(minutes=2)
@@ -38,25 +38,26 @@ class Search:
 
 class Finder:
     def __init__(self, schema: Schema, slice_size: int = SLICE) -> None:
-        self._schema = schema
+        self.schema = schema
         self._slice_size = slice_size
         self._bounds: list[str] = []
         self._bounds_until = 0.0
         self._digest: Digest | None = None
+        self.busy = 0.0  # seconds spent in the database, ever
         self._polled_at = self._digest_due = self._full_due = datetime.min
 
     def search(self, now: datetime) -> Search:
         """The cheapest search that will do, given those that were finished before."""
-        if not has_index(self._schema):
+        if not has_index(self.schema):
             self._digest = None
             return Search(self.asking(), True, lambda: None)
         recent = (_id_prefix(self._polled_at - LOOK_BACK), "g") if self._digest is not None else None
         if recent and now < min(self._digest_due, self._full_due):
             return Search(self._between([recent]), False, partial(setattr, self, "_polled_at", now))
 
-        started = time.perf_counter()
-        digest: Digest = {row[0]: (row[1], row[2]) for row in self._schema(SQL["digest"])}
-        took = time.perf_counter() - started
+        before = self.busy
+        digest: Digest = {row[0]: (row[1], row[2]) for row in self._timed("digest", {})}
+        took = self.busy - before
         known = self._digest if self._digest is not None and now < self._full_due else None
 
         def done() -> None:
@@ -107,7 +108,13 @@ class Finder:
             after, index = until, index + 1
 
     def _ids(self, query: str, params: dict[str, Any]) -> list[str]:
-        return list(dict.fromkeys(row[0] for row in self._schema(SQL[query], params)))
+        return list(dict.fromkeys(row[0] for row in self._timed(query, params)))
+
+    def _timed(self, query: str, params: dict[str, Any]) -> Rows:
+        started = time.perf_counter()
+        rows = self.schema(SQL[query], params)
+        self.busy += time.perf_counter() - started
+        return rows
 
 
 def _id_prefix(moment: datetime) -> str:

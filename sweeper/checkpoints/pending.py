@@ -58,7 +58,9 @@ def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thr
         heads={n: head.checkpoint_id for n, head in rows.heads.items() if n in asked_in or rows.is_live(n)},
         started=frozenset(task.place for task in current if not task.is_call),
         routes={
-            task.place: frozenset(name.removeprefix(BRANCH) for name in task.writes if name.startswith(BRANCH))
+            task.place: frozenset(
+                name.removeprefix(BRANCH) for name in task.writes if name.startswith(BRANCH)
+            )
             for task in current
             if task.finished
         },

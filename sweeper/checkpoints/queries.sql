@@ -176,3 +176,7 @@ LATERAL (
     WHERE thread_id = t.thread_id AND checkpoint_ns = t.checkpoint_ns AND checkpoint_id > t.checkpoint_id
       AND parent_checkpoint_id = t.checkpoint_id) next
 ORDER BY t.n;
+
+-- name: is_encrypted
+SELECT EXISTS (SELECT FROM checkpoint_blobs WHERE thread_id = %(thread)s AND strpos(type, '+') > 0)
+    OR EXISTS (SELECT FROM checkpoint_writes WHERE thread_id = %(thread)s AND strpos(type, '+') > 0);

@@ -119,6 +119,9 @@ class Tables:
             return (self._decode(kind, data),)
         return () if inline is None else (json.loads(inline),)
 
+    def is_encrypted(self, thread_id: str) -> bool:
+        return bool(self._query(SQL["is_encrypted"], {"thread": thread_id})[0][0])
+
     def fates(self, asked: Sequence[tuple[Key, Place]]) -> dict[Key, Fate]:
         if not asked:
             return {}

@@ -75,7 +75,9 @@ class Server:
         return target / "bin"
 
     def run(self, program: str, *arguments: str | Path) -> None:
-        done = subprocess.run([self._bin / program, *arguments], capture_output=True, text=True, **self.as_owner)
+        done = subprocess.run(
+            [self._bin / program, *arguments], capture_output=True, text=True, **self.as_owner
+        )
         if done.returncode:
             raise SweeperError(f"{program} failed: {done.stderr.strip()}")
 

@@ -1,0 +1,1 @@
+"""Example agents. None needs a model key. policies/examples.yaml governs them."""

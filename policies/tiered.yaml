@@ -1,0 +1,32 @@
+# yaml-language-server: $schema=sweeper.schema.json
+# Tiered autonomy for graphs/transfer.py: how much a silence may decide depends on the risk.
+version: 1
+database:
+  dsn: ${DATABASE_URL}
+
+graphs:
+  transfer: {import: "../graphs/transfer.py:builder"}
+
+safety: {allow_approve: true}
+
+policies:
+  - name: low-risk
+    match: {type: transfer_approval, payload.risk_level: low, payload.amount: {lt: 1000}}
+    show: &shown [payload.amount, payload.payee, payload.risk_level]
+    steps:
+      - {after: 10m, action: remind}
+      - {after: 1h, action: approve, answer: {type: transfer_approval, ok: true}, min_notice: 30m}
+
+  - name: medium-risk
+    match: {type: transfer_approval, payload.risk_level: [low, medium]}
+    show: *shown
+    steps:
+      - {after: 1h, action: remind, every: 4h}
+
+  # Last and widest, so that a missing or unknown level gets the strictest treatment.
+  - name: high-risk
+    match: {type: transfer_approval}
+    show: *shown
+    steps:
+      - {after: 30m, action: escalate}
+      - {after: 4h, action: reject, preset: timeout, never_run: [pay]}

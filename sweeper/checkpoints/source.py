@@ -1,0 +1,54 @@
+"""The agent's database, opened for reading only."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from sweeper.checkpoints.decoding import Decoder
+from sweeper.checkpoints.discovery import Finder
+from sweeper.checkpoints.inspection import Inspection, inspect
+from sweeper.checkpoints.tables import SIZE_LIMIT, Tables
+from sweeper.postgres import Database, Schema
+
+BATCH = 250  # threads read in one statement
+
+
+class Source:
+    """Searches go to the replica, if there is one. Whatever is acted on is read from the primary."""
+
+    def __init__(
+        self, dsn: str, schema: str | None = None, scan_dsn: str | None = None, serde: Any = None
+    ) -> None:
+        self._primary = Database(dsn)
+        self._replica = Database(scan_dsn) if scan_dsn else self._primary
+        self._name = schema
+        self._decoder = Decoder(serde)
+        self.finder = Finder(Schema(self._replica, schema, read_only=True))
+        self.limit()
+
+    def limit(self, statement_timeout: float = 30, size_limit: int = SIZE_LIMIT) -> None:
+        self.schema = Schema(self._primary, self._name, read_only=True, timeout=statement_timeout)
+        self.finder.schema = Schema(self._replica, self._name, read_only=True, timeout=statement_timeout)
+        self.tables = Tables(self.schema, self._decoder, size_limit)
+
+    def inspect(self) -> Inspection:
+        if self._replica is not self._primary:
+            inspect(self.finder.schema)
+        return inspect(self.schema)
+
+    def everything(self, breakpoints: Collection[str] = (), also: Sequence[str] = ()) -> Iterator[list[str]]:
+        """The id of every thread that may be waiting, once each, in batches."""
+        self.inspect()
+        seen: set[str] = set()
+        batch: list[str] = []
+        for found in chain(self.finder.asking(), self.finder.paused(breakpoints), [also]):
+            batch += [thread_id for thread_id in dict.fromkeys(found) if thread_id not in seen]
+            seen.update(found)
+            while len(batch) >= BATCH:
+                yield batch[:BATCH]
+                del batch[:BATCH]
+        yield batch
+
+    def close(self) -> None:
+        self._primary.close()
+        self._replica.close()

@@ -1,0 +1,228 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` and `check` are quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sweeper import __version__
+from sweeper.errors import ConfigError, SweeperError
+
+if TYPE_CHECKING:
+    from sweeper.policy.schema import Config
+
+app = typer.Typer(
+    help="Timeouts, reminders and backlog metrics for LangGraph threads that wait for a person.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they print local variables, DSNs among them
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+File = Annotated[
+    Path | None,
+    typer.Option(
+        "-c", "--config", metavar="FILE", help="The configuration [default: $SWEEPER_CONFIG, sweeper.yaml]."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
+SchemaName = Annotated[str | None, typer.Option("--schema", help="With --dsn: where LangGraph's tables are.")]
+ThreadId = Annotated[str, typer.Argument(metavar="THREAD")]
+OnlyThread = Annotated[str | None, typer.Option("--thread", help="Only this thread.")]
+PolicyName = Annotated[str | None, typer.Argument(metavar="[POLICY]", help="All of them if left out.")]
+
+
+def config_path(file: Path | None) -> Path:
+    return file or Path(os.environ.get("SWEEPER_CONFIG") or "sweeper.yaml")
+
+
+def _config(file: Path | None) -> "Config":
+    from sweeper.policy.loading import load
+
+    config, warnings = load(config_path(file))
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    return config
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"sweeper {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    file: File = None,
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    if file:
+        os.environ["SWEEPER_CONFIG"] = str(file)
+
+
+@app.command()
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Exit when the story ends.")] = False,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="By default 127.0.0.1:9464, if free.")
+    ] = None,
+) -> None:
+    """Watch the daemon at work on a throwaway Postgres."""
+    from sweeper.demo.story import tell
+
+    tell(once, listen)
+
+
+@app.command("list")
+def list_(
+    file: File = None,
+    dsn: Annotated[str | None, typer.Option(help="Read this database; no configuration is needed.")] = None,
+    schema: SchemaName = None,
+    as_json: AsJson = False,
+    kind: Annotated[str | None, typer.Option("--type", help="Only this type; a glob will do.")] = None,
+    state: Annotated[str | None, typer.Option(help="Only waiting, paused, unreadable or stuck.")] = None,
+    thread: Annotated[str | None, typer.Option(help="Only this thread; a glob will do.")] = None,
+    node: Annotated[str | None, typer.Option(help="Only this node; a glob will do.")] = None,
+    policy: Annotated[str | None, typer.Option(help="Only what this policy governs.")] = None,
+    older_than: Annotated[str | None, typer.Option(metavar="DURATION", help="Only older waits.")] = None,
+) -> None:
+    """Show the backlog, from LangGraph's tables alone."""
+    from sweeper.cli import listing
+
+    if not (dsn or config_path(file).exists() or file):
+        raise ConfigError("name the database with --dsn, or a configuration with -c")
+    config = listing.with_database(_config(file) if file or not dsn else None, dsn, schema)
+    listing.show(config, listing.Filters(kind, state, thread, node, policy, older_than), as_json)
+
+
+@app.command()
+def init(dsn: Annotated[str, typer.Option(help="The agent's database.")], schema: SchemaName = None) -> None:
+    """Print a starter configuration for the types that are waiting."""
+    from sweeper.cli.starter import starter
+
+    print(starter(dsn, schema))
+
+
+@app.command()
+def check(file: File = None) -> None:
+    """Validate the configuration, offline."""
+    count = len(_config(file).policies)
+    print(f"{config_path(file)} is valid: {count} {'policy' if count == 1 else 'policies'}")
+
+
+@app.command()
+def doctor(file: File = None) -> None:
+    """Check the database, grants, graphs and receivers."""
+    from sweeper.cli.doctor import examine
+
+    raise typer.Exit(examine(_config(file)))
+
+
+@app.command()
+def plan(
+    file: File = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME|+DURATION", help="Such as +2d or an ISO time.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what would happen if nobody answered. Changes nothing."""
+    from sweeper.cli.planning import show_plan
+
+    show_plan(_config(file), until, as_json)
+
+
+@app.command()
+def run(
+    file: File = None,
+    once: Annotated[bool, typer.Option("--once", help="Scan, carry out all that is due, and exit.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Log what would be done, and write nothing.")
+    ] = False,
+) -> None:
+    """Run the daemon."""
+    from sweeper.cli.running import start
+
+    raise typer.Exit(start(config_path(file), once, dry_run))
+
+
+@app.command()
+def explain(thread: ThreadId, file: File = None) -> None:
+    """Show a thread's policy, clock, past and future."""
+    from sweeper.cli.planning import show_thread
+
+    show_thread(_config(file), thread)
+
+
+@app.command()
+def hold(
+    thread: ThreadId,
+    span: Annotated[str, typer.Option("--for", metavar="DURATION", help="Such as 4h or 2d.")],
+    reason: Annotated[str, typer.Option(help="For the audit.")],
+    file: File = None,
+) -> None:
+    """Suspend one thread's steps."""
+    from sweeper.cli import operating
+
+    operating.hold(_config(file), thread, span, reason)
+
+
+@app.command()
+def release(thread: ThreadId, file: File = None) -> None:
+    """Lift a thread's hold, expiry, chain of timeouts and alarms."""
+    from sweeper.cli import operating
+
+    operating.release(_config(file), thread)
+
+
+@app.command()
+def pause(policy: PolicyName = None, file: File = None) -> None:
+    """Stop final steps on every replica. Notices go on."""
+    from sweeper.cli import operating
+
+    operating.pause(_config(file), policy)
+
+
+@app.command()
+def unpause(policy: PolicyName = None, file: File = None) -> None:
+    """Start final steps again, after a pause or a halt."""
+    from sweeper.cli import operating
+
+    operating.unpause(_config(file), policy)
+
+
+@app.command()
+def audit(
+    file: File = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME|DURATION", help="Such as 24h or an ISO time.")
+    ] = None,
+    thread: OnlyThread = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")] = False,
+) -> None:
+    """Show the record, oldest first."""
+    from sweeper.cli.auditing import show_audit
+
+    if as_json and as_csv:
+        raise ConfigError("choose one of --json and --csv")
+    show_audit(_config(file), since, thread, "json" if as_json else "csv" if as_csv else "table")
+
+
+@app.command()
+def index(file: File = None) -> None:
+    """Build the optional index that makes scans cheap."""
+    from sweeper.cli import operating
+
+    operating.index(_config(file))
+
+
+def main() -> None:
+    try:
+        app(prog_name="sweeper")
+    except SweeperError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError) else 1)

@@ -1,0 +1,146 @@
+"""`sweeper list`."""
+
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import SecretStr
+
+from sweeper.checkpoints.pending import UNREADABLE_ID
+from sweeper.cli.output import duration_of, print_json, print_table, warn, with_progress
+from sweeper.engine.context import read_threads
+from sweeper.engine.preview import Preview
+from sweeper.errors import ConfigError
+from sweeper.ledger.records import Record
+from sweeper.model import Opaque, State, Thread
+from sweeper.plain import one_line
+from sweeper.policy.durations import spell
+from sweeper.policy.facts import BadValue
+from sweeper.policy.governing import facts_of, governing
+from sweeper.policy.schema import Config, DatabaseSection
+
+STATES = (State.WAITING, State.PAUSED, State.UNREADABLE, State.STUCK)
+
+
+@dataclass(frozen=True)
+class Listed:
+    thread_id: str
+    interrupt_id: str | None
+    ordinal: int
+    type: str | None
+    node: str | None
+    payload: Any
+    since: datetime
+    since_exact: bool
+    state: State
+    policy: str | None
+
+
+@dataclass(frozen=True)
+class Filters:
+    type: str | None
+    state: str | None
+    thread: str | None
+    node: str | None
+    policy: str | None
+    older_than: str | None
+
+    def admit(self, item: Listed) -> bool:
+        globs = ((self.type, item.type), (self.thread, item.thread_id), (self.node, item.node))
+        return (
+            all(glob is None or glob == value or fnmatchcase(value or "", glob) for glob, value in globs)
+            and self.state in (None, item.state)
+            and self.policy in (None, item.policy)
+        )
+
+
+def with_database(config: Config | None, dsn: str | None, schema: str | None) -> Config:
+    """The configuration with what the command line overrides, or one with no policies."""
+    given: dict[str, Any] = {"dsn": SecretStr(dsn), "scan_dsn": None} if dsn else {}
+    given |= {"schema_name": schema} if schema else {}
+    if config is None:
+        return Config.model_validate({"database": {"dsn": "host=none"}, "policies": []}).with_sections(
+            database=DatabaseSection.model_construct(**given)
+        )
+    return config.with_sections(database=config.database.model_copy(update=given))
+
+
+def backlog(config: Config) -> tuple[datetime, list[Listed]]:
+    """The time, and the waits, oldest first."""
+    with closing(Preview(config)) as preview:
+        now = preview.open().now
+        warn(preview.warning)
+        items = [
+            item
+            for batch in with_progress(preview.batches())
+            for pair in zip(preview.records(batch), read_threads(config, preview.source, batch), strict=True)
+            for item in _items(config, *pair)
+        ]
+    return now, sorted(items, key=lambda item: (item.since, item.thread_id))
+
+
+def _items(config: Config, record: Record, thread: Thread) -> Iterator[Listed]:
+    unfinished = {
+        d.key: d
+        for d in record.decisions
+        if d.state in ("running", "failed") or (d.state == "tripped" and d.head == thread.head)
+    }
+    for wait in thread.waits:
+        state = State.STUCK if unfinished.pop(wait.key, None) else wait.state
+        if state in STATES:
+            facts, policy = facts_of(config, thread, wait), None
+            with suppress(BadValue):
+                policy = governing(config, facts)
+            yield Listed(
+                thread.id,
+                None if wait.interrupt_id.startswith(UNREADABLE_ID) else wait.interrupt_id,
+                wait.ordinal,
+                facts.type,
+                wait.node,
+                None if isinstance(wait.payload, Opaque) else wait.payload,
+                wait.since,
+                wait.since_exact,
+                state,
+                policy.name if policy else None,
+            )
+    for key, decision in unfinished.items():
+        if decision.by_timeout and thread.head:
+            kind = next((row.type for row in record.waits if row.key == key), None)
+            yield Listed(*key, kind, None, None, decision.decided_at, False, State.STUCK, decision.policy)
+
+
+def show(config: Config, filters: Filters, as_json: bool) -> None:
+    if filters.state not in (None, *STATES):
+        raise ConfigError(f"--state: choose from {', '.join(STATES)}")
+    if filters.policy not in (None, *config.by_name):
+        raise ConfigError(f'--policy: the configuration has no policy named "{filters.policy}"')
+    least = duration_of("--older-than", filters.older_than) if filters.older_than else timedelta.min
+    now, everything = backlog(config)
+    items = [item for item in everything if filters.admit(item) and now - item.since >= least]
+    if as_json:
+        print_json(items)
+        return
+    print_table(
+        ("THREAD", "TYPE", "NODE", "STATE", "WAITED", "PAYLOAD"),
+        (
+            (
+                i.thread_id,
+                i.type,
+                i.node,
+                i.state,
+                "≤" * (not i.since_exact) + spell(now - i.since),
+                _brief(i.payload),
+            )
+            for i in items
+        ),
+        "No wait fits these filters." if everything else "Nothing is waiting.",
+    )
+
+
+def _brief(payload: Any) -> str | None:
+    if isinstance(payload, dict):
+        payload = {key: value for key, value in payload.items() if key != "type"}
+    return None if payload is None else one_line(payload, 70)

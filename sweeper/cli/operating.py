@@ -1,0 +1,79 @@
+"""The commands that change something: hold, release, pause, unpause and index."""
+
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from rich.console import Console
+
+from sweeper.checkpoints.inspection import INDEX, build_index
+from sweeper.cli.output import cell, duration_of
+from sweeper.engine.context import open_ledger, open_source
+from sweeper.errors import ConfigError, SweeperError
+from sweeper.ledger import Ledger
+from sweeper.plain import one_line
+from sweeper.policy.fields import suggest
+from sweeper.policy.schema import Config
+from sweeper.postgres import Schema
+
+
+def _operator() -> str:
+    try:
+        return one_line(os.environ.get("SWEEPER_ACTOR") or getpass.getuser())
+    except (KeyError, OSError):  # a container's user often has no name
+        return f"uid {os.getuid()}"
+
+
+@contextmanager
+def _ledger(config: Config, thread_id: str | None = None, policy: str | None = None) -> Iterator[Ledger]:
+    """Created if need be, so that a pause or a hold can come before the first start."""
+    if policy not in (None, *config.by_name):
+        raise ConfigError(f'there is no policy named "{policy}"; {suggest(str(policy), config.by_name)}')
+    with closing(open_ledger(config)) as ledger, closing(open_source(config)) as source:
+        if not ledger.version():
+            source.inspect()
+        ledger.migrate()
+        if thread_id is not None:
+            (record,) = ledger.threads.read([thread_id])[1]
+            if not (record.thread.revision or record.decisions or source.tables.read([thread_id])[0].head):
+                raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
+        yield ledger
+
+
+def hold(config: Config, thread_id: str, span: str, reason: str) -> None:
+    duration = duration_of("--for", span)
+    with _ledger(config, thread_id) as ledger:
+        until = ledger.controls.hold(thread_id, duration, one_line(reason, 1000), _operator())
+    print(f"{cell(thread_id)} is on hold until {cell(until)}")
+
+
+def release(config: Config, thread_id: str) -> None:
+    with _ledger(config, thread_id) as ledger:
+        ledger.controls.release(thread_id, _operator())
+    print(f"{cell(thread_id)} is released")
+
+
+def pause(config: Config, policy: str | None) -> None:
+    with _ledger(config, policy=policy) as ledger:
+        ledger.controls.pause(policy, _operator())
+    print(f"Final steps are paused for {policy or 'every policy'}; runs in flight finish, and notices go on")
+
+
+def unpause(config: Config, policy: str | None) -> None:
+    with _ledger(config, policy=policy) as ledger:
+        ledger.controls.unpause(policy, _operator())
+        still = ledger.threads.status().paused
+    if still:
+        print(f"{policy} is unpaused, but every policy is still paused; `sweeper unpause` lifts that")
+    else:
+        print(f"Final steps run again for {policy or 'every policy'}")
+
+
+def index(config: Config) -> None:
+    with (
+        closing(open_source(config)) as source,
+        Console(stderr=True).status("Building; the agent can go on writing"),
+    ):
+        built = build_index(Schema(source.schema.database, config.database.schema_name))
+    print(f"Built {INDEX}; the next scan uses it" if built else f"{INDEX} is already there")

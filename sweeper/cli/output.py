@@ -1,0 +1,71 @@
+"""Printing, and reading the times that arguments give. Other people's text goes through `one_line`."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from rich.cells import cell_len
+from rich.console import Console
+
+from sweeper.errors import ConfigError
+from sweeper.plain import jsonable, one_line
+from sweeper.policy.durations import parse_duration
+
+
+def print_json(items: Iterable[Any]) -> None:
+    """Nothing is printed until all is read: half an array must not pass for a whole one."""
+    lines = [json.dumps(jsonable(item)) for item in items]
+    print("[\n" + ",\n".join(lines) + "\n]" if lines else "[]")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], empty: str) -> None:
+    cells = [[cell(value, 400) for value in row] for row in rows]
+    if not cells:
+        print(empty)
+        return
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    for row in (headings, *cells):
+        print(
+            "  ".join(
+                text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)
+            ).rstrip()
+        )
+
+
+def cell(value: Any, limit: int = 200) -> str:
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%SZ")
+    return "-" if value is None else one_line(value, limit)
+
+
+def warn(text: str | None) -> None:
+    if text:
+        print(f"warning: {text}", file=sys.stderr)
+
+
+def with_progress(batches: Iterable[list[str]]) -> Iterator[list[str]]:
+    """On a terminal only."""
+    count = 0
+    with Console(stderr=True).status("Searching") as status:
+        for batch in batches:
+            yield batch
+            count += len(batch)
+            status.update(f"Searching; {count:,} threads read")
+
+
+def duration_of(option: str, text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ConfigError(f"{option}: {error}") from None
+
+
+def moment_of(option: str, text: str, now: datetime, direction: int) -> datetime:
+    """An ISO time, which is UTC unless it says otherwise, or a duration forwards or back from now."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return now + direction * duration_of(f"{option} takes an ISO time or a duration", text.lstrip("+-"))
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,138 @@
+"""`sweeper plan` and `sweeper explain`."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sweeper.cli.output import cell, moment_of, print_json, print_table, warn, with_progress
+from sweeper.engine.assess import Assessment
+from sweeper.engine.preview import Preview
+from sweeper.errors import SweeperError
+from sweeper.ledger.records import Status, WaitRow
+from sweeper.model import Order
+from sweeper.policy.durations import spell
+from sweeper.policy.facts import BadValue
+from sweeper.policy.governing import candidates, facts_of, holds
+from sweeper.policy.schema import Config
+from sweeper.timeline import obstacle, steps_to_come
+
+
+@dataclass(frozen=True)
+class Planned:
+    thread_id: str
+    interrupt_id: str
+    policy: str | None
+    action: str
+    due: datetime
+    answer: Any
+    note: str | None
+
+
+def _planned(config: Config, status: Status, assessment: Assessment, row: WaitRow) -> Iterator[Planned]:
+    # An assessment takes the notice that is due as sent. Nothing has been sent here.
+    before = next((old.sent for old in assessment.record.waits if old.key == row.key), {})
+    steps = steps_to_come(config, status, assessment.record.thread, replace(row, sent=before))
+    order = assessment.orders.get(row.key)
+    sending = {notice.due for notice in assessment.change.notices if notice.key == row.key}
+    for step, due in steps:
+        if not step.is_final:
+            note = "overtaken by a later step" if due <= status.now and due not in sending else None
+            yield Planned(row.thread_id, row.interrupt_id, row.policy, step.action, due, None, note)
+        elif order is not None:
+            answer = order.answer if isinstance(order, Order) else None
+            note = obstacle(config, status, row)
+            yield Planned(row.thread_id, row.interrupt_id, row.policy, step.action, due, answer, note)
+
+
+def show_plan(config: Config, until: str | None, as_json: bool) -> None:
+    with closing(Preview(config)) as preview:
+        status = preview.open()
+        warn(preview.warning)
+        limit = moment_of("--until", until, status.now, +1) if until else None
+        steps: list[Planned] = []
+        alone = troubled = 0
+        for batch in with_progress(preview.batches()):
+            for assessment in preview.assess(status, batch):
+                for row in assessment.rows:
+                    planned = _planned(config, status, assessment, row)
+                    steps += [step for step in planned if limit is None or step.due <= limit]
+                    alone += not row.policy and not row.attention
+                    troubled += bool(row.attention)
+    steps.sort(key=lambda step: (step.due, step.thread_id))
+    warn(f"{alone} waits match no policy, and are left alone" if alone else None)
+    warn(f"{troubled} waits need attention; `sweeper explain THREAD` says why" if troubled else None)
+    if as_json:
+        print_json(steps)
+        return
+    print_table(
+        ("DUE", "IN", "THREAD", "POLICY", "ACTION", "ANSWER", "NOTE"),
+        ((s.due, _in(s.due, status), s.thread_id, s.policy, s.action, s.answer, s.note or "") for s in steps),
+        "Nothing would happen.",
+    )
+
+
+def _in(moment: datetime, status: Status) -> str:
+    return spell(moment - status.now) if moment > status.now else "now"
+
+
+def show_thread(config: Config, thread_id: str) -> None:
+    with closing(Preview(config)) as preview:
+        status = preview.open()
+        (assessment,) = preview.assess(status, [thread_id])
+        done = list(preview.ledger.reports.audit(thread_id=thread_id)) if preview.has_ledger else []
+        alarms = preview.ledger.reports.alarms(thread_id) if preview.has_ledger else []
+    if not (assessment.thread.head or done):
+        raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
+    print(f"Thread {cell(thread_id)}{'' if assessment.rows else ': nothing is waiting'}")
+    thread = assessment.record.thread
+    if thread.hold_until and thread.hold_until > status.now:
+        print(f"On hold until {cell(thread.hold_until)}: {cell(thread.hold_reason)}")
+    for alarm in alarms:
+        print(f"Needs attention ({alarm.reason}): {cell(alarm.detail, 500)}")
+    for row in assessment.rows:
+        print(
+            f"\n{cell(row.type)} in node {cell(row.node)}, {row.state} (interrupt {cell(row.interrupt_id)})"
+        )
+        for label, text in _account(config, status, assessment, row):
+            print(f"  {label:<10} {cell(text, 500)}")
+    print("\nDone so far")
+    rows = ((e.at, e.action, e.outcome, e.actor, e.policy, e.detail or "") for e in done)
+    print_table(("AT", "ACTION", "OUTCOME", "ACTOR", "POLICY", "DETAIL"), rows, "Nothing.")
+
+
+def _account(
+    config: Config, status: Status, assessment: Assessment, row: WaitRow
+) -> Iterator[tuple[str, str]]:
+    if wait := assessment.thread.wait(row.key):
+        facts = facts_of(config, assessment.thread, wait)
+        for policy in candidates(config, facts):
+            try:
+                failing = [
+                    path for path, value in policy.match.items() if not holds(policy, {path: value}, facts)
+                ]
+            except BadValue as error:
+                failing = [str(error)]
+            if policy.name == row.policy:
+                yield "policy", f"{policy.name}, the first that matches: {cell(policy.match)}"
+                break
+            yield "not", f"{policy.name}: no match on {', '.join(failing)}"
+        source = (
+            "its checkpoint's time"
+            if row.since == wait.since
+            else "when it was first seen, or last seen missing"
+        )
+        yield "since", f"{cell(row.since)}, {spell(status.now - row.since)} ago ({source})"
+    if row.policy is None:
+        yield "policy", "none, so it is counted and never touched"
+    elif (known := config.by_name.get(row.policy)) and known.calendar:
+        yield "calendar", known.calendar
+    if row.attention:
+        yield "attention", f"{row.attention}: {row.detail}"
+    if row.recovering:
+        yield "next", "a final step is decided, and its run is being finished"
+    for step in _planned(config, status, assessment, row):
+        answer = "" if step.answer is None else f" with {cell(step.answer)}"
+        note = f"; {step.note}" if step.note else ""
+        yield "next", f"{step.action} at {cell(step.due)} ({_in(step.due, status)}){answer}{note}"

@@ -1,0 +1,54 @@
+"""`sweeper run`."""
+
+import signal
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sweeper import logs
+from sweeper.engine import Engine
+from sweeper.engine.preview import DryRun
+from sweeper.engine.sweep import Stopped
+from sweeper.errors import ConfigError, SweeperError
+from sweeper.metrics import Metrics
+from sweeper.policy.loading import load
+
+
+def _on_stop(action: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: action())
+
+
+def _leave() -> None:
+    raise SystemExit(0)
+
+
+def start(path: Path, once: bool, dry_run: bool) -> int:
+    """The exit code."""
+    _on_stop(_leave)  # nothing is in flight yet
+    signal.signal(signal.SIGHUP, signal.SIG_DFL if once else signal.SIG_IGN)
+    config, warnings = load(path)
+    logs.configure()
+    for warning in warnings:
+        logs.log.warning(warning)
+    try:
+        if not once:
+            from sweeper.daemon import Daemon
+
+            daemon = Daemon(path, config, dry_run=dry_run)
+            _on_stop(daemon.stop)
+            signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
+            daemon.run()
+        elif dry_run:
+            dry = DryRun(config)
+            with closing(dry.preview):
+                dry.sweep()
+            logs.log.info("dry run over", waits=len(dry.rows))
+        else:
+            with closing(Engine(config, Metrics(config))) as engine, suppress(Stopped):
+                _on_stop(engine.context.stopping.set)
+                return 0 if engine.run_once() else 1
+    except SweeperError as error:
+        logs.log.error("cannot run", error=str(error))
+        return 2 if isinstance(error, ConfigError) else 1
+    return 0

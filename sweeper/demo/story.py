@@ -1,0 +1,164 @@
+"""The demo's story: pause the example graphs, let one person answer in time, and watch the rest time out."""
+
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.types import Command
+from rich.console import Console
+from rich.text import Text
+
+from sweeper import AlreadyDecided, logs
+from sweeper.daemon import Daemon
+from sweeper.demo.postgres import scratch_database, server
+from sweeper.errors import SweeperError
+from sweeper.importing import resolve
+from sweeper.model import Entry
+from sweeper.plain import one_line
+from sweeper.policy.loading import load
+from sweeper.resume.guard import guard, shared_ledger
+
+PATIENCE = 90.0  # seconds
+CAST: dict[str, tuple[str, dict[str, Any]]] = {
+    "transfer-1": ("transfer", {"amount": 1200, "payee": "ACCT-0417"}),
+    "transfer-2": ("transfer", {"amount": 8400, "payee": "ACCT-0923"}),
+    "purchase-1": ("purchase", {"po_id": "PO-1001", "amount": 23000}),
+    "draft-1": ("review", {"topic": "a refund"}),
+}
+_STYLES = {"remind": "cyan", "escalate": "yellow", "reject": "red", "answer": "green"}
+
+
+def _examples() -> Path:
+    """The folder with graphs/ and policies/: inside the package in a wheel, and beside it in a checkout."""
+    packaged = Path(__file__).parent / "examples"
+    return packaged if packaged.exists() else Path(__file__).parents[2]
+
+
+def _address() -> str:
+    with suppress(OSError), socket.create_server(("127.0.0.1", 9464)):
+        return "127.0.0.1:9464"
+    return "127.0.0.1:0"
+
+
+def tell(once: bool, listen: str | None) -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C does, so that Postgres is cleaned up
+        signal.signal(number, signal.default_int_handler)
+    logs.configure(logging.ERROR)
+    console = Console(highlight=False, soft_wrap=True)
+    console.print("Starting a throwaway Postgres and the daemon ...", style="dim")
+    with (
+        suppress(KeyboardInterrupt),
+        server("fsync=off") as admin,
+        scratch_database(admin) as dsn,
+        PostgresSaver.from_conn_string(dsn) as saver,
+    ):
+        saver.setup()
+        os.environ |= {"SWEEPER_DEMO_DSN": dsn, "SWEEPER_DEMO_LISTEN": listen or _address()}
+        path = _examples() / "policies" / "demo.yaml"
+        story = _Story(console, saver, dsn)
+        if not once:
+            story.add_backlog()
+        daemon = Daemon(path, load(path).config)
+        assert daemon.engine
+        daemon.engine.context.listener = story.hear
+
+        def play() -> None:
+            story.play(daemon.url)
+            if once:
+                daemon.stop()
+            else:
+                console.print(
+                    f"\nStill serving {daemon.url}, with a slower backlog to look at. Ctrl-C ends it."
+                )
+
+        try:
+            daemon.run(play)
+        finally:
+            shared_ledger(dsn, "sweeper").close()
+
+
+class _Story:
+    def __init__(self, console: Console, saver: PostgresSaver, dsn: str) -> None:
+        self._console, self._dsn = console, dsn
+        self._graphs = {
+            name: guard(resolve(f"graphs.{name}:builder", _examples()).compile(checkpointer=saver), dsn)
+            for name in ("transfer", "purchase", "review")
+        }
+        self._started = time.monotonic()
+        self._rejected = threading.Semaphore(0)
+        self._asked: dict[str, str] = {}
+
+    def add_backlog(self) -> None:
+        """Requests under a policy of days, backdated, so that the page and the dashboard have ages to show."""
+        with psycopg.connect(self._dsn, autocommit=True) as connection:
+            for n, hours in enumerate((0.1, 0.4, 0.7, 2, 3, 5, 9, 14, 20, 27, 41, 60, 80, 130)):
+                name, thread = (
+                    ("purchase", f"purchase-{100 + n}") if n % 3 else ("transfer", f"transfer-{100 + n}")
+                )
+                state = {
+                    "amount": 100_000 + 7_350 * n,
+                    "payee": f"ACCT-{2000 + 37 * n}",
+                    "po_id": f"PO-{2000 + n}",
+                }
+                self._graphs[name].invoke(state, _config(thread))
+                connection.execute(
+                    "UPDATE checkpoints SET checkpoint = checkpoint || jsonb_build_object('ts', now() - %s * "
+                    "interval '1 hour') WHERE thread_id = %s",
+                    (hours, thread),
+                )
+
+    def play(self, url: str) -> None:
+        self._console.print(f"\nThe backlog page: {url}    Metrics: {url}/metrics", style="bold")
+        self._console.print("The policy: remind after 2s, escalate after 4s, reject after 6s.\n")
+        self._started = time.monotonic()
+        for thread, (name, state) in CAST.items():
+            (question,) = self._graphs[name].invoke(state, _config(thread))["__interrupt__"]
+            self._asked[thread] = question.id
+            self._say(thread, "ask", f"interrupt() asks for {question.value['type']}")
+        time.sleep(1)
+        self._approve("transfer-1")
+        self._say("transfer-1", "answer", "a person approves in time")
+        for _ in range(len(CAST) - 1):
+            if not self._rejected.acquire(timeout=PATIENCE):
+                raise SweeperError("the demo's requests were not rejected in time; the log above says why")
+        try:
+            self._approve("transfer-2")
+        except AlreadyDecided as late:
+            self._say("transfer-2", "answer", f"a late yes raises AlreadyDecided: {late.actor} was first")
+        self._console.print("\nWhat each graph made of it:", style="bold")
+        for thread, (name, _) in CAST.items():
+            state = self._graphs[name].get_state(_config(thread)).values
+            self._console.print(Text(f"  {thread:<12}{state['outcome']:<11}{state['summary']}"))
+
+    def hear(self, entry: Entry) -> None:
+        if entry.thread_id in CAST:
+            answer = f" with {one_line(entry.answer)}" if entry.answer else ""
+            self._say(
+                entry.thread_id, entry.action, f"{entry.outcome} after {entry.waited_seconds:.1f}s{answer}"
+            )
+            if (entry.action, entry.outcome) == ("reject", "done"):
+                self._rejected.release()
+
+    def _approve(self, thread: str) -> None:
+        answer: Command[Any] = Command(
+            resume={self._asked[thread]: {"type": "transfer_approval", "ok": True}}
+        )
+        self._graphs["transfer"].invoke(answer, {**_config(thread), "metadata": {"actor": "approver"}})
+
+    def _say(self, thread: str, action: str, text: str) -> None:
+        clock = (f"{time.monotonic() - self._started:5.1f}s  ", "dim")
+        self._console.print(
+            Text.assemble(clock, f"{thread:<12}", (f"{action:<10}", _STYLES.get(action, "")), text)
+        )
+
+
+def _config(thread: str) -> dict[str, Any]:
+    return {"configurable": {"thread_id": thread}}

@@ -1,0 +1,140 @@
+"""One replica's work, with no schedule of its own. The daemon, `run --once`, the demo and the tests drive it.
+
+sweep     finds new and changed threads, and tracks them: tables -> assessment -> ledger rows
+dispatch  starts what the ledger says is due: assessments, notices and final steps
+"""
+
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from sweeper.checkpoints.source import BATCH
+from sweeper.engine.context import Context
+from sweeper.engine.courier import Courier
+from sweeper.engine.finisher import Finisher
+from sweeper.engine.sweep import Sweeper
+from sweeper.engine.tracking import track
+from sweeper.errors import ConfigError, DatabaseError
+from sweeper.ledger.reports import Backlog, Reports
+from sweeper.ledger.threads import LEASE
+from sweeper.metrics import Metrics
+from sweeper.notify.services import service_name
+from sweeper.policy.schema import Config
+from sweeper.resume.pool import Pool
+
+POLL = 1.0  # seconds between looks at the ledger, for work that another process has put there
+CONTENDED = 0.2
+
+
+class Pause(NamedTuple):
+    seconds: float
+    is_idle: bool  # nothing is due, and nothing is in flight
+    is_blocked: bool = False  # something is due, and another process has it
+
+
+def check_receivers(config: Config) -> None:
+    for name, receiver in config.receivers.items():
+        if receiver.url and service_name(receiver.url.get_secret_value()) is None:
+            raise ConfigError(
+                f"receivers.{name}.url: Apprise cannot use this URL; check its scheme and tokens, "
+                "or use `webhook:` for a plain HTTP endpoint"
+            )
+
+
+class Engine:
+    def __init__(self, config: Config, metrics: Metrics) -> None:
+        """Raises `ConfigError` if a graph or a receiver is unusable. It does not touch the database."""
+        check_receivers(config)
+        self.context = Context(config, metrics)
+        self._sweeper = Sweeper(self.context)
+        self._finisher = Finisher(self.context, Pool(config))
+        self._courier = Courier(self.context)
+
+    @property
+    def reports(self) -> Reports:
+        return self.context.ledger.reports
+
+    def prepare(self) -> None:
+        """Nothing is created until LangGraph's tables show that this is the right database."""
+        self.context.source.inspect()
+        self.context.ledger.migrate()
+        self.context.ledger.controls.register(self.context.config.versions)
+        self.context.ledger.controls.retry_now()
+
+    def reconfigure(self, config: Config) -> None:
+        """Raises `ConfigError`, and then nothing has changed. Call `prepare` next."""
+        check_receivers(config)
+        old, self._finisher.pool = self._finisher.pool, Pool(config)
+        self.context.config = config
+        self.context.source.limit(config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
+        old.close()
+
+    def sweep(self, *, force: bool = False) -> bool:
+        return self._sweeper.sweep(force=force)
+
+    def backlog(self) -> Backlog:
+        return self.reports.backlog(
+            [kind for policy in self.context.config.policies for kind in policy.types]
+        )
+
+    def prune(self) -> None:
+        self.context.ledger.controls.prune(self.context.config.audit.retention)
+
+    def dispatch(self) -> Pause:
+        """Start what is due, and say how long to wait for `context.wake`."""
+        context = self.context
+        context.wake.clear()
+        self._finisher.renew_leases()
+        agenda = context.ledger.finals.peek(context.claimant())
+        now, started = agenda.now, False
+        for name, due in agenda.notices.items():
+            if due <= now:
+                self._courier.start(name)
+        if agenda.assessment and agenda.assessment <= now:
+            started = bool(track(context, context.ledger.threads.claim_due(BATCH)))
+        if agenda.final and agenda.final <= now:
+            started = self._finisher.start_due() > 0 or started
+        if started:
+            return Pause(0, False)
+        times = [*filter(None, [agenda.assessment, agenda.final]), *agenda.notices.values()]
+        pause = min(
+            [POLL, *((moment - now).total_seconds() if moment > now else CONTENDED for moment in times)]
+        )
+        busy = bool(self._courier.lanes) or not self._finisher.is_idle or context.wake.is_set()
+        blocked = any(moment <= now for moment in times)
+        return Pause(pause, not (busy or blocked), blocked and not busy)
+
+    def run_once(self) -> bool:
+        """Scan, and carry out all that is due. False if anything failed or was refused."""
+        troubles = self.context.troubles
+        self.prepare()
+        self.sweep(force=True)
+        self.drain()
+        self._sweeper.check_forks()
+        self.prune()
+        return self.context.troubles == troubles
+
+    def drain(self) -> None:
+        """Work that another process has leased is waited for, for as long as a dead one's lease would last."""
+        context, patience = self.context, LEASE.total_seconds() + 2
+        while not context.stopping.is_set() and patience > 0:
+            pause = self.dispatch()
+            if pause.is_idle and not self._courier.flush_digests():
+                return
+            patience -= pause.seconds * pause.is_blocked
+            context.wake.wait(0 if pause.is_idle else pause.seconds)
+
+    def close(self) -> None:
+        """Let work in flight finish, and start no more."""
+        self.context.stopping.set()
+        was_busy = not self._finisher.is_idle
+        self._finisher.pool.close()
+        while self._courier.lanes or not self._finisher.is_idle:
+            with suppress(DatabaseError):
+                self._finisher.renew_leases()
+            time.sleep(0.02)
+        with suppress(DatabaseError):
+            if was_busy:  # so that the last runs are in the audit, and their notices queued
+                track(self.context, self.context.ledger.threads.claim_due(BATCH))
+            self.context.ledger.controls.resign_scan(self.context.replica)
+        self.context.close()

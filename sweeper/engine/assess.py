@@ -1,0 +1,303 @@
+"""From a thread as the tables show it and as the ledger knows it, to what the ledger should say. No I/O.
+
+Scans, due steps, `plan` and dry runs all come through here.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sweeper.checkpoints.pending import UNREADABLE_ID
+from sweeper.engine.endings import Ending, close, settle
+from sweeper.errors import Refused, describe
+from sweeper.ledger.records import (
+    Attempt,
+    Change,
+    Decision,
+    Record,
+    Status,
+    WaitRow,
+    pack_order,
+    unpack_order,
+)
+from sweeper.model import ABANDONED_AFTER, Attention, Fate, Key, Opaque, Order, State, Thread, Wait
+from sweeper.notify.compose import Subject
+from sweeper.plain import one_line
+from sweeper.plan import Due, Plan
+from sweeper.policy.facts import BadValue, Facts
+from sweeper.policy.governing import facts_of, governing, order_for, shown_fields, template_names
+from sweeper.policy.rules import Policy
+from sweeper.policy.schema import Config
+from sweeper.timeline import plan_of
+
+_UNPLANNED: dict[str, Any] = {
+    "next_action": None,
+    "next_at": None,
+    "final_due": None,
+    "recovering": False,
+    "muted": False,
+    "attention": None,
+    "detail": None,
+}
+_HIDDEN = {
+    Attention.UNREADABLE: "the question is encrypted, pickled or in an unknown format",
+    Attention.OVERSIZED: "the question is larger than scan.max_bytes",
+}
+
+
+class Ready(NamedTuple):
+    """A final step that is due, or the reason why it cannot be given."""
+
+    row: WaitRow
+    order: Order | Refused
+
+
+@dataclass
+class Assessment:
+    thread: Thread
+    record: Record
+    change: Change
+    rows: list[WaitRow] = field(default_factory=list)
+    orders: dict[Key, Order | Refused] = field(default_factory=dict)  # due or not
+    ready: list[Ready] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)
+
+    @property
+    def is_news(self) -> bool:
+        change, before = self.change, self.record.thread
+        if change.waits or change.closed or change.settled:
+            return True
+        return change.thread != before and bool(before.revision or change.thread.watched)
+
+
+def assess(
+    config: Config,
+    status: Status,
+    thread: Thread,
+    record: Record,
+    fates: Mapping[Key, Fate],
+    *,
+    claimed: bool = False,
+) -> Assessment:
+    """`claimed` says that due final steps are about to run, so their orders and notices are written down."""
+    return _Assessor(config, status, thread, record, claimed).assess(fates)
+
+
+class _Assessor:
+    def __init__(self, config: Config, status: Status, thread: Thread, record: Record, claimed: bool) -> None:
+        self.config, self.status, self.thread, self.record, self.claimed = (
+            config,
+            status,
+            thread,
+            record,
+            claimed,
+        )
+        self.now = status.now
+        self.result = Assessment(thread, record, Change(record.thread))
+        self.wake: list[datetime] = []
+
+    def assess(self, fates: Mapping[Key, Fate]) -> Assessment:
+        result, change = self.result, self.result.change
+        before = {row.key: row for row in self.record.waits}
+        waits = {wait.key: wait for wait in self.thread.waits}
+        decisions = {decision.key: decision for decision in self.record.decisions}
+        for key in {**before, **waits}:
+            wait, old, decision = waits.get(key), before.get(key), decisions.get(key)
+            row: WaitRow | None = old or self._first_row(waits[key])
+            assert row is not None
+            if decision and decision.by_timeout and decision.state == "running":
+                row = self._unfinished(replace(row, policy=decision.policy), decision.order)
+            elif not wait and not decision and row.attempt and row.attempt.posted:
+                row = self._unfinished(row, unpack_order(row.attempt.order))
+            else:
+                if decision and decision.by_timeout and not decision.settled:
+                    result.endings.append(settle(change, row, decision, self.now))
+                    row = replace(row, attempt=None, setback=None)
+                elif not wait and self._has_ended(row):
+                    result.endings += close(
+                        change, row, decision, self.thread, fates.get(key, Fate()), self.now
+                    )
+                row = self._guarded(wait, row, decision, is_new=old is None) if wait else None
+            if row is None:
+                change.closed.append(key)
+                continue
+            result.rows.append(row)
+            if row != old:
+                change.waits.append(row)
+        change.thread = replace(
+            self.record.thread,
+            head=self.thread.head,
+            fingerprint=self.thread.fingerprint,
+            stamp=self.config.stamp,
+            watched=self.thread.unsettled or bool(result.rows),
+            due=min((moment for moment in self.wake if moment > self.now), default=None),
+        )
+        return result
+
+    def _first_row(self, wait: Wait) -> WaitRow:
+        """The clock rule. A checkpoint's time may be that of an earlier question, or of an earlier try."""
+        if twin := next((row for row in self.record.waits if _is_same(row, wait)), None):
+            return replace(
+                twin, interrupt_id=wait.interrupt_id, ordinal=wait.ordinal, attempt=None, setback=None
+            )
+        since = min(wait.since, self.now) if wait.since_exact else self.now
+        looked_for = bool(wait.place.task_id) or wait.node in self.status.breakpoint_nodes
+        if looked_for and self.status.complete_at:
+            since = max(since, self.status.complete_at)
+        # A question that appears while a timeout's decision is unsettled was raised by that timeout's run.
+        unsettled = {d.key for d in self.record.decisions if d.by_timeout and not d.settled}
+        causes = [
+            row for row in self.record.waits if row.key in unsettled or (row.attempt and row.attempt.posted)
+        ]
+        return WaitRow(
+            *wait.key, wait.place, wait.state, since, chain=max((r.chain + 1 for r in causes), default=0)
+        )
+
+    def _has_ended(self, row: WaitRow) -> bool:
+        """False if it has only changed its name, or is a breakpoint that no policy looks for any more."""
+        if not row.place.task_id and row.node not in self.config.breakpoints:
+            return False
+        return row.interrupt_id != UNREADABLE_ID and not any(
+            _is_same(row, wait) for wait in self.thread.waits
+        )
+
+    def _unfinished(self, row: WaitRow, order: Order) -> WaitRow:
+        setback, hold = row.setback, self.record.thread.hold_until
+        times = [min(row.deadline or row.since, self.now), hold, setback.retry_at if setback else None]
+        due = max(filter(None, times))
+        row = replace(row, **{**_UNPLANNED, "recovering": True, "final_due": due}, state=State.IN_FLIGHT)
+        if setback and setback.attention:
+            row = replace(row, state=State.STUCK, attention=setback.attention, detail=setback.detail)
+        if due <= self.now:
+            self.result.ready.append(Ready(row, order))
+        return row
+
+    def _guarded(self, wait: Wait, row: WaitRow, decision: Decision | None, is_new: bool) -> WaitRow:
+        row = replace(row, **_UNPLANNED, state=wait.state, node=wait.node and one_line(wait.node))
+        try:
+            return self._open(wait, row, decision, is_new)
+        except Exception as error:  # one bad thread never stops a sweep
+            return replace(
+                row, attention=Attention.UNREADABLE, detail=f"cannot be assessed: {describe(error)}"
+            )
+
+    def _open(self, wait: Wait, row: WaitRow, decision: Decision | None, is_new: bool) -> WaitRow:
+        facts = facts_of(self.config, self.thread, wait)
+        try:
+            policy, doubt = governing(self.config, facts), None
+        except BadValue as error:
+            policy, doubt = None, str(error)
+        name = policy.name if policy else None
+        row = replace(
+            row,
+            type=None if facts.type is None else one_line(facts.type),
+            policy=name,
+            policy_version=self.config.versions[name] if name else None,
+            assigned_at=self.now if name != row.policy and not is_new else row.assigned_at,
+            fields=shown_fields(policy, facts) if policy else {},
+        )
+        if decision or not wait.is_open:
+            return self._not_ours(wait, row, decision)
+        if policy is None:
+            attention = Attention.BAD_VALUE if doubt else None
+            return replace(
+                row, overdue_at=None, deadline=None, setback=None, attention=attention, detail=doubt
+            )
+        return self._governed(row, policy, facts)
+
+    def _not_ours(self, wait: Wait, row: WaitRow, decision: Decision | None) -> WaitRow:
+        """A question that is open in the tables, but that no step may touch."""
+        if decision and decision.action == "expire":
+            return replace(row, state=State.EXPIRED)
+        if isinstance(wait.payload, Opaque) and not decision:
+            reason = wait.payload.reason
+            return replace(row, overdue_at=None, deadline=None, attention=reason, detail=_HIDDEN[reason])
+        if wait.state is State.STUCK or wait.failed:
+            detail = "it was answered, and the run failed"
+        elif decision and decision.state != "running":
+            detail = "it was answered, and the run ended without taking the answer"
+        else:
+            # With no decision to date it, `next_at` keeps the time at which the run is taken for dead.
+            old = next((r for r in self.record.waits if r.key == row.key and r.next_action is None), None)
+            limit = decision.decided_at + ABANDONED_AFTER if decision else old and old.next_at
+            row = replace(row, next_at=(limit := limit or self.now + ABANDONED_AFTER))
+            if self.now < limit:
+                self.wake.append(limit)
+                return replace(row, state=State.IN_FLIGHT)
+            detail = "it was answered, and the run has not ended"
+        return replace(row, state=State.STUCK, attention=Attention.STUCK, detail=detail)
+
+    def _governed(self, row: WaitRow, policy: Policy, facts: Facts) -> WaitRow:
+        zone, doubt = self.config.time_of(policy).zone, None
+        try:
+            path = policy.deadline_from
+            row = replace(
+                row, own_deadline=facts.time(path, zone if policy.calendar else None) if path else None
+            )
+        except BadValue as error:
+            row, doubt = replace(row, own_deadline=None), str(error)
+        plan = plan_of(self.config, policy, self.status, self.record.thread, row)
+        final = None if doubt else plan.final()
+        row = replace(row, overdue_at=plan.overdue_at, deadline=final.at if final else None)
+        names = template_names(policy, facts, row.since, row.deadline, self.now)
+        subject = Subject(policy, facts, names, row.fields, row.since, row.deadline, zone)
+        if doubt:
+            row = replace(row, attention=Attention.BAD_VALUE, detail=doubt)
+        row = self._final(row, plan, final, subject) if final else replace(row, setback=None)
+
+        notice, sent = plan.due_notice(self.now)
+        imminent = bool(row.final_due and row.final_due <= self.now and not row.attention)
+        if notice and imminent and not self.status.stopped(policy.name):
+            row = replace(row, muted=True)
+        elif notice:
+            self.result.change.notices += subject.notices(notice.step, notice.at, self.now)
+            row = replace(row, sent=sent)
+            plan = replace(plan, history=replace(plan.history, sent=sent))
+        upcoming = [due for due in (None if row.muted else plan.next_notice(), final) if due]
+        self.wake += [due.at for due in upcoming]
+        first = min(upcoming, key=lambda due: due.at, default=None)
+        return replace(row, next_action=first.step.action, next_at=first.at) if first else row
+
+    def _final(self, row: WaitRow, plan: Plan, final: Due, subject: Subject) -> WaitRow:
+        order: Order | Refused
+        try:
+            order = order_for(self.config, plan.policy, subject.facts, subject.names)
+        except Refused as refusal:
+            order = refusal
+            row = replace(row, attention=refusal.reason, detail=one_line(str(refusal), 500))
+        self.result.orders[row.key] = order
+        if final.at > self.now:
+            row = replace(row, setback=None)
+        if subject.facts.wait.failed and final.step.action != "expire":
+            return replace(row, attention=Attention.TASK_FAILED, detail="its task failed after it asked")
+        if row.chain >= self.config.safety.max_chain:
+            detail = f"{row.chain} timeouts in a row led to this question; `release` lets it time out too"
+            return replace(row, attention=Attention.MAX_CHAIN, detail=detail)
+        if plan.awaits_notice:
+            if final.at > self.now:
+                return row
+            return replace(
+                row, attention=Attention.NOT_NOTIFIED, detail="min_notice: no notice has been delivered"
+            )
+        due = max(final.at, row.setback.retry_at) if row.setback else final.at
+        row = replace(row, final_due=due)
+        if row.setback and row.setback.attention and not row.attention:
+            row = replace(row, attention=row.setback.attention, detail=row.setback.detail)
+        if due <= self.now:
+            if self.claimed and isinstance(order, Order):
+                notices = tuple(subject.notices(final.step, final.at, self.now))
+                row = replace(
+                    row, attempt=Attempt(pack_order(order), notices, row.attempt and row.attempt.posted)
+                )
+            self.result.ready.append(Ready(row, order))
+        return row
+
+
+def _is_same(row: WaitRow, wait: Wait) -> bool:
+    """One question under two ids: it has become readable or unreadable, or its id changes at every run."""
+    hidden = UNREADABLE_ID in (
+        row.interrupt_id[: len(UNREADABLE_ID)],
+        wait.interrupt_id[: len(UNREADABLE_ID)],
+    )
+    return bool(row.place.task_id) and row.place == wait.place and (hidden or row.ordinal == wait.ordinal)

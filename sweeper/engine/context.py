@@ -1,0 +1,89 @@
+"""What the parts of one replica share."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+
+import httpx
+
+from sweeper.checkpoints.decoding import configured_serde
+from sweeper.checkpoints.source import Source
+from sweeper.ledger import Ledger
+from sweeper.ledger.finals import Claimant
+from sweeper.logs import log
+from sweeper.metrics import Metrics
+from sweeper.model import SWEEPER, Entry, Thread
+from sweeper.policy.governing import state_needed
+from sweeper.policy.schema import Config
+
+_TROUBLE = ("failed", "refused", "tripped", "double_outcome")
+
+
+def open_ledger(config: Config, *, read_only: bool = False) -> Ledger:
+    database = config.database
+    dsn = (database.ledger_dsn or database.dsn).get_secret_value()
+    return Ledger(dsn, database.ledger_schema, read_only=read_only)
+
+
+def open_source(config: Config) -> Source:
+    database = config.database
+    scan_dsn = database.scan_dsn.get_secret_value() if database.scan_dsn else None
+    serde = configured_serde(database.serde, config.folder)
+    source = Source(database.dsn.get_secret_value(), database.schema_name, scan_dsn, serde)
+    source.limit(config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
+    return source
+
+
+def read_threads(config: Config, source: Source, thread_ids: Sequence[str]) -> list[Thread]:
+    """With as much of their state and metadata as the policies name."""
+    threads = source.tables.read(thread_ids, config.breakpoints, config.reads_metadata)
+    if not any(policy.channels(at_breakpoint=bool(policy.breakpoints)) for policy in config.policies):
+        return threads
+    return source.tables.with_state(threads, partial(state_needed, config))
+
+
+class Context:
+    def __init__(self, config: Config, metrics: Metrics) -> None:
+        self.config = config
+        self.metrics = metrics
+        self.source = open_source(config)
+        self.ledger = open_ledger(config)
+        self.replica = uuid.uuid4().hex
+        self.wake = threading.Event()  # there may be new work
+        self.stopping = threading.Event()
+        self.changed = False  # the backlog, since it was last read
+        self.troubles = 0
+        self.progress_at = time.monotonic()
+        self.listener: Callable[[Entry], None] | None = None
+
+    @cached_property
+    def http(self) -> httpx.Client:
+        return httpx.Client(headers={"user-agent": "langgraph-sla-sweeper"})
+
+    def claimant(self) -> Claimant:
+        safety = self.config.safety
+        return Claimant(
+            self.replica, self.config.versions, safety.max_timeouts_per_minute, safety.halt_after_failures
+        )
+
+    def report(self, entries: Iterable[Entry]) -> None:
+        """Log and count what has happened. An answer stays out of the log."""
+        for entry in entries:
+            trouble = entry.outcome in _TROUBLE
+            self.troubles += trouble
+            self.changed = True
+            if entry.actor == SWEEPER:
+                self.metrics.actions.labels(entry.policy, entry.action, entry.outcome).inc()
+            names = ("outcome", "thread_id", "interrupt_id", "policy", "waited_seconds", "detail")
+            details = {name: value for name in names if (value := getattr(entry, name)) is not None}
+            (log.error if trouble else log.info)(entry.action, **details)
+            if self.listener:
+                self.listener(entry)
+
+    def close(self) -> None:
+        self.source.close()
+        self.ledger.close()
+        if "http" in vars(self):
+            self.http.close()

@@ -1,0 +1,124 @@
+"""What the engine would do, worked out the same way and written nowhere. A read-only role is enough."""
+
+import threading
+import time
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from sweeper.engine.assess import Assessment, assess
+from sweeper.engine.context import open_ledger, open_source, read_threads
+from sweeper.errors import DatabaseError, NotReady, Refused
+from sweeper.ledger.records import PolicyRow, Record, Status, ThreadRow, WaitRow
+from sweeper.ledger.reports import AGE_BOUNDS, MAX_TYPE_LENGTH, MAX_TYPES, OTHER, Backlog, Group
+from sweeper.logs import log
+from sweeper.model import Key
+from sweeper.policy.schema import Config
+
+
+class Preview:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.source = open_source(config)
+        self.ledger = open_ledger(config, read_only=True)
+        self.has_ledger = False
+        self.warning: str | None = None
+
+    def open(self) -> Status:
+        """The ledger is used if there is one, the role may read it, and there are policies to use it for."""
+        self.warning = self.source.inspect().warning
+        try:
+            self.has_ledger = bool(self.config.policies) and self.ledger.version() > 0
+            if self.has_ledger:
+                return self.ledger.threads.status()
+        except NotReady:
+            raise
+        except DatabaseError as error:
+            self.has_ledger, self.warning = False, f"as if nothing had been done yet, because: {error}"
+        return Status(self.source.schema("SELECT now()")[0][0])
+
+    def batches(self) -> Iterator[list[str]]:
+        unfinished = self.ledger.reports.unfinished() if self.has_ledger else []
+        return self.source.everything(self.config.breakpoints, unfinished)
+
+    def records(self, thread_ids: Sequence[str]) -> list[Record]:
+        if self.has_ledger:
+            return self.ledger.threads.read(thread_ids)[1]
+        return [Record(ThreadRow(thread_id)) for thread_id in thread_ids]
+
+    def assess(self, status: Status, thread_ids: Sequence[str]) -> list[Assessment]:
+        pairs = zip(self.records(thread_ids), read_threads(self.config, self.source, thread_ids), strict=True)
+        return [assess(self.config, status, thread, record, {}) for record, thread in pairs]
+
+    def close(self) -> None:
+        self.source.close()
+        self.ledger.close()
+
+
+class DryRun:
+    """Logs each step once, when it would be taken. It remembers in memory what the ledger would."""
+
+    def __init__(self, config: Config) -> None:
+        self.preview = Preview(config)
+        self.stopping = threading.Event()
+        self.progress_at = time.monotonic()
+        self.rows: dict[Key, WaitRow] = {}
+        self.status: Status | None = None
+        self._told: set[Key] = set()
+
+    def sweep(self) -> None:
+        preview = self.preview
+        config, status = preview.config, preview.open()
+        status = replace(status, policies=dict(self._policies(status)))
+        if self.status:
+            status = replace(status, complete_at=self.status.now, breakpoint_nodes=config.breakpoints)
+        rows: dict[Key, WaitRow] = {}
+        for batch in preview.batches():
+            if self.stopping.is_set():
+                return
+            threads = read_threads(config, preview.source, batch)
+            for thread, record in zip(threads, preview.records(batch), strict=True):
+                if known := [self.rows[wait.key] for wait in thread.waits if wait.key in self.rows]:
+                    record = replace(record, waits=tuple(known))
+                assessment = assess(config, status, thread, record, {})
+                rows |= {row.key: row for row in assessment.rows}
+                self._tell(assessment, status)
+            self.progress_at = time.monotonic()
+        self._told &= rows.keys()
+        self.rows = rows
+        self.status = replace(status, scanned_at=status.now, next_scan_at=status.now + config.scan.every)
+
+    def _policies(self, status: Status) -> Iterator[tuple[str, PolicyRow]]:
+        for name, version in self.preview.config.versions.items():
+            known = (source.policies.get(name) for source in (status, self.status) if source)
+            yield name, next((p for p in known if p and p.version == version), PolicyRow(status.now, version))
+
+    def _tell(self, assessment: Assessment, status: Status) -> None:
+        for notice in assessment.change.notices:
+            log.info(
+                f"would {notice.action}", thread_id=notice.thread_id, policy=notice.policy, to=notice.receiver
+            )
+        for row, order in assessment.ready:
+            if row.key not in self._told and not status.stopped(row.policy or ""):
+                self._told.add(row.key)
+                if isinstance(order, Refused):
+                    log.warning("would refuse", thread_id=row.thread_id, policy=row.policy, detail=str(order))
+                else:
+                    log.info(f"would {order.action}", thread_id=row.thread_id, policy=row.policy)
+
+    def backlog(self) -> Backlog | None:
+        if self.status is None:
+            return None
+        now, rows = self.status.now, list(self.rows.values())
+        common = Counter(row.type for row in rows if row.type and len(row.type) <= MAX_TYPE_LENGTH)
+        named = {None, *(kind for kind, _ in common.most_common(MAX_TYPES))}
+        return Backlog(self.status, tuple(_group(row, row.type in named, now) for row in rows))
+
+
+def _group(row: WaitRow, named: bool, now: datetime) -> Group:
+    overdue, age = bool(row.overdue_at and row.overdue_at <= now), bisect_right(AGE_BOUNDS, now - row.since)
+    return Group(
+        row.type if named else OTHER, row.policy, row.state, row.attention, overdue, age, 1, row.since
+    )

@@ -1,0 +1,66 @@
+"""What operators and replicas set for everyone: policies' versions, the scan, pauses, holds, retention."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from sweeper.ledger.records import SQL, dump
+from sweeper.postgres import Rows, Schema
+
+PRUNE_BATCH = 5000
+
+
+class Controls:
+    def __init__(self, run: Schema) -> None:
+        self._run = run
+
+    def register(self, versions: Mapping[str, str]) -> None:
+        self._run(SQL["register_policies"], {"versions": dump(versions)})
+
+    def claim_scan(self, replica: str, lease: timedelta, force: bool = False) -> datetime | None:
+        """Become or stay the replica that scans, and get the time; None if another one is."""
+        rows = self._run(SQL["claim_scan"], {"replica": replica, "lease": lease, "force": force})
+        return rows[0][0] if rows else None
+
+    def finish_scan(
+        self,
+        replica: str,
+        rest: timedelta,
+        lease: timedelta,
+        complete_at: datetime | None,
+        nodes: Collection[str],
+    ) -> None:
+        params = {"replica": replica, "rest": rest, "lease": lease, "complete_at": complete_at}
+        self._run(SQL["finish_scan"], {**params, "nodes": list(nodes)})
+
+    def resign_scan(self, replica: str) -> None:
+        self._run(SQL["resign_scan"], {"replica": replica})
+
+    def retry_now(self) -> None:
+        """Cut short every final step's back-off: a start or a reload may have brought the cure."""
+        if threads := [row[0] for row in self._run(SQL["with_setbacks"])]:
+            self._run(SQL["retry_now"], {"threads": threads})
+
+    def pause(self, policy: str | None, actor: str) -> None:
+        self._command("pause", actor, policy=policy)
+
+    def unpause(self, policy: str | None, actor: str) -> None:
+        self._command("unpause", actor, policy=policy)
+
+    def hold(self, thread_id: str, span: timedelta, reason: str, actor: str) -> datetime:
+        plain_span = timedelta(seconds=span.total_seconds())
+        until: datetime = self._command("hold", actor, thread=thread_id, span=plain_span, detail=reason)[0][0]
+        return until
+
+    def release(self, thread_id: str, actor: str) -> None:
+        self._command("release", actor, thread=thread_id)
+
+    def prune(self, retention: timedelta | None) -> None:
+        while self._run(SQL["prune"], {"retention": retention, "limit": PRUNE_BATCH})[0][0] == PRUNE_BATCH:
+            pass
+
+    def _command(self, action: str, actor: str, **given: Any) -> Rows:
+        params = {"thread": None, "policy": None, "detail": None, **given}
+        return self._run(
+            SQL[action], {**params, "threads": [params["thread"]], "action": action, "actor": actor}
+        )

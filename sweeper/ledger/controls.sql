@@ -1,0 +1,97 @@
+-- name: register_policies
+-- A new or changed policy starts its grace now. Nothing is written if nothing has changed.
+INSERT INTO policies AS p (name, version, changed_at)
+SELECT key, value, clock() FROM jsonb_each_text(%(versions)s::jsonb)
+WHERE NOT EXISTS (SELECT FROM policies WHERE (name, version) = (key, value)) ORDER BY key
+ON CONFLICT (name) DO UPDATE SET version = excluded.version, changed_at = clock(), proven = false
+WHERE p.version IS DISTINCT FROM excluded.version;
+UPDATE policies SET version = NULL WHERE version IS NOT NULL AND NOT %(versions)s::jsonb ? name;
+
+-- name: claim_scan
+SET LOCAL synchronous_commit = off;
+UPDATE status SET scanner = %(replica)s, scanner_until = clock() + %(lease)s
+WHERE %(force)s OR scanner = %(replica)s OR coalesce(scanner_until <= clock(), true)
+RETURNING clock();
+
+-- name: finish_scan
+UPDATE status
+SET scanned_at = clock(), next_scan_at = clock() + %(rest)s,
+    scanner_until = CASE WHEN scanner = %(replica)s THEN clock() + %(lease)s ELSE scanner_until END,
+    complete_at = greatest(complete_at, %(complete_at)s::timestamptz),
+    breakpoint_nodes = CASE WHEN %(complete_at)s::timestamptz IS NULL THEN breakpoint_nodes ELSE %(nodes)s END;
+
+-- name: resign_scan
+UPDATE status SET scanner = NULL, scanner_until = NULL WHERE scanner = %(replica)s;
+
+-- name: with_setbacks
+SELECT DISTINCT thread_id FROM waits WHERE setback IS NOT NULL;
+
+-- name: retry_now
+{touch};
+UPDATE waits SET setback = setback || jsonb_build_object('retry_at', clock())
+WHERE thread_id = ANY (%(threads)s::text[]) AND setback IS NOT NULL;
+
+-- name: note
+INSERT INTO audit (at, thread_id, policy, action, outcome, actor, detail)
+VALUES (clock(), %(thread)s, %(policy)s, %(action)s, 'done', %(actor)s, %(detail)s);
+
+-- name: pause
+UPDATE status SET paused = true WHERE %(policy)s::text IS NULL;
+INSERT INTO policies (name, changed_at, paused) SELECT %(policy)s, clock(), true WHERE %(policy)s::text IS NOT NULL
+ON CONFLICT (name) DO UPDATE SET paused = true;
+{note};
+
+-- name: unpause
+UPDATE status SET paused = false WHERE %(policy)s::text IS NULL;
+UPDATE policies SET paused = false, halted = NULL, failures = 0 WHERE coalesce(name = %(policy)s, true);
+{note};
+
+-- name: hold
+{touch};
+{note};
+UPDATE threads SET hold_until = clock() + %(span)s, hold_reason = %(detail)s WHERE thread_id = %(thread)s
+RETURNING hold_until;
+
+-- name: release
+-- A wait whose expiry is lifted gets its policy's whole time again. A tripped node stays barred until the
+-- thread's state is changed.
+{retry_now};
+UPDATE threads SET hold_until = NULL, hold_reason = NULL WHERE thread_id = %(thread)s;
+WITH lifted AS (
+    DELETE FROM decisions
+    WHERE thread_id = %(thread)s AND action = 'expire' AND state = 'done' AND content NOT LIKE '%%"close": true%%'
+    RETURNING interrupt_id, ordinal)
+UPDATE waits
+SET chain = 0,
+    released_at = CASE WHEN (interrupt_id, ordinal) IN (SELECT * FROM lifted) THEN clock() ELSE released_at END
+WHERE thread_id = %(thread)s;
+UPDATE decisions SET alarm = NULL, attempts = least(attempts, 1), binding = binding AND state <> 'tripped'
+WHERE thread_id = %(thread)s;
+DELETE FROM notices WHERE thread_id = %(thread)s AND failed_at IS NOT NULL;
+{note};
+
+-- name: prune
+-- At most `limit` rows of each kind; gives the most that went. What a guard may still need stays.
+DELETE FROM permits WHERE at < clock() - interval '1 minute';
+DELETE FROM notices WHERE failed_at < clock() - interval '1 day';
+WITH old_audit AS (
+    DELETE FROM audit WHERE id IN (
+        SELECT id FROM audit WHERE at < clock() - %(retention)s::interval LIMIT %(limit)s FOR UPDATE SKIP LOCKED)
+    RETURNING 1
+), old_decisions AS (
+    DELETE FROM decisions WHERE (thread_id, interrupt_id, ordinal) IN (
+        SELECT thread_id, interrupt_id, ordinal FROM decisions d
+        WHERE decided_at < clock() - %(retention)s::interval AND alarm IS NULL AND state <> 'tripped'
+          AND NOT EXISTS (SELECT FROM threads WHERE thread_id = d.thread_id AND watched)
+        LIMIT %(limit)s FOR UPDATE SKIP LOCKED)
+    RETURNING 1
+), old_threads AS (
+    DELETE FROM threads WHERE thread_id IN (
+        SELECT thread_id FROM threads
+        WHERE NOT watched AND due IS NULL AND updated_at < clock() - interval '7 days'
+          AND coalesce(hold_until < clock(), true)
+        LIMIT %(limit)s FOR UPDATE SKIP LOCKED)
+    RETURNING 1
+)
+SELECT greatest((SELECT count(*) FROM old_audit), (SELECT count(*) FROM old_decisions),
+                (SELECT count(*) FROM old_threads));

@@ -1,0 +1,87 @@
+"""The queue of final steps: leases, the brakes that all replicas share, and how each attempt ended."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from sweeper.ledger.records import SQL, Setback, dump
+from sweeper.ledger.threads import LEASE
+from sweeper.model import Entry, Key
+from sweeper.postgres import Schema
+
+# A policy that has not succeeded since it last changed or failed runs one final step at a time, so that a
+# wrong answer meets one thread and not a backlog. A slow one holds up the rest for no longer than this.
+PROBE = timedelta(seconds=5)
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """A replica, and the configuration that it acts under."""
+
+    replica: str
+    versions: Mapping[str, str]
+    per_minute: int
+    halt_after: int
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {**vars(self), "versions": dump(self.versions), "lease": LEASE}
+
+
+@dataclass(frozen=True)
+class Agenda:
+    now: datetime
+    assessment: datetime | None
+    final: datetime | None
+    notices: Mapping[str, datetime]
+
+
+@dataclass
+class Conclusion:
+    thread_id: str
+    waits: dict[Key, Setback | None] = field(default_factory=dict)
+    audit: list[Entry] = field(default_factory=list)
+    policies: Collection[str] = ()  # those that were given a permit
+    success: bool | None = None  # None leaves their record of failures as it is
+    refund: bool = False  # nothing ran, so the permit goes back
+
+
+class Finals:
+    def __init__(self, run: Schema) -> None:
+        self._run = run
+
+    def peek(self, claimant: Claimant) -> Agenda:
+        now, assessment, final, notices = self._run(SQL["peek"], claimant.params)[0]
+        return Agenda(
+            now, assessment, final, {k: datetime.fromisoformat(v) for k, v in (notices or {}).items()}
+        )
+
+    def claim(self, claimant: Claimant, limit: int, busy: Collection[str]) -> list[str]:
+        params = {**claimant.params, "limit": limit, "busy": list(busy)}
+        return [row[0] for row in self._run(SQL["claim_finals"], params)]
+
+    def renew(self, claimant: Claimant, thread_ids: Collection[str]) -> None:
+        self._run(SQL["renew_leases"], {**claimant.params, "threads": list(thread_ids)})
+
+    def permit(self, claimant: Claimant, thread_id: str, policies: Sequence[str]) -> int:
+        """How many of a thread's waits may be decided now, given the policy of each."""
+        own = {"thread": thread_id, "policies": list(policies), "wanted": len(policies), "probe": PROBE}
+        return sum(row[0] for row in self._run(SQL["permit"], {**claimant.params, **own}))
+
+    def mark_posted(self, key: Key, posted: Literal["sent", "taken"] | None) -> None:
+        self._run(SQL["mark_posted"], {**key._asdict(), "threads": [key.thread_id], "posted": posted})
+
+    def conclude(self, claimant: Claimant, conclusion: Conclusion) -> dict[str, str]:
+        """The policies that this halted, with the reasons."""
+        own = {
+            "thread": conclusion.thread_id,
+            "waits": dump(
+                [{**key._asdict(), "setback": setback} for key, setback in conclusion.waits.items()]
+            ),
+            "audit": dump(conclusion.audit),
+            "policies": list(conclusion.policies),
+            "success": conclusion.success,
+            "refund": conclusion.refund,
+        }
+        return dict(self._run(SQL["conclude"], {**claimant.params, **own}))

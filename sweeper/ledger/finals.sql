@@ -1,0 +1,103 @@
+-- name: runnable
+-- The policies whose final steps this replica may run. One that it knows in another version is not among them.
+SELECT p.name, p.proven, p.proven OR coalesce(p.probe_until <= clock(), true) AS free
+FROM policies p, status s
+WHERE NOT (s.paused OR p.paused) AND p.halted IS NULL
+  AND coalesce(p.version = %(versions)s::jsonb ->> p.name, p.version IS NULL);
+
+-- name: budget
+(SELECT %(per_minute)s - coalesce(sum(count), 0) FROM permits WHERE at > clock() - interval '1 minute');
+
+-- name: peek
+-- When each kind of work is next due.
+SELECT clock(),
+       (SELECT min(due) FROM threads),
+       (SELECT min(w.at) FROM ({runnable}) p, unnest(ARRAY[true, false]) AS kind, LATERAL (
+            SELECT min(final_due) AS at FROM waits WHERE policy = p.name AND recovering = kind) w
+        WHERE {budget} > 0),
+       (WITH RECURSIVE first AS (  -- each receiver's earliest, by hopping along the index
+            (SELECT receiver, next_at FROM notices WHERE next_at IS NOT NULL ORDER BY receiver, next_at LIMIT 1)
+            UNION ALL
+            SELECT n.* FROM first, LATERAL (
+                SELECT receiver, next_at FROM notices WHERE next_at IS NOT NULL AND receiver > first.receiver
+                ORDER BY receiver, next_at LIMIT 1) n)
+        SELECT json_object_agg(receiver, next_at) FROM first);
+
+-- name: claim_finals
+-- Lease threads with a final step due. Unfinished decisions come before a backlog.
+SET LOCAL synchronous_commit = off;
+UPDATE threads SET leased_by = %(replica)s, leased_until = clock() + %(lease)s
+WHERE thread_id = ANY (ARRAY(
+    SELECT thread_id FROM threads
+    WHERE coalesce(leased_until <= clock(), true) AND thread_id = ANY (ARRAY(
+        SELECT w.thread_id FROM ({runnable}) p, unnest(ARRAY[true, false]) AS kind, LATERAL (
+            SELECT thread_id, final_due FROM waits w
+            WHERE policy = p.name AND recovering = kind AND final_due <= clock()
+              AND thread_id <> ALL (%(busy)s::text[])
+              AND (SELECT coalesce(leased_until <= clock(), true) FROM threads WHERE thread_id = w.thread_id)
+            ORDER BY final_due LIMIT CASE WHEN p.proven THEN %(limit)s ELSE 1 END) w
+        WHERE p.free
+        ORDER BY kind DESC, w.final_due LIMIT greatest(0, least(%(limit)s, {budget}))))
+    FOR UPDATE SKIP LOCKED))
+RETURNING thread_id;
+
+-- name: renew_leases
+SET LOCAL synchronous_commit = off;
+UPDATE threads SET leased_until = clock() + %(lease)s
+WHERE thread_id = ANY (ARRAY(
+    SELECT thread_id FROM threads WHERE thread_id = ANY (%(threads)s::text[]) AND leased_by = %(replica)s
+    FOR UPDATE SKIP LOCKED));
+
+-- name: permit
+-- The last word before a final step runs: pauses, halts, holds and the rate, for all replicas in turn.
+SET LOCAL synchronous_commit = off;
+SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' permits', 0));
+WITH granted AS (
+    INSERT INTO permits
+    SELECT %(thread)s, clock(), least(%(wanted)s, budget.n) FROM {budget} AS budget (n)
+    WHERE budget.n > 0
+      AND %(policies)s::text[] <@ ARRAY(SELECT name FROM ({runnable}) p WHERE free)
+      AND EXISTS (SELECT FROM threads WHERE thread_id = %(thread)s AND leased_by = %(replica)s
+                                        AND coalesce(hold_until <= clock(), true))
+    RETURNING count
+), probing AS (
+    UPDATE policies SET probe_until = clock() + %(probe)s
+    WHERE name = ANY (%(policies)s::text[]) AND NOT proven AND EXISTS (SELECT FROM granted)
+)
+SELECT count FROM granted;
+
+-- name: mark_posted
+{touch};
+UPDATE waits SET attempt = attempt || jsonb_build_object('posted', %(posted)s::text)
+WHERE (thread_id, interrupt_id, ordinal) = (%(thread_id)s, %(interrupt_id)s, %(ordinal)s);
+
+-- name: conclude
+-- End a lease. A replica that has lost it changes nothing. The next assessment sets `final_due` again.
+WITH mine AS (
+    UPDATE threads SET leased_by = NULL, leased_until = NULL, revision = revision + 1, due = clock()
+    WHERE thread_id = %(thread)s AND leased_by = %(replica)s
+    RETURNING thread_id
+), rested AS (
+    UPDATE waits w SET final_due = NULL, setback = coalesce(k.setback, w.setback)
+    FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) k JOIN mine USING (thread_id)
+    WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
+), refunded AS (
+    DELETE FROM permits WHERE %(refund)s AND thread_id IN (SELECT thread_id FROM mine)
+      AND at = (SELECT max(at) FROM permits WHERE thread_id = %(thread)s)
+), judged AS (
+    UPDATE policies
+    SET probe_until = NULL,
+        proven = coalesce(%(success)s, proven),
+        failures = CASE %(success)s::boolean WHEN true THEN 0 WHEN false THEN failures + 1 ELSE failures END,
+        halted = CASE WHEN NOT %(success)s::boolean AND failures + 1 >= %(halt_after)s
+                      THEN (failures + 1) || ' final steps failed in a row' END
+    WHERE name = ANY (%(policies)s::text[]) AND halted IS NULL AND EXISTS (SELECT FROM mine)
+      AND (NOT proven OR NOT %(success)s::boolean)
+    RETURNING name, halted
+), entries AS (
+    {given_entries} WHERE EXISTS (SELECT FROM mine)
+), audited AS ({add_audit}), halts AS (
+    INSERT INTO audit (at, policy, action, outcome, actor, detail)
+    SELECT clock(), name, 'halt', 'done', 'sweeper', halted FROM judged WHERE halted IS NOT NULL
+)
+SELECT name, halted FROM judged WHERE halted IS NOT NULL;

@@ -1,0 +1,53 @@
+"""The queue of notices. One is removed only after it was delivered: a duplicate is better than a miss."""
+
+import uuid
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from typing import Any
+
+from sweeper.ledger.records import SQL, dump, parse
+from sweeper.model import Entry, Notice
+from sweeper.postgres import Schema
+
+LEASE = timedelta(seconds=40)
+DIGEST_SIZE = 1000
+
+
+class Outbox:
+    def __init__(self, run: Schema) -> None:
+        self._run = run
+
+    def claim(self, receiver: str, limit: int) -> list[Notice]:
+        return self._claim("claim_notices", receiver=receiver, limit=limit)
+
+    def claim_digest(self, receiver: str) -> list[Notice]:
+        return self._claim("claim_digest", receiver=receiver, limit=DIGEST_SIZE, batch=uuid.uuid4().hex)
+
+    def flush(self, receivers: Sequence[str]) -> bool:
+        return bool(self._run(SQL["flush_digests"], {"receivers": list(receivers)}))
+
+    def give_back(self, notices: Sequence[Notice], delay: timedelta = timedelta()) -> None:
+        self._on("give_back", notices, delay=delay)
+
+    def retry(self, notices: Sequence[Notice], delay: timedelta, detail: str | None) -> None:
+        self._on("retry_notices", notices, delay=delay, detail=detail)
+
+    def rest(self, receiver: str, delay: timedelta) -> None:
+        self._run(SQL["rest_receiver"], {"receiver": receiver, "delay": delay})
+
+    def end(
+        self, notices: Sequence[Notice], audit: Sequence[Entry], first_heard: Collection[str] = ()
+    ) -> None:
+        """Record one outcome for all. `first_heard` are the threads with a wait that no notice had reached."""
+        if notices:
+            outcome = {"outcome": audit[0].outcome, "detail": audit[0].detail}
+            self._on("end_notices", notices, audit=dump(audit), threads=list(first_heard), **outcome)
+
+    def _claim(self, query: str, **params: Any) -> list[Notice]:
+        rows = self._run(SQL[query], {**params, "lease": LEASE})
+        return sorted((parse(Notice, row[0]) for row in rows), key=lambda notice: notice.due)
+
+    def _on(self, query: str, notices: Sequence[Notice], **params: Any) -> None:
+        if notices:
+            leases = {"ids": [n.id for n in notices], "attempts": [n.attempts for n in notices]}
+            self._run(SQL[query], {**leases, **params})

@@ -1,0 +1,60 @@
+-- name: claim_notices
+-- Lease due notices. `attempts` fences a replica that finishes after its lease ran out.
+UPDATE notices n SET attempts = attempts + 1, next_at = clock() + %(lease)s
+WHERE id = ANY (ARRAY(
+    SELECT id FROM notices WHERE receiver = %(receiver)s AND next_at <= clock()
+    ORDER BY next_at LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+RETURNING to_json(n)::text;
+
+-- name: claim_digest
+-- Lease one digest: an earlier one that is to be tried again, or all that has collected since.
+SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' digest ' || %(receiver)s, 0));
+WITH first AS (
+    SELECT batch FROM notices
+    WHERE receiver = %(receiver)s AND next_at <= clock()
+    ORDER BY next_at LIMIT 1)
+UPDATE notices n SET attempts = attempts + 1, next_at = clock() + %(lease)s, batch = coalesce(batch, %(batch)s)
+WHERE id = ANY (ARRAY(
+    SELECT id FROM notices m, first
+    WHERE receiver = %(receiver)s AND next_at IS NOT NULL AND m.batch IS NOT DISTINCT FROM first.batch
+      AND (m.batch IS NULL OR next_at <= clock())
+    ORDER BY next_at LIMIT %(limit)s))
+RETURNING to_json(n)::text;
+
+-- name: flush_digests
+UPDATE notices SET next_at = clock()
+WHERE receiver = ANY (%(receivers)s::text[]) AND batch IS NULL AND attempts = 0 AND next_at > clock()
+RETURNING 1;
+
+-- name: is_leased
+(id, attempts) IN (SELECT * FROM unnest(%(ids)s::text[], %(attempts)s::int[])) AND id = ANY (%(ids)s::text[]);
+
+-- name: give_back
+UPDATE notices SET attempts = attempts - 1, next_at = clock() + %(delay)s WHERE {is_leased};
+
+-- name: retry_notices
+UPDATE notices SET next_at = clock() + %(delay)s, detail = %(detail)s WHERE {is_leased};
+
+-- name: rest_receiver
+-- It has asked us to slow down, which goes for all that is waiting for it.
+UPDATE notices SET next_at = clock() + %(delay)s
+WHERE id = ANY (ARRAY(
+    SELECT id FROM notices WHERE receiver = %(receiver)s AND next_at < clock() + %(delay)s FOR UPDATE SKIP LOCKED));
+
+-- name: end_notices
+-- A wait's first delivered notice starts its `min_notice`, so its thread is assessed again.
+{touch};
+WITH failed AS (
+    UPDATE notices SET next_at = NULL, failed_at = clock(), detail = %(detail)s
+    WHERE %(outcome)s = 'failed' AND {is_leased} RETURNING *
+), gone AS (
+    DELETE FROM notices WHERE %(outcome)s <> 'failed' AND {is_leased} RETURNING *
+), notified AS (
+    UPDATE waits w SET notified_at = clock() FROM gone
+    WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (gone.thread_id, gone.interrupt_id, gone.ordinal)
+      AND w.thread_id = ANY (%(threads)s::text[]) AND w.notified_at IS NULL
+), entries AS (
+    {given_entries} WHERE (thread_id, interrupt_id, ordinal) IN (
+        SELECT thread_id, interrupt_id, ordinal FROM failed UNION SELECT thread_id, interrupt_id, ordinal FROM gone)
+)
+{add_audit};

@@ -1,0 +1,198 @@
+"""The ledger's rows as values. They travel to and from Postgres as JSON, a batch in one statement."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from sweeper.model import FINAL_ACTIONS, Entry, Key, Keyed, Notice, Order, Place, Sent, State
+from sweeper.postgres import named_sql
+
+SQL = named_sql(
+    __package__, "threads.sql", "finals.sql", "decisions.sql", "outbox.sql", "controls.sql", "reports.sql"
+)
+T = TypeVar("T")
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def parse(kind: type[T], text: str) -> T:
+    value: T = _adapter(kind).validate_json(text)  # type: ignore[arg-type]
+    return value
+
+
+def dump(value: Any) -> str:
+    return to_json(value).decode()
+
+
+def pack_order(order: Order) -> str:
+    """As text and not jsonb, which would reorder an answer's keys and cannot hold every string."""
+    return json.dumps(asdict(order))
+
+
+def unpack_order(text: str) -> Order:
+    order: Order = _adapter(Order).validate_python(json.loads(text))
+    return order
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """Kept from before a final step runs, since its question is gone afterwards."""
+
+    order: str
+    notices: tuple[Notice, ...] = ()
+    posted: Literal["sent", "taken"] | None = None  # to a graph's URL
+
+
+@dataclass(frozen=True, slots=True)
+class Setback:
+    """The last attempt at a final step that did not succeed."""
+
+    count: int
+    retry_at: datetime
+    attention: str | None = None
+    detail: str | None = None
+    counted: bool = False  # toward halting its policy; one bad thread counts once
+
+
+@dataclass(frozen=True, slots=True)
+class WaitRow(Keyed):
+    place: Place
+    state: State
+    since: datetime
+    type: str | None = None
+    node: str | None = None
+    chain: int = 0
+    policy: str | None = None
+    policy_version: str | None = None
+    assigned_at: datetime | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    own_deadline: datetime | None = None
+    sent: Mapping[str, Sent] = field(default_factory=dict)
+    notified_at: datetime | None = None
+    released_at: datetime | None = None
+    overdue_at: datetime | None = None
+    deadline: datetime | None = None
+    next_action: str | None = None
+    next_at: datetime | None = None
+    final_due: datetime | None = None
+    recovering: bool = False
+    muted: bool = False
+    attempt: Attempt | None = None
+    setback: Setback | None = None
+    attention: str | None = None
+    detail: str | None = None
+
+    def entry(self, at: datetime, action: str, outcome: str, **details: Any) -> Entry:
+        return Entry(
+            at=at,
+            **self.key._asdict(),
+            policy=self.policy,
+            policy_version=self.policy_version,
+            action=action,
+            outcome=outcome,
+            waited_seconds=round(max(0.0, (at - self.since).total_seconds()), 3),
+            fields=self.fields,
+            **details,
+        )
+
+
+DecisionState = Literal["running", "done", "failed", "tripped", "superseded"]
+
+
+@dataclass(frozen=True, slots=True)
+class Decision(Keyed):
+    action: str
+    place: Place
+    head: str
+    decided_at: datetime
+    actor: str | None = None
+    policy: str | None = None
+    content: str | None = None
+    state: DecisionState = "running"
+    attempts: int = 1
+    binding: bool = False
+    settled: bool = False
+    detail: str | None = None
+    check_at: datetime | None = None
+    alarm: str | None = None
+
+    @property
+    def by_timeout(self) -> bool:
+        return self.action in FINAL_ACTIONS
+
+    @property
+    def order(self) -> Order:
+        return unpack_order(self.content or "")
+
+
+@dataclass(frozen=True, slots=True)
+class ThreadRow:
+    thread_id: str
+    revision: int = 0
+    head: str = ""
+    fingerprint: str = ""
+    stamp: str = ""
+    watched: bool = False
+    due: datetime | None = None
+    hold_until: datetime | None = None
+    hold_reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """All that the ledger knows of one thread."""
+
+    thread: ThreadRow
+    waits: tuple[WaitRow, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+
+    def decision(self, key: Key) -> Decision | None:
+        return next((decision for decision in self.decisions if decision.key == key), None)
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyRow:
+    changed_at: datetime
+    version: str | None = None
+    paused: bool = False
+    halted: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """What holds for every thread, at one moment."""
+
+    now: datetime
+    paused: bool = False
+    scanned_at: datetime | None = None
+    next_scan_at: datetime | None = None
+    complete_at: datetime | None = None
+    breakpoint_nodes: tuple[str, ...] = ()
+    guard_seen_at: datetime | None = None
+    policies: Mapping[str, PolicyRow] = field(default_factory=dict)
+
+    def stopped(self, policy: str) -> str | None:
+        """Why the policy's final steps do not run, if they do not."""
+        row = self.policies.get(policy)
+        return "halted" if row and row.halted else "paused" if self.paused or (row and row.paused) else None
+
+
+@dataclass(slots=True)
+class Change:
+    """What to write for one thread, together, provided that nobody has changed it since it was read."""
+
+    thread: ThreadRow
+    waits: list[WaitRow] = field(default_factory=list)
+    closed: list[Key] = field(default_factory=list)
+    settled: list[Key] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    audit: list[Entry] = field(default_factory=list)

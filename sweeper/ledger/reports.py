@@ -1,0 +1,115 @@
+"""Read-only views of the ledger, for metrics, the page and the commands."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from sweeper.ledger.records import SQL, Status, WaitRow, parse
+from sweeper.model import Entry, State
+from sweeper.postgres import Schema
+
+AGES = ("0-15m", "15m-1h", "1h-4h", "4h-1d", "1d-3d", "3d-7d", "7d+")
+AGE_BOUNDS = [timedelta(hours=hours) for hours in (0.25, 1, 4, 24, 72, 168)]
+MAX_TYPES = 50
+MAX_TYPE_LENGTH = 64
+OTHER = "other"
+AUDIT_PAGE = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Waits that are alike."""
+
+    type: str | None
+    policy: str | None
+    state: State
+    attention: str | None
+    overdue: bool
+    age: int  # an index into AGES
+    count: int
+    since: datetime  # of the oldest
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in (State.WAITING, State.PAUSED, State.UNREADABLE)
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    status: Status
+    groups: tuple[Group, ...] = ()
+    alarms: Mapping[str, int] = field(default_factory=dict)
+    read_at: datetime = field(default_factory=lambda: datetime.now(UTC))  # by this process's clock
+
+    def attention(self) -> dict[str, int]:
+        counts = dict(self.alarms)
+        for group in self.groups:
+            if group.attention:
+                counts[group.attention] = counts.get(group.attention, 0) + group.count
+        return counts
+
+    def is_stale(self, now: datetime) -> bool:
+        """Whether two scans in a row are missing."""
+        scanned, expected = self.status.scanned_at, self.status.next_scan_at
+        if scanned is None or expected is None:
+            return True
+        return now > expected + max(2 * (expected - scanned), timedelta(seconds=10))
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    reason: str
+    thread_id: str | None
+    policy: str | None
+    detail: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    policy: str | None = None  # "" for the waits that no policy governs
+    type: str | None = None
+    thread: str | None = None  # a part of the id
+    overdue: bool = False
+    attention: bool = False
+    limit: int = 50
+    offset: int = 0
+
+    def admits(self, row: WaitRow, now: datetime) -> bool:
+        """For rows that are in no ledger."""
+        return (
+            self.policy in (None, row.policy or "")
+            and self.type in (None, row.type)
+            and (self.thread or "") in row.thread_id
+            and (not self.overdue or (row.overdue_at is not None and row.overdue_at <= now))
+            and (not self.attention or row.attention is not None)
+        )
+
+
+class Reports:
+    def __init__(self, run: Schema) -> None:
+        self._run = run
+
+    def backlog(self, known_types: Collection[str]) -> Backlog:
+        caps = {"type_length": MAX_TYPE_LENGTH, "type_count": MAX_TYPES}
+        rows = self._run(SQL["backlog"], {"ages": AGE_BOUNDS, "types": list(known_types), **caps})
+        return parse(Backlog, rows[0][0])
+
+    def alarms(self, thread_id: str | None = None, limit: int = 20) -> list[Alarm]:
+        rows = self._run(SQL["list_alarms"], {"thread": thread_id, "limit": limit})
+        return [parse(Alarm, row[0]) for row in rows]
+
+    def waits(self, selection: Selection) -> tuple[int, list[WaitRow]]:
+        """How many match, and one page of them, nearest deadline first."""
+        count, rows = self._run(SQL["list_waits"], asdict(selection))[0]
+        return count, parse(list[WaitRow], rows)
+
+    def unfinished(self) -> list[str]:
+        return [row[0] for row in self._run(SQL["unfinished"])]
+
+    def audit(self, since: datetime | None = None, thread_id: str | None = None) -> Iterator[Entry]:
+        at, last = since or datetime(1970, 1, 1, tzinfo=UTC), 0
+        while rows := self._run(
+            SQL["read_audit"], {"thread": thread_id, "at": at, "id": last, "limit": AUDIT_PAGE}
+        ):
+            yield from (parse(Entry, row[2]) for row in rows)
+            at, last, _ = rows[-1]

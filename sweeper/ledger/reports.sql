@@ -1,0 +1,54 @@
+-- name: alarms
+-- What needs attention and is not an open wait.
+SELECT alarm AS reason, thread_id, policy, detail FROM decisions WHERE alarm IS NOT NULL
+UNION ALL
+SELECT 'notice_failed', thread_id, policy, detail FROM notices WHERE failed_at > clock() - interval '1 day'
+UNION ALL
+SELECT 'halted', NULL, name, halted FROM policies WHERE halted IS NOT NULL AND version IS NOT NULL;
+
+-- name: backlog
+-- Only the commonest types keep their names, so that payloads cannot make the answer large.
+SET LOCAL work_mem = '32MB';
+WITH groups AS (
+    SELECT type, policy, state, attention, coalesce(overdue_at <= clock(), false) AS overdue,
+           width_bucket(clock() - since, %(ages)s::interval[]) AS age, count(*) AS count, min(since) AS since
+    FROM waits GROUP BY 1, 2, 3, 4, 5, 6
+), named AS (
+    SELECT type FROM groups WHERE length(type) <= %(type_length)s
+    GROUP BY type ORDER BY type = ANY (%(types)s::text[]) DESC, sum(count) DESC, type LIMIT %(type_count)s
+), capped AS (
+    SELECT CASE WHEN type IS NULL OR type IN (SELECT type FROM named) THEN type ELSE 'other' END AS type,
+           policy, state, attention, overdue, age, sum(count) AS count, min(since) AS since
+    FROM groups GROUP BY 1, 2, 3, 4, 5, 6
+)
+SELECT json_build_object(
+    'status', ({status})::json,
+    'groups', (SELECT coalesce(json_agg(capped), '[]') FROM capped),
+    'alarms', (SELECT coalesce(json_object_agg(reason, count), '{}')
+               FROM (SELECT reason, count(*) FROM ({alarms}) a GROUP BY reason) a))::text;
+
+-- name: list_alarms
+SELECT to_json(a)::text FROM ({alarms}) a
+WHERE %(thread)s::text IS NULL OR thread_id = %(thread)s ORDER BY reason = 'notice_failed' LIMIT %(limit)s;
+
+-- name: is_selected
+(%(policy)s::text IS NULL OR coalesce(policy, '') = %(policy)s)
+AND (%(type)s::text IS NULL OR type = %(type)s)
+AND (%(thread)s::text IS NULL OR strpos(thread_id, %(thread)s) > 0)
+AND (NOT %(overdue)s OR overdue_at <= clock() AND state IN ('waiting', 'paused'))
+AND (NOT %(attention)s OR attention IS NOT NULL);
+
+-- name: list_waits
+SELECT (SELECT count(*) FROM waits WHERE {is_selected}),
+       (SELECT coalesce(json_agg(w), '[]')::text FROM (
+            SELECT * FROM waits WHERE {is_selected}
+            ORDER BY deadline, since, thread_id, interrupt_id LIMIT %(limit)s OFFSET %(offset)s) w);
+
+-- name: unfinished
+-- Threads that a scan of LangGraph's tables may no longer find.
+SELECT thread_id FROM decisions WHERE state = 'running' AND action NOT IN ('answer', 'input') OR alarm = 'tripped';
+
+-- name: read_audit
+SELECT at, id, to_json(a)::text FROM audit a
+WHERE (%(thread)s::text IS NULL OR thread_id = %(thread)s) AND (at, id) > (%(at)s::timestamptz, %(id)s)
+ORDER BY at, id LIMIT %(limit)s;

@@ -1,0 +1,55 @@
+"""The backlog's rows: read a batch of threads, and write back what changed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+
+from sweeper.ledger.records import SQL, Change, Record, Status, dump, parse
+from sweeper.postgres import Schema
+
+LEASE = timedelta(seconds=15)
+PAGE = 2000
+
+
+class Threads:
+    def __init__(self, run: Schema) -> None:
+        self._run = run
+
+    def status(self) -> Status:
+        return parse(Status, self._run(SQL["status"])[0][0])
+
+    def read(self, thread_ids: Sequence[str]) -> tuple[Status, list[Record]]:
+        status, records = self._run(SQL["read_records"], {"threads": list(thread_ids)})[0]
+        return parse(Status, status), parse(list[Record], records)
+
+    def commit(self, changes: Sequence[Change], digests: Mapping[str, float]) -> set[str]:
+        """The threads whose changes were applied. `digests` says how long each receiver collects notices."""
+        if not changes:
+            return set()
+        params = {
+            "threads": [change.thread for change in changes],
+            "waits": [row for change in changes for row in change.waits],
+            "closed": [key._asdict() for change in changes for key in change.closed],
+            "settled": [key._asdict() for change in changes for key in change.settled],
+            "notices": [notice for change in changes for notice in change.notices],
+            "audit": [entry for change in changes for entry in change.audit],
+            "digests": digests,
+        }
+        return {row[0] for row in self._run(SQL["commit"], {name: dump(v) for name, v in params.items()})}
+
+    def touch(self, thread_ids: Sequence[str]) -> None:
+        self._run(SQL["touch"], {"threads": list(thread_ids)})
+
+    def watched(self, stamp: str) -> Iterator[list[tuple[str, str, str]]]:
+        """Pages of (thread id, head, fingerprint). One assessed under another stamp has no fingerprint."""
+        after = None
+        while page := self._run(SQL["watched"], {"stamp": stamp, "after": after, "limit": PAGE}):
+            yield page
+            if len(page) < PAGE:
+                return
+            after = page[-1][0]
+
+    def muted(self) -> list[str]:
+        return [row[0] for row in self._run(SQL["muted"])]
+
+    def claim_due(self, limit: int) -> list[str]:
+        return [row[0] for row in self._run(SQL["claim_due"], {"limit": limit, "lease": LEASE})]

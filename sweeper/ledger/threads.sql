@@ -1,0 +1,92 @@
+-- Whoever writes a thread's waits or decisions first writes its row in `threads`, raising its revision.
+
+-- name: status
+SELECT (to_jsonb(s) || jsonb_build_object(
+           'now', clock(),
+           'policies', (SELECT coalesce(jsonb_object_agg(name, p), '{}') FROM policies p)))::text
+FROM status s;
+
+-- name: record
+-- Of the thread `wanted.id`.
+json_build_object(
+    'thread', coalesce((SELECT to_json(t) FROM threads t WHERE thread_id = wanted.id),
+                       json_build_object('thread_id', wanted.id)),
+    'waits', (SELECT coalesce(json_agg(w), '[]') FROM waits w WHERE thread_id = wanted.id),
+    'decisions', (SELECT coalesce(json_agg(d ORDER BY decided_at), '[]') FROM decisions d WHERE thread_id = wanted.id));
+
+-- name: read_records
+SELECT ({status}), (SELECT coalesce(json_agg({record} ORDER BY n), '[]')::text
+                    FROM unnest(%(threads)s::text[]) WITH ORDINALITY AS wanted (id, n));
+
+-- name: add_audit
+-- From `entries`, which the statement defines.
+INSERT INTO audit (at, thread_id, interrupt_id, ordinal, policy, policy_version, action, outcome, actor, answer,
+                   waited_seconds, fields, detail)
+SELECT at, thread_id, interrupt_id, ordinal, policy, policy_version, action, outcome, actor, answer,
+       waited_seconds, fields, detail
+FROM entries;
+
+-- name: given_entries
+SELECT * FROM jsonb_populate_recordset(NULL::audit, %(audit)s::jsonb);
+
+-- name: commit
+-- Each thread's changes apply only if its revision is still the one that was read.
+WITH won AS (
+    INSERT INTO threads AS t (thread_id, revision, head, fingerprint, stamp, watched, due)
+    SELECT thread_id, revision + 1, head, fingerprint, stamp, watched, due
+    FROM jsonb_populate_recordset(NULL::threads, %(threads)s::jsonb) ORDER BY thread_id
+    ON CONFLICT (thread_id) DO UPDATE
+    SET (revision, head, fingerprint, stamp, watched, due, updated_at) = (excluded.revision, excluded.head,
+         excluded.fingerprint, excluded.stamp, excluded.watched, excluded.due, clock())
+    WHERE t.revision + 1 = excluded.revision
+    RETURNING thread_id
+), closed AS (
+    DELETE FROM waits w USING jsonb_populate_recordset(NULL::waits, %(closed)s::jsonb) k JOIN won USING (thread_id)
+    WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
+), written AS (
+    INSERT INTO waits
+    SELECT w.* FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) w JOIN won USING (thread_id)
+    ON CONFLICT (thread_id, interrupt_id, ordinal) DO UPDATE
+    SET (thread_id, interrupt_id, ordinal, place, state, type, node, since, chain, policy, policy_version,
+         assigned_at, fields, own_deadline, sent, notified_at, released_at, overdue_at, deadline, next_action,
+         next_at, final_due, recovering, muted, attempt, setback, attention, detail) = ROW(excluded.*)
+), settled AS (
+    UPDATE decisions d SET settled = true
+    FROM jsonb_populate_recordset(NULL::waits, %(settled)s::jsonb) k JOIN won USING (thread_id)
+    WHERE (d.thread_id, d.interrupt_id, d.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
+), queued AS (
+    INSERT INTO notices (id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due,
+                         queued_at, attempts, next_at)
+    SELECT id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at, 0,
+           queued_at + make_interval(secs => coalesce((%(digests)s::jsonb ->> receiver)::float, 0))
+    FROM jsonb_populate_recordset(NULL::notices, %(notices)s::jsonb) JOIN won USING (thread_id)
+), entries AS (
+    {given_entries} WHERE thread_id IN (SELECT thread_id FROM won)
+), audited AS ({add_audit})
+SELECT thread_id FROM won;
+
+-- name: touch
+-- Fences assessments of these threads that are under way, and asks for a new one.
+INSERT INTO threads AS t (thread_id, due)
+SELECT DISTINCT id, clock() FROM unnest(%(threads)s::text[]) AS id ORDER BY id
+ON CONFLICT (thread_id) DO UPDATE SET revision = t.revision + 1, due = clock(), updated_at = clock();
+
+-- name: watched
+SELECT thread_id, head, CASE WHEN stamp = %(stamp)s THEN fingerprint ELSE '' END
+FROM threads WHERE watched AND (%(after)s::text IS NULL OR thread_id > %(after)s)
+ORDER BY thread_id LIMIT %(limit)s;
+
+-- name: muted
+-- Threads that withhold a notice for a final step which a pause or a halt has since stopped.
+SELECT DISTINCT w.thread_id
+FROM status s, policies p, LATERAL (
+    SELECT thread_id FROM waits WHERE policy = p.name AND final_due IS NOT NULL AND muted
+      AND (s.paused OR p.paused OR p.halted IS NOT NULL) OFFSET 0) w;
+
+-- name: claim_due
+-- Putting `due` off is the lease: if the claimant dies, the thread falls due again.
+SET LOCAL synchronous_commit = off;
+UPDATE threads SET due = clock() + %(lease)s
+WHERE thread_id = ANY (ARRAY(
+    SELECT thread_id FROM threads WHERE due <= clock() ORDER BY due LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+RETURNING thread_id;

@@ -1,0 +1,49 @@
+"""Logs go to stderr: JSON, or readable lines on a terminal."""
+
+import logging
+import sys
+from typing import Any
+
+import structlog
+
+from sweeper.plain import one_line
+
+log: structlog.stdlib.BoundLogger = structlog.get_logger()
+
+
+def _printable(logger: Any, method: str, event: Any) -> Any:
+    """Thread ids and shown fields are other people's text, and a terminal obeys control characters."""
+    return {key: one_line(value, 2000) if isinstance(value, str) else value for key, value in event.items()}
+
+
+def _without_tracebacks(logger: Any, method: str, event: Any) -> Any:
+    """A library's traceback may quote a payload or a URL."""
+    if (info := event.pop("exc_info", None)) and isinstance(info, tuple):
+        event["error"] = info[0].__name__
+    return event
+
+
+def configure(level: int = logging.INFO) -> None:
+    shared: list[Any] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("iso"),
+        _without_tracebacks,
+    ]
+    render: list[Any] = [structlog.processors.JSONRenderer(default=str)]
+    if sys.stderr.isatty():
+        render = [_printable, structlog.dev.ConsoleRenderer(pad_event_to=12, sort_keys=False)]
+    structlog.configure(
+        processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        logger_factory=lambda *_: logging.getLogger("sweeper"),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+    )
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=shared,
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
+        )
+    )
+    # Libraries stay at ERROR: httpx logs URLs, which are secrets, and the rest repeat what we report.
+    logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
+    logging.getLogger("sweeper").setLevel(level)

@@ -1,0 +1,151 @@
+"""What /metrics serves. A scrape reads the last snapshot of the backlog, and never the database."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from sweeper.ledger.reports import AGES, MAX_TYPES, OTHER, Backlog
+from sweeper.model import Attention
+from sweeper.plain import one_line
+from sweeper.policy.schema import Config
+
+NO_POLICY = "none"
+ENDINGS = {"reject": "rejected", "approve": "approved", "expire": "expired"}
+_NOTICE_OUTCOMES = ("sent", "retried", "failed", "dropped")
+_FINAL_OUTCOMES = ("done", "refused", "failed", "tripped", "double_outcome")
+_WAIT_BUCKETS = (
+    10,
+    60,
+    300,
+    900,
+    3600,
+    4 * 3600,
+    8 * 3600,
+    86400,
+    2 * 86400,
+    4 * 86400,
+    7 * 86400,
+    30 * 86400,
+)
+_SHORT_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 300, 3600)
+
+
+class Metrics(Collector):
+    def __init__(self, config: Config) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        self.backlog: Backlog | None = None
+        self.actions = Counter(
+            "sweeper_actions",
+            "Steps carried out or attempted.",
+            ["policy", "action", "outcome"],
+            registry=registry,
+        )
+        self.durations = Histogram(
+            "sweeper_wait_duration_seconds",
+            "How long waits lasted, by how they ended.",
+            ["policy", "outcome"],
+            buckets=_WAIT_BUCKETS,
+            registry=registry,
+        )
+        self.lateness = Histogram(
+            "sweeper_action_lateness_seconds",
+            "From when a step fell due to when it was carried out.",
+            buckets=_SHORT_BUCKETS,
+            registry=registry,
+        )
+        self.scans = Histogram(
+            "sweeper_scan_duration_seconds",
+            "How long good scans took.",
+            buckets=_SHORT_BUCKETS,
+            registry=registry,
+        )
+        self.reloaded = Gauge(
+            "sweeper_config_reload_success",
+            "1 if the configuration file is the one in use.",
+            registry=registry,
+        )
+        self.reloaded.set(1)
+        self._seen: dict[tuple[str, str], None] = {}  # (type, policy), so that a drained one reads 0
+        self.configure(config)
+        registry.register(self)
+        ProcessCollector(registry=registry)
+
+    def configure(self, config: Config) -> None:
+        """Series exist from the start, or `increase()` would miss their first event."""
+        self._config = config
+        for policy in config.policies:
+            for step in policy.steps:
+                for outcome in _FINAL_OUTCOMES if step.is_final else _NOTICE_OUTCOMES:
+                    self.actions.labels(policy.name, step.action, outcome)
+                for outcome in _NOTICE_OUTCOMES if step.is_final and step.notify else ():
+                    self.actions.labels(policy.name, "notify", outcome)
+            for outcome in (
+                "answered",
+                "answered_late",
+                *([ENDINGS[policy.final.action]] if policy.final else []),
+            ):
+                self.durations.labels(policy.name, outcome)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        backlog = self.backlog
+        scanned_at = backlog.status.scanned_at if backlog else None
+        yield GaugeMetricFamily(
+            "sweeper_last_scan_success_timestamp_seconds",
+            "When the last good scan by any replica ended; 0 if none has.",
+            scanned_at.timestamp() if scanned_at else 0,
+        )
+        if backlog and scanned_at:
+            yield from self._backlog_families(backlog)
+
+    def _backlog_families(self, backlog: Backlog) -> Iterator[GaugeMetricFamily]:
+        waiting, overdue, by_age = (
+            Tally[tuple[str, str]](),
+            Tally[tuple[str, str]](),
+            Tally[tuple[str, str]](),
+        )
+        oldest: dict[tuple[str, str], float] = {}
+        for group in (group for group in backlog.groups if group.is_waiting):
+            labels = ("unreadable" if group.type is None else one_line(group.type), group.policy or NO_POLICY)
+            waiting[labels] += group.count
+            overdue[labels] += group.count * group.overdue
+            by_age[labels[1], AGES[group.age]] += group.count
+            oldest[labels] = max(oldest.get(labels, 0), (backlog.status.now - group.since).total_seconds())
+        configured = [
+            (kind, policy.name) for policy in self._config.policies for kind in policy.types or [OTHER]
+        ]
+        drained = [labels for labels in self._seen if labels not in waiting]
+        kinds = {kind for kind, _ in waiting}
+        for kind, _ in reversed(drained):
+            kinds |= {kind} if len(kinds) <= MAX_TYPES else set()
+        self._seen = dict.fromkeys([*(labels for labels in drained if labels[0] in kinds), *waiting])
+        series = list(dict.fromkeys([*configured, (OTHER, NO_POLICY), *self._seen]))
+        for name, text, values in (
+            ("sweeper_waiting", "Open questions and breakpoints.", waiting),
+            ("sweeper_overdue", "Open waits that are past the first step of their policy.", overdue),
+            ("sweeper_oldest_wait_seconds", "The age of the oldest open wait.", oldest),
+        ):
+            family = GaugeMetricFamily(name, text, labels=["type", "policy"])
+            for labels in series:
+                family.add_metric(labels, values.get(labels, 0))
+            yield family
+        family = GaugeMetricFamily("sweeper_waiting_by_age", "Open waits, by age.", labels=["policy", "age"])
+        for policy in dict.fromkeys(policy for _, policy in series):
+            for age in AGES:
+                family.add_metric([policy, age], by_age[policy, age])
+        yield family
+        family = GaugeMetricFamily("sweeper_attention", "What is left for an operator.", labels=["reason"])
+        counts = backlog.attention()
+        for reason in Attention:
+            family.add_metric([reason.value], counts.get(reason, 0))
+        yield family

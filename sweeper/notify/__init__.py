@@ -1,0 +1,1 @@
+"""Writing notices, and handing them to receivers."""

@@ -1,0 +1,1 @@
+"""The configuration file, and what its policies say about a wait."""

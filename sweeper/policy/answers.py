@@ -1,0 +1,102 @@
+"""Preset answers, and the check that an answer fits its question.
+
+A node that raises on an answer keeps it, and raises again on every later one, a person's included.
+So an answer that does not fit is never sent.
+"""
+
+from typing import Any, NoReturn
+
+from sweeper.errors import Refused
+from sweeper.model import Attention, Wait
+from sweeper.policy.shapes import inbox_requests, shape_of
+
+MESSAGE = "The request timed out: nobody approved it in time, so the tool was not run."
+_INBOX_FLAGS = {
+    "accept": "allow_accept",
+    "edit": "allow_edit",
+    "ignore": "allow_ignore",
+    "response": "allow_respond",
+}
+_APPROVALS = ("approve", "accept", "edit")
+
+
+def _refuse(detail: str) -> NoReturn:
+    raise Refused(Attention.BAD_ANSWER, detail)
+
+
+def preset_answer(preset: str, wait: Wait, wait_type: str | None) -> Any:
+    refusal = {"type": "reject", "message": MESSAGE, "timeout": True}
+    match preset, shape_of(wait.payload):
+        case "timeout", _:
+            return {"type": wait_type, "ok": False, "timeout": True}
+        case "langchain", "batched":
+            return {"decisions": [refusal] * len(wait.payload["action_requests"])}
+        case "langchain", "per_call":
+            return {"type": "reject", "message": MESSAGE} if _schema_fault(refusal, wait) else refusal
+        case "agent_inbox", "agent_inbox":
+            return [{"type": "ignore", "args": None}] * len(inbox_requests(wait.payload))
+    _refuse(f"the preset {preset} does not fit this payload")
+
+
+def check_answer(action: str, answer: Any, wait: Wait) -> None:
+    """Raises `Refused`."""
+    if answer is None:
+        _refuse("the answer is null, which LangGraph takes for no answer")
+    match shape_of(wait.payload):
+        case "batched":
+            decisions = answer.get("decisions") if isinstance(answer, dict) else None
+            _check_decisions(action, decisions, _allowed_in_batch(wait.payload), "langchain")
+        case "per_call":
+            _check_decisions(action, [answer], [["approve", "edit", "reject", "respond"]], "langchain")
+        case "agent_inbox":
+            allowed = [
+                [kind for kind, flag in _INBOX_FLAGS.items() if request["config"].get(flag) is True]
+                for request in inbox_requests(wait.payload)
+            ]
+            alone = isinstance(wait.payload, dict) and isinstance(answer, dict)
+            _check_decisions(action, [answer] if alone else answer, allowed, "agent_inbox")
+    if fault := _schema_fault(answer, wait):
+        _refuse(fault)
+
+
+def _allowed_in_batch(payload: dict[str, Any]) -> list[list[str]]:
+    try:
+        by_name = {item["action_name"]: list(item["allowed_decisions"]) for item in payload["review_configs"]}
+        return [by_name[request["name"]] for request in payload["action_requests"]]
+    except (KeyError, TypeError):
+        _refuse("the payload does not say which decisions each action allows")
+
+
+def _check_decisions(action: str, decisions: Any, allowed: list[list[str]], preset: str) -> None:
+    if not isinstance(decisions, list) or len(decisions) != len(allowed):
+        _refuse(
+            f"this payload needs one decision for each of its {len(allowed)} actions; use `preset: {preset}`"
+        )
+    for decision, kinds in zip(decisions, allowed, strict=True):
+        kind = decision.get("type") if isinstance(decision, dict) else None
+        if kind not in kinds:
+            _refuse(f"the answer's decision is not one that the request allows; see `preset: {preset}`")
+        if action == "reject" and kind in _APPROVALS:
+            _refuse(f'a reject step cannot answer "{kind}"; that takes `action: approve`')
+        needed = {"edit": "edited_action", "respond": "message"}.get(str(kind))
+        if preset == "langchain" and needed and needed not in decision:
+            _refuse(f'the decision "{kind}" needs "{needed}"')
+
+
+def _schema_fault(answer: Any, wait: Wait) -> str | None:
+    if wait.response_schema is None:
+        return None
+    from jsonschema.validators import validator_for  # slow to import, and seldom needed
+    from referencing import Registry
+
+    try:
+        # The empty registry keeps a stored schema from making us fetch its $ref.
+        validator = validator_for(wait.response_schema)(wait.response_schema, registry=Registry())
+        error = next(iter(validator.iter_errors(answer)), None)
+    except Exception:  # whatever a malformed schema raises
+        return "the question's response_schema cannot be read"
+    if error is None:
+        return None
+    return (
+        f'the answer does not fit the question\'s response_schema ("{error.validator}" at {error.json_path})'
+    )

@@ -1,0 +1,146 @@
+"""YAML to plain values, with the line of every key and the environment filled in."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+MAX_BYTES = 1 << 20
+MAX_VALUES = 100_000  # with aliases expanded
+MAX_DEPTH = 40
+
+Location = tuple[str | int, ...]
+_VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{(\w+)(?::-([^}]*))?\}|(\$\{)")
+_CORE = "tag:yaml.org,2002:"
+
+
+class Problem(NamedTuple):
+    line: int
+    location: Location
+    message: str
+
+
+class _TooLarge(Exception):
+    pass
+
+
+@dataclass
+class Document:
+    environment: Mapping[str, str]
+    value: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    _yaml: YAML = field(default_factory=lambda: YAML(typ="safe", pure=True))
+    _count: int = 0
+
+    def read(self, content: bytes) -> bool:
+        """False if there is no value to go on with."""
+        try:
+            if len(content) > MAX_BYTES:
+                raise _TooLarge(f"the file is over the limit of {MAX_BYTES >> 20} MiB")
+            root = self._yaml.compose(content)
+            self.value = None if root is None else self._build(root, ())
+        except MarkedYAMLError as error:
+            self.problems.append(_syntax_problem(error))
+        except YAMLError:
+            self.report((), "this is not UTF-8 text, or it holds a control character; save it as UTF-8")
+        except (_TooLarge, RecursionError) as error:
+            self.report((), str(error) if isinstance(error, _TooLarge) else "it is nested too deeply")
+        else:
+            return True
+        return False
+
+    def report(self, location: Location, message: str) -> None:
+        known = (location[:size] for size in range(len(location), 0, -1))
+        line = next((self.lines[path] for path in known if path in self.lines), 1)
+        self.problems.append(Problem(line, location, message))
+
+    def _build(self, node: Node, location: Location) -> Any:
+        self._count += 1
+        if self._count > MAX_VALUES or len(location) > MAX_DEPTH:
+            raise _TooLarge(
+                f"with its aliases expanded it is over the limit of {MAX_VALUES} values or {MAX_DEPTH} levels"
+            )
+        self.lines.setdefault(location, node.start_mark.line + 1)
+        if not str(node.tag).startswith(_CORE) or "python" in str(node.tag):
+            self.report(location, "YAML tags are not supported; write ${NAME} for a variable")
+            return None
+        if isinstance(node, SequenceNode):
+            return [self._build(item, (*location, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            result = {}
+            for key, (line, value) in self._entries(node, location).items():
+                self.lines[(*location, key)] = line
+                result[key] = self._build(value, (*location, key))
+            return result
+        return self._scalar(node, location)
+
+    def _entries(self, node: Node, location: Location) -> dict[str, tuple[int, Node]]:
+        own: dict[str, tuple[int, Node]] = {}
+        merged: dict[str, tuple[int, Node]] = {}
+        for key, value in node.value:
+            self._count += 1
+            line = key.start_mark.line + 1
+            if self._count > MAX_VALUES:
+                raise _TooLarge(f"with its aliases expanded it is over the limit of {MAX_VALUES} values")
+            if key.tag == _CORE + "merge":
+                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                    if isinstance(source, MappingNode):
+                        merged = self._entries(source, location) | merged
+                    else:
+                        self.problems.append(Problem(line, location, "<< merges mappings only"))
+            elif not isinstance(key.value, str):
+                self.problems.append(Problem(line, location, 'a template needs quotes: "{{ ... }}"'))
+            elif key.value in own:
+                message = f"duplicate key, first given on line {own[key.value][0]}; remove one"
+                self.problems.append(Problem(line, (*location, key.value), message))
+            else:
+                own[key.value] = line, value
+        return merged | own
+
+    def _scalar(self, node: Any, location: Location) -> Any:
+        kind, text = str(node.tag).removeprefix(_CORE), str(node.value)
+        if kind in ("null", "bool", "int", "float") and not re.match(r"0\d", text):  # 007 is an id
+            try:
+                return self._yaml.constructor.construct_object(node)
+            except (ValueError, KeyError):
+                return text
+        in_answer = "answer" in location[4:5] or "update" in location[4:5]
+        if in_answer and node.style is None and text.lower() in ("yes", "no", "on", "off", "none"):
+            message = f'{text} is ambiguous: as a string it is true to `if`; write true or false, or "{text}" in quotes'
+            self.report(location, message)
+        return _VARIABLE.sub(lambda match: self._variable(match, location), text)
+
+    def _variable(self, match: re.Match[str], location: Location) -> str:
+        escaped, name, default, broken = match.groups()
+        if escaped:
+            return "$"
+        if broken:
+            self.report(location, "write a variable as ${NAME} or ${NAME:-default}, and a literal ${ as $${")
+            return ""
+        value = self.environment.get(name)
+        if value is None and default is None:
+            self.report(location, f"the variable {name} is not set; set it, or write ${{{name}:-default}}")
+        return value or default or ""
+
+
+def _syntax_problem(error: MarkedYAMLError) -> Problem:
+    """The parser's own message is left out where it would quote the file, which may hold a secret."""
+    mark = error.problem_mark or error.context_mark
+    problem = str(error.problem or "")
+    if "'\\t'" in problem:
+        message = "a tab is not allowed here; indent with spaces"
+    elif "another document" in problem:
+        message = "the file holds a second document; remove the `---`"
+    else:
+        begun = error.context_mark and mark and error.context_mark.line != mark.line
+        context = f" ({error.context}, begun on line {error.context_mark.line + 1})" if begun else ""
+        message = (
+            f"not valid YAML: {problem}{context}; check the indentation, put a plain space after each colon, "
+            "and quote values that hold { } or a colon"
+        )
+    return Problem(mark.line + 1 if mark else 1, (), message)

@@ -1,0 +1,137 @@
+"""The names by which `match`, `show`, `deadline_from` and templates see a wait."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from sweeper.model import Opaque, Wait
+from sweeper.policy import shapes
+
+SIMPLE_NAMES = ("type", "node", "tool", "thread_id")
+NESTED_NAMES = ("payload", "state", "metadata", "tool_calls")
+BREAKPOINT = "breakpoint"
+MISSING: Any = object()
+
+
+class BadValue(Exception):
+    """A value is there, but cannot be read as what the policy takes it for. The text names no value."""
+
+
+def check_path(path: str) -> str:
+    """Accepts `items[0].price` for `items.0.price`."""
+    path = re.sub(r"\[(\d+)\]", r".\1", path.strip())
+    root, *rest = path.split(".")
+    if root in SIMPLE_NAMES and not rest:
+        return path
+    if root in NESTED_NAMES and all(rest) and (rest or root in ("payload", "tool_calls")):
+        return path
+    raise ValueError(
+        f'"{path}" is not a field; use type, node, tool, thread_id, payload.PATH, state.PATH or metadata.KEY'
+    )
+
+
+def channel_of(path: str) -> str | None:
+    """The state channel that a path reads. A breakpoint's tool calls are among the messages."""
+    root, *rest = path.split(".")
+    return rest[0] if root == "state" else "messages" if root in ("tool", "tool_calls") else None
+
+
+def dig(value: Any, path: str) -> Any:
+    for part in path.split("."):
+        index = int(part) if re.fullmatch(r"-?\d{1,18}", part) else None
+        if isinstance(value, Opaque):
+            break
+        if isinstance(value, Mapping):
+            value = value.get(part, MISSING if index is None else value.get(index, MISSING))
+        elif isinstance(value, list) and index is not None and -len(value) <= index < len(value):
+            value = value[index]
+        else:
+            return MISSING
+    return value
+
+
+@dataclass(frozen=True)
+class Facts:
+    wait: Wait
+    metadata: Mapping[str, Any]
+    type_field: str = "type"
+
+    @property
+    def is_breakpoint(self) -> bool:
+        return not self.wait.place.task_id
+
+    @cached_property
+    def type(self) -> str | None:
+        """None if the payload cannot be read."""
+        payload = self.wait.payload
+        if isinstance(payload, Opaque):
+            return None
+        if self.is_breakpoint:
+            return BREAKPOINT
+        if isinstance(named := dig(payload, self.type_field), str):
+            return named
+        shape = shapes.shape_of(payload)
+        return "untyped" if shape is None else "agent_inbox" if shape == "agent_inbox" else "tool_approval"
+
+    @cached_property
+    def tool_calls(self) -> list[dict[str, Any]] | Opaque:
+        if not self.is_breakpoint:
+            return shapes.requested_calls(self.wait.payload)
+        messages = self.wait.values.get("messages")
+        sent = shapes.sent_calls(list(self.wait.sent))
+        return sent or (messages if isinstance(messages, Opaque) else shapes.unanswered_calls(messages))
+
+    @cached_property
+    def names(self) -> dict[str, Any]:
+        calls = self.tool_calls
+        tools = calls if isinstance(calls, Opaque) else [call["name"] for call in calls]
+        return {
+            "type": self.type,
+            "node": self.wait.node or Opaque(),
+            "thread_id": self.wait.thread_id,
+            "payload": self.wait.payload,
+            "state": self.wait.values,
+            "metadata": self.metadata,
+            "tool_calls": calls,
+            **({"tool": tools[0] if isinstance(tools, list) and len(tools) == 1 else tools} if tools else {}),
+        }
+
+    def get(self, path: str) -> Any:
+        """The value, an `Opaque`, or `MISSING`."""
+        return dig(self.names, path)
+
+    def time(self, path: str, zone: tzinfo | None) -> datetime | None:
+        """An ISO time, a datetime or an epoch number. One with no offset needs a calendar's zone."""
+        value = self.get(path)
+        if value is MISSING or value is None or value == "":
+            return None
+        try:
+            moment = _epoch(value) or datetime.fromisoformat(value.strip())
+            if moment.tzinfo is None and zone is None:
+                raise BadValue(
+                    f"{path} has no time zone; store it with an offset, or give the policy a calendar"
+                )
+            if isinstance(value, str) and moment.tzinfo is None and len(value.strip()) <= 10:
+                moment = moment.replace(hour=23, minute=59, second=59)  # a date is good until it ends
+            moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+            if moment.year >= 2000:  # earlier ones are placeholders for "not set"
+                return moment.replace(year=8000) if moment.year > 8000 else moment
+        except (ValueError, AttributeError, OverflowError):
+            pass
+        raise BadValue(f"{path} is not a time; store ISO 8601, a datetime, or epoch seconds or milliseconds")
+
+
+def _epoch(value: Any) -> datetime | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal | str):
+        return None
+    if isinstance(value, str) and not re.fullmatch(r"\d+(\.\d+)?", value.strip()):
+        return None
+    number = float(value)
+    seconds = number / 1000 if number >= 1e12 else number
+    if not 1e9 <= seconds < 1e10:  # 2001 to 2286; a small number is more likely a duration, or a flag
+        raise ValueError
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,190 @@
+"""A policy and its steps, with what must hold between their keys."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from sweeper.model import FINAL_ACTIONS
+from sweeper.policy import templates
+from sweeper.policy.facts import BREAKPOINT, channel_of
+from sweeper.policy.fields import (
+    CalendarName,
+    Condition,
+    Faults,
+    FieldPath,
+    GraphName,
+    Names,
+    OneOrMany,
+    PositiveSpan,
+    ReceiverName,
+    Section,
+    Span,
+    Template,
+    Templated,
+)
+from sweeper.policy.matching import GLOB
+
+Fault = tuple[tuple[str | int, ...], str]
+
+_ONLY_FOR = {
+    "every": ("remind", "escalate"),
+    "times": ("remind", "escalate"),
+    "answer": ("reject", "approve"),
+    "preset": ("reject",),
+    "never_run": ("reject", "approve"),
+    "update": FINAL_ACTIONS,
+    "min_notice": FINAL_ACTIONS,
+    "close": ("expire",),
+}
+
+
+class Step(Section):
+    after: Span
+    """How long after the wait began, in the calendar's working time if the policy has one."""
+    action: Literal["remind", "escalate", "reject", "approve", "expire"]
+    notify: Annotated[list[ReceiverName], OneOrMany] = Field(default=[])
+    """Receivers. A reminder or escalation with none goes to the log."""
+    to: Template | None = None
+    """The person to address, such as "{{ state.initiator }}"."""
+    title: Template | None = None
+    message: Template | None = None
+    every: PositiveSpan | None = None
+    """Repeat the notice."""
+    times: int | None = Field(default=None, ge=1)
+    """How often in all. Without it the notice repeats until the wait ends."""
+    answer: Templated = None
+    """What interrupt() returns: any JSON value but null."""
+    preset: Literal["timeout", "langchain", "agent_inbox"] | None = None
+    update: dict[str, Templated] | None = None
+    """State to write with the answer, or when closing."""
+    never_run: Names = Field(default=[])
+    """Nodes, at any depth, that this step's run must not start."""
+    min_notice: Span | None = None
+    """No sooner than this after the wait's first notice was delivered."""
+    close: bool = False
+    """End the run, so that nothing can release it later."""
+
+    @property
+    def is_final(self) -> bool:
+        return self.action in FINAL_ACTIONS
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if faults := list(self._faults()):
+            raise Faults(faults)
+        return self
+
+    def _faults(self) -> Iterator[Fault]:
+        for key, actions in _ONLY_FOR.items():
+            if key in self.model_fields_set and self.action not in actions:
+                yield (key,), f"{key} is only for {' and '.join(actions)}, not for {self.action}"
+        if self.times and self.times > 1 and not self.every:
+            yield ("times",), "times needs `every`, which says how far apart they are"
+        if self.action == "reject" and (self.answer is None) == (self.preset is None):
+            yield (
+                (),
+                "reject needs exactly one of `answer: VALUE` (what your node reads as a no, such as "
+                '`answer: false`) or `preset: timeout` ({"type": ..., "ok": false, "timeout": true}); there is '
+                "no default, because `if interrupt(...):` reads any dict as yes",
+            )
+        if self.action == "approve" and self.answer is None:
+            yield (), "approve needs `answer: VALUE`, which your node reads as a yes"
+        if self.action == "expire" and self.update and not self.close:
+            yield ("update",), "an expiry writes state only when it ends the run; add `close: true`"
+
+
+class Policy(Section):
+    name: str = Field(min_length=1, max_length=100)
+    match: dict[FieldPath, Condition]
+    """All keys must hold. The first policy that matches a wait governs it."""
+    graph: GraphName | None = None
+    """May be left out when there is one graph."""
+    calendar: CalendarName | None = None
+    deadline_from: FieldPath | None = None
+    """A field whose time replaces that of the final step."""
+    show: Annotated[list[FieldPath], OneOrMany] = Field(default=[])
+    """The fields that notices, the page and the audit may show."""
+    link: Template | None = None
+    """Where an approver can answer; it ends the default texts."""
+    steps: list[Step] = Field(default=[])
+
+    @cached_property
+    def final(self) -> Step | None:
+        return self.steps[-1] if self.steps and self.steps[-1].is_final else None
+
+    @cached_property
+    def types(self) -> list[str]:
+        """The types that it names in full."""
+        named = _values(self.match.get("type"))
+        return [kind for kind in named if isinstance(kind, str) and not GLOB.search(kind)]
+
+    @cached_property
+    def breakpoints(self) -> tuple[str, ...]:
+        """The nodes whose static breakpoints it governs."""
+        return tuple(map(str, _values(self.match.get("node")))) if BREAKPOINT in self.types else ()
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        """Every fact that it names."""
+        texts = [self.link, *([s.to, s.title, s.message, s.answer, s.update] for s in self.steps)]
+        own = {*self.match, *self.show, *filter(None, [self.deadline_from])}
+        return frozenset(own | templates.paths(texts))
+
+    def channels(self, at_breakpoint: bool) -> set[str]:
+        """The state that must be read for it."""
+        paths = (path for path in self.paths if at_breakpoint or path.startswith("state."))
+        return set(filter(None, map(channel_of, paths)))
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        if faults := [*self._step_faults(), *self._other_faults(info.context or {})]:
+            raise Faults(faults)
+        return self
+
+    def _step_faults(self) -> Iterator[Fault]:
+        for index, step in enumerate(self.steps):
+            before = self.steps[index - 1] if index else None
+            if before and before.is_final:
+                yield ("steps", index), f"no step can follow {before.action}, which is final; move it up"
+            elif before and step.after < before.after:
+                yield (
+                    ("steps", index, "after"),
+                    "this step is due before the one above it; `after` counts from the start of the wait, "
+                    "so put the steps in order",
+                )
+            for key in ("after", "every", "min_notice"):
+                if self.calendar and getattr(getattr(step, key), "in_days", False):
+                    yield (
+                        ("steps", index, key),
+                        "under a calendar a day may mean 24 working hours or one working day; write hours, "
+                        "such as 8h for a day of eight",
+                    )
+            if step.min_notice is not None and not before:
+                yield ("steps", index, "min_notice"), "min_notice needs a remind or escalate step before it"
+
+    def _other_faults(self, context: dict[str, Any]) -> Iterator[Fault]:
+        where: tuple[str | int, ...] = ("steps", len(self.steps) - 1, "action")
+        action = self.final.action if self.final else None
+        if BREAKPOINT in self.types:
+            nodes = _values(self.match.get("node"))
+            if not nodes or any(not isinstance(node, str) or GLOB.search(node) for node in nodes):
+                yield (
+                    ("match",),
+                    "a breakpoint policy must name the node that would run next: add `node: NAME`",
+                )
+            if action in ("reject", "approve"):
+                yield where, f"resuming a breakpoint runs its node, so it cannot take {action}; use expire"
+        if action == "approve" and not context.get("allow_approve"):
+            yield where, "approving by timeout needs `safety: {allow_approve: true}`"
+        if self.deadline_from and not self.final:
+            yield ("deadline_from",), "deadline_from moves the final step, and there is none; add one"
+        graphs = context.get("graphs", ())
+        if self.final and (action != "expire" or self.final.close) and not self.graph and len(graphs) != 1:
+            way_out = f"add `graph:` with one of {', '.join(graphs)}" if graphs else "add one under `graphs:`"
+            yield where, f"{action} needs to know the graph; {way_out}"
+
+
+def _values(condition: Any) -> list[Any]:
+    return condition if isinstance(condition, list) else [] if condition is None else [condition]

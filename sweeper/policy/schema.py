@@ -1,0 +1,251 @@
+"""The configuration file's sections. docs/configuration.md describes every key."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from sweeper.policy.calendars import WallTime, WorkingTime
+from sweeper.policy.fields import (
+    Address,
+    Day,
+    DayRange,
+    Dsn,
+    Faults,
+    Hidden,
+    HolidayCode,
+    HourRange,
+    HttpUrl,
+    Names,
+    OneOrMany,
+    PositiveSpan,
+    Reference,
+    Secret,
+    Section,
+    Span,
+    Zone,
+)
+from sweeper.policy.rules import Policy
+
+
+class DatabaseSection(Section):
+    dsn: Dsn
+    """The agent's database."""
+    schema_name: str | None = Field(default=None, alias="schema", min_length=1)
+    """Where LangGraph's tables are. By default the connection's search path, which is normally public."""
+    ledger_schema: str = Field(default="sweeper", min_length=1, max_length=63)
+    ledger_dsn: Dsn | None = None
+    """Keep the ledger in another database."""
+    scan_dsn: Dsn | None = None
+    """Search on a read replica."""
+    serde: Reference | None = None
+    """The agent's serializer, or a function that returns it."""
+
+
+class Scan(Section):
+    every: PositiveSpan = Field(default="30s", validate_default=True)
+    statement_timeout: PositiveSpan = Field(default="30s", validate_default=True)
+    max_share: float = Field(default=0.1, gt=0, le=1)
+    """The share of time that scans may keep one database connection busy."""
+    max_bytes: int = Field(default=1 << 20, ge=1, le=1 << 28)
+    """A larger payload or state value is flagged and not loaded."""
+
+
+class Http(Section):
+    listen: Address = "127.0.0.1:9464"
+    token: Secret | None = None
+    """Opens the page and its JSON when `listen` is not a loopback address."""
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]") or "0.0.0.0", int(port)
+
+
+class Graph(Section):
+    source: Reference | None = Field(default=None, alias="import")
+    """A builder, a compiled graph, or a factory or context manager that gives one."""
+    url: HttpUrl | None = None
+    """Resume by a signed POST instead."""
+    secret: Secret | None = None
+    interrupt_before: Names = Field(default=[])
+    """The breakpoints that the agent compiles the builder with."""
+    interrupt_after: Names = Field(default=[])
+    durability: Literal["sync", "async"] = "sync"
+    context: dict[str, Any] | None = None
+    configurable: dict[str, Any] = Field(default={})
+    store: Reference | None = None
+    hook: Reference | None = None
+    """hook(thread_id, metadata) gives `context` and `configurable` for one run."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.source is None) == (self.url is None):
+            raise ValueError("a graph needs exactly one of `import: module:name` or `url: https://...`")
+        if self.url and not self.secret:
+            raise ValueError("a graph with a url needs a `secret`, or anybody could answer its questions")
+        foreign = {"durability", "context", "configurable", "store", "hook"} if self.url else {"secret"}
+        if wrong := sorted(foreign & self.model_fields_set):
+            kind = "import" if self.url else "url"
+            raise Faults([((key,), f"{key} is only for a graph with `{kind}`") for key in wrong])
+        return self
+
+
+class Receiver(Section):
+    url: Hidden | None = None
+    """Any Apprise URL."""
+    webhook: HttpUrl | None = None
+    secret: Secret | None = None
+    digest: Span | None = None
+    """Collect notices for this long, and send them as one message."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.url is None) == (self.webhook is None):
+            raise ValueError("a receiver needs exactly one of `url` (an Apprise URL) or `webhook`")
+        if self.url is not None and "://" not in self.url.get_secret_value():
+            raise Faults([(("url",), "not an Apprise URL, such as slack://... or mailtos://...")])
+        if self.url and self.secret:
+            raise Faults(
+                [(("secret",), "only a `webhook` is signed; change `url` to `webhook`, or remove it")]
+            )
+        return self
+
+
+class Calendar(Section):
+    timezone: Zone
+    hours: Annotated[list[HourRange], Field(min_length=1), OneOrMany] = Field(
+        default=["00:00-24:00"], validate_default=True
+    )
+    days: Annotated[list[DayRange], Field(min_length=1), OneOrMany] = Field(
+        default=["mon-fri"], validate_default=True
+    )
+    holidays: HolidayCode | None = None
+    """A country (CN) or a region (DE-BY)."""
+    days_on: Annotated[list[Day], OneOrMany] = Field(default=[])
+    days_off: Annotated[list[Day], OneOrMany] = Field(default=[])
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if both := set(self.days_on) & set(self.days_off):
+            raise Faults([(("days_off",), f"{min(both)} is in days_on too; remove one")])
+        return self
+
+    @cached_property
+    def time(self) -> WorkingTime:
+        weekdays = {day for days in self.days for day in days}
+        on, off = frozenset(self.days_on), frozenset(self.days_off)
+        return WorkingTime(self.timezone, self.hours, weekdays, self.holidays, on, off)
+
+
+class Safety(Section):
+    grace: Span = Field(default="1h", validate_default=True)
+    """How long a new or changed policy waits before its first final step."""
+    max_timeouts_per_minute: int = Field(default=60, ge=1)
+    halt_after_failures: int = Field(default=3, ge=1)
+    max_chain: int = Field(default=3, ge=1)
+    allow_approve: bool = False
+
+
+class Resume(Section):
+    timeout: PositiveSpan = Field(default="60s", validate_default=True)
+    """A run that takes longer is killed."""
+    import_timeout: PositiveSpan = Field(default="30s", validate_default=True)
+    workers: int = Field(default=4, ge=1, le=64)
+    max_attempts: int = Field(default=5, ge=1)
+
+
+class Audit(Section):
+    retention: PositiveSpan | None = None
+    """By default the audit is kept for ever."""
+
+
+class Config(Section):
+    """langgraph-sla-sweeper's configuration."""
+
+    version: Literal[1] = 1
+    database: DatabaseSection
+    type_field: str = Field(default="type", min_length=1)
+    """Where in a payload its type is."""
+    scan: Scan = Field(default_factory=Scan)
+    http: Http = Field(default_factory=Http)
+    graphs: dict[str, Graph] = Field(default={})
+    receivers: dict[str, Receiver] = Field(default={})
+    calendars: dict[str, Calendar] = Field(default={})
+    safety: Safety = Field(default_factory=Safety)
+    resume: Resume = Field(default_factory=Resume)
+    audit: Audit = Field(default_factory=Audit)
+    policies: list[Policy]
+
+    _folder: Path = PrivateAttr(default_factory=Path)
+
+    @property
+    def folder(self) -> Path:
+        """Where imports are looked up first."""
+        return self._folder
+
+    @cached_property
+    def by_name(self) -> dict[str, Policy]:
+        return {policy.name: policy for policy in self.policies}
+
+    @cached_property
+    def breakpoints(self) -> tuple[str, ...]:
+        return tuple(sorted({node for policy in self.policies for node in policy.breakpoints}))
+
+    @cached_property
+    def reads_metadata(self) -> bool:
+        return any(path.startswith("metadata") for policy in self.policies for path in policy.paths)
+
+    def with_sections(self, **sections: Section) -> "Config":
+        """A copy with some sections replaced. `model_copy` would keep what was worked out from the old ones."""
+        return Config.model_construct(
+            **{name: sections.get(name, getattr(self, name)) for name in Config.model_fields}
+        ).in_folder(self.folder)
+
+    def in_folder(self, folder: Path) -> Self:
+        self._folder = folder
+        return self
+
+    def graph_of(self, policy: Policy) -> str | None:
+        return policy.graph or (next(iter(self.graphs)) if len(self.graphs) == 1 else None)
+
+    def time_of(self, policy: Policy) -> WallTime:
+        return self.calendars[policy.calendar].time if policy.calendar else WallTime()
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """For each policy, a digest of what decides when and how it ends a wait. A change starts grace."""
+        wording = {"notify", "to", "title", "message"}
+        return {
+            policy.name: _digest(
+                self.type_field,
+                policy.match,
+                policy.deadline_from,
+                _given(self.calendars[policy.calendar]) if policy.calendar else None,
+                {k: v for k, v in _given(policy.final).items() if k not in wording} if policy.final else None,
+            )
+            for policy in self.policies
+        }
+
+    @cached_property
+    def stamp(self) -> str:
+        """A digest of all that a wait's row in the ledger is worked out from."""
+        policies = [(_given(p) | {"steps": [_given(step) for step in p.steps]}) for p in self.policies]
+        return _digest(self.versions, policies, _given(self.safety), self.scan.max_bytes, self.database.serde)
+
+
+def _given(section: Section) -> dict[str, Any]:
+    """The keys that differ from their defaults, so that a key added by a later release changes no digest."""
+    fields = type(section).model_fields.items()
+    return {key: getattr(section, key) for key, field in fields if getattr(section, key) != field.default}
+
+
+def _digest(*values: Any) -> str:
+    def canonical(value: Any) -> Any:
+        if isinstance(value, dict):
+            return [(key, canonical(value[key])) for key in sorted(value)]
+        return [canonical(item) for item in value] if isinstance(value, list | tuple) else str(value)
+
+    return hashlib.sha256(ascii(canonical(values)).encode()).hexdigest()[:12]

@@ -1,0 +1,124 @@
+"""Jinja templates over a wait's facts, sandboxed. A missing field is an error, never an empty string."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from sweeper.model import Opaque
+from sweeper.plain import jsonable
+from sweeper.policy.facts import NESTED_NAMES, SIMPLE_NAMES
+
+NAMES = (*SIMPLE_NAMES, *NESTED_NAMES, "since", "age", "deadline", "policy", "interrupt_id")
+_WHOLE = re.compile(r"\s*\{\{-?((?:(?!\{\{|\}\}).)*?)-?\}\}\s*", re.S)
+
+
+class RenderError(Exception):
+    """The text names the template and never a value."""
+
+
+class _Environment(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Keys come before methods, so that `payload.items` is the field, or is missing."""
+        return self.getitem(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(obj, Mapping) and argument != "get":
+            value = obj.get(argument, Opaque())
+        else:
+            value = super().getitem(obj, argument)
+        return self.undefined(name=str(argument)) if isinstance(value, Opaque) else value
+
+
+def _tool_messages(calls: list[dict[str, Any]], content: str = "Not run: nobody approved it in time.") -> Any:
+    """A reply to each pending tool call, without which a model refuses the history."""
+    return [
+        {
+            "role": "tool",
+            "tool_call_id": call["id"],
+            "name": call["name"],
+            "content": content,
+            "status": "error",
+        }
+        for call in calls
+    ]
+
+
+_ENVIRONMENT = _Environment(undefined=StrictUndefined)
+_ENVIRONMENT.filters["tool_messages"] = _tool_messages
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def paths(value: Any) -> set[str]:
+    """The facts that the templates in a value name: a name, or `state.CHANNEL`. Raises on a broken one."""
+    found: set[str] = set()
+    for text in _strings(value):
+        try:
+            _compile(text)
+            tree = _ENVIRONMENT.parse(text)
+        except TemplateSyntaxError as error:
+            raise ValueError(f"broken template: {error.message}") from None
+        names = meta.find_undeclared_variables(tree)
+        for name in sorted(names - set(NAMES)):
+            close = difflib.get_close_matches(name, NAMES, 1)
+            hint = f'did you mean "{close[0]}"?' if close else f"a payload's field is payload.{name}"
+            raise ValueError(f'the template names "{name}", which is unknown; {hint}')
+        channels = list(_channels(tree))
+        if len(channels) < sum(node.name == "state" for node in tree.find_all(nodes.Name)):
+            raise ValueError("name the field, as in state.initiator: only the fields that are named are read")
+        found |= (names - {"state"}) | {f"state.{channel}" for channel in channels}
+    return found
+
+
+def _channels(tree: nodes.Template) -> Iterator[str]:
+    for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
+        match node:
+            case nodes.Getattr(node=nodes.Name(name="state"), attr=channel) if channel != "get":
+                yield channel
+            case nodes.Getitem(node=nodes.Name(name="state"), arg=nodes.Const(value=channel)):
+                yield str(channel)
+
+
+@lru_cache(maxsize=4096)
+def _compile(text: str) -> Callable[..., Any]:
+    if whole := _WHOLE.fullmatch(text):
+        return _ENVIRONMENT.compile_expression(whole[1], undefined_to_none=False)
+    return _ENVIRONMENT.from_string(text).render
+
+
+def render(value: Any, names: Mapping[str, Any]) -> Any:
+    """Fill in every string of a JSON value. One that is a whole `{{ expression }}` keeps its type."""
+    if isinstance(value, dict):
+        return {key: render(item, names) for key, item in value.items()}
+    if isinstance(value, list):
+        return [render(item, names) for item in value]
+    if not isinstance(value, str) or "{" not in value:
+        return value
+    try:
+        readable = {name: item for name, item in names.items() if not isinstance(item, Opaque)}
+        return jsonable(_defined(_compile(value)(readable)))
+    except UndefinedError:
+        raise RenderError(f"{value.strip()} names a field that this wait lacks") from None
+    except Exception as error:  # an expression can raise anything
+        raise RenderError(f"{value.strip()} raised {type(error).__name__}") from None
+
+
+def _defined(value: Any) -> Any:
+    if isinstance(value, Undefined | Opaque):
+        raise UndefinedError
+    if isinstance(value, Mapping):
+        return {key: _defined(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | Iterator):
+        return [_defined(item) for item in value]
+    return value

@@ -1,0 +1,136 @@
+"""Whether a person's resume may go ahead, and in what form. No I/O."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from sweeper.errors import AlreadyDecided
+from sweeper.ledger.records import Decision, Record
+from sweeper.model import State, Thread, Wait
+from sweeper.plain import jsonable
+
+_PAST = {
+    "reject": "rejected",
+    "approve": "approved",
+    "expire": "expired",
+    "answer": "answered",
+    "input": "replaced with new input",
+}
+
+
+@dataclass
+class Admission:
+    resume: Any  # for the Command; None if the caller gave none
+    answers: list[tuple[Wait, Any]] = field(default_factory=list)  # the waits that this run decides
+    retries: list[Wait] = field(default_factory=list)  # their stored answers are replayed
+    by_id: bool = False
+
+
+def is_by_id(resume: Any) -> bool:
+    """LangGraph's own test."""
+    return isinstance(resume, dict) and all(
+        isinstance(k, str) and re.fullmatch("[0-9a-f]{32}", k) for k in resume
+    )
+
+
+def digest(answer: Any) -> str:
+    return hashlib.sha256(json.dumps(jsonable(answer), sort_keys=True).encode()).hexdigest()
+
+
+def timeouts(record: Record) -> list[Decision]:
+    return [d for d in record.decisions if d.by_timeout and d.state != "superseded"]
+
+
+def refuse(decision: Decision, open_ids: Iterable[str] = (), advice: str = "") -> NoReturn:
+    open_ids = tuple(open_ids)
+    who = f'the sweeper (policy "{decision.policy}")' if decision.by_timeout else decision.actor or "a person"
+    message = (
+        f"question {decision.interrupt_id} of thread {decision.thread_id!r} was {_PAST[decision.action]} by {who} "
+        f"at {decision.decided_at.isoformat(timespec='seconds')}{advice}"
+    )
+    if open_ids:
+        message += (
+            f"; to answer what is open now, use Command(resume={{ID: answer}}) with {' or '.join(open_ids)}"
+        )
+    raise AlreadyDecided(
+        message,
+        decision.thread_id,
+        decision.interrupt_id,
+        decision.actor,
+        decision.action,
+        decision.decided_at,
+        open_ids,
+    )
+
+
+def admit(thread: Thread, record: Record, resume: Any, pinned: str | None) -> Admission:
+    """Raises `AlreadyDecided`. `pinned` is the checkpoint that the caller asked for, if any."""
+    taken = {decision.key: decision for decision in timeouts(record)}
+    questions = [wait for wait in thread.waits if wait.place.task_id]
+    paused = [wait for wait in thread.waits if not wait.place.task_id]
+    open_ids = [w.interrupt_id for w in questions if w.state is State.WAITING and w.key not in taken]
+    replay = pinned is not None and pinned not in thread.heads.values()
+    for decision in taken.values():
+        if advice := _bars_every_run(decision, thread, pinned if replay else None):
+            refuse(decision, advice=advice)
+
+    admission = Admission(resume, by_id=is_by_id(resume))
+    if admission.by_id:
+        admission.resume = {}
+        for interrupt_id, answer in resume.items():
+            wait = next((w for w in questions if w.interrupt_id == interrupt_id), None)
+            about = [
+                d for d in record.decisions if (d.key == wait.key if wait else d.interrupt_id == interrupt_id)
+            ]
+            for decision in about:
+                if decision.key in taken:
+                    refuse(decision, open_ids)
+            if wait and wait.state is not State.STUCK:
+                admission.resume[interrupt_id] = answer
+                admission.answers.append((wait, answer))
+                continue
+            # It is left out of the map, because a task's first id would answer its next question.
+            if about and not replay:
+                _check_retry(about[-1], answer, open_ids, at_breakpoint=bool(paused))
+            admission.retries += [wait] if wait else []
+    elif resume is not None:
+        for decision in reversed(taken.values()):
+            if thread.wait(decision.key) or (decision.binding and decision.order.needs_graph):
+                refuse(decision, open_ids, ", and an answer without an id may have been meant for it")
+        admission.answers = [(wait, resume) for wait in questions if wait.state is not State.STUCK]
+        if questions and not admission.answers:
+            admission.resume, admission.retries = {}, questions
+            for wait in questions:
+                if earlier := record.decision(wait.key):
+                    _check_retry(earlier, resume, open_ids, at_breakpoint=False)
+    if replay:  # time travel, on purpose: it forks the thread, and decides nothing that is open now
+        return Admission(resume)
+    admission.answers += [(wait, None) for wait in paused]  # any resume releases them
+    return admission
+
+
+def _bars_every_run(decision: Decision, thread: Thread, replayed: str | None) -> str | None:
+    edited = decision.binding and thread.metadata.get("source") == "update"
+    wait = thread.wait(decision.key)
+    if decision.state == "tripped" and (edited or decision.head == thread.head):
+        return ", and that run was stopped before a node that it must never run; send new input"
+    if decision.action == "expire":
+        ended = decision.order.close and decision.state == "done"
+        if not ended and (edited or decision.order.close or (wait and wait.state is State.PAUSED)):
+            return "; send new input, or have an operator release the thread"
+    elif decision.state == "running" and not any(wait.place.task_id for wait in thread.waits):
+        return ", and that run is yet to be finished"
+    if replayed in (decision.head, decision.place.checkpoint_id):
+        return ", and a run from that checkpoint would decide it again"
+    return None
+
+
+def _check_retry(earlier: Decision, answer: Any, open_ids: Sequence[str], at_breakpoint: bool) -> None:
+    """The same answer again is a retry. Another one is late: LangGraph would go on with the first."""
+    if earlier.by_timeout:
+        return
+    if earlier.content != digest(answer) or (at_breakpoint and earlier.state == "done"):
+        refuse(earlier, open_ids)

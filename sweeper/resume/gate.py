@@ -1,0 +1,245 @@
+"""The guard's dealings with the ledger, before and after each run of a guarded graph."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from langgraph.types import Command
+
+from sweeper.errors import DatabaseError, GuardUnavailable
+from sweeper.ledger import Ledger
+from sweeper.ledger.decisions import Lock
+from sweeper.ledger.records import Decision, Record, WaitRow
+from sweeper.model import Entry, Key, State, Thread, Wait
+from sweeper.plain import one_line, storable
+from sweeper.resume.admission import Admission, admit, digest, is_by_id, refuse, timeouts
+from sweeper.resume.agent import Agent
+from sweeper.resume.deciding import LOCK_BRIEFLY, trip
+from sweeper.resume.internals import Graph
+from sweeper.resume.view import Lens, view
+
+log = logging.getLogger("sweeper.guard")
+
+LOCK_FOR = timedelta(hours=1)  # past this a frozen agent loses the lock; its decision still stands
+REST_AFTER_OUTAGE = (
+    30.0  # seconds for which runs that answer nothing do not try a ledger that was slow to fail
+)
+NOTE_EVERY = 600.0
+
+
+@dataclass
+class Request:
+    agent: Agent
+    thread_id: str
+    actor: str | None
+    pinned: str | None
+
+
+@dataclass
+class Passage:
+    """What to run, and what to call afterwards with the error, if there was one."""
+
+    graph: Graph
+    input: Any
+    leave: Callable[[BaseException | None], None] | None = None
+
+
+class Gate:
+    def __init__(self, ledger: Ledger, wait: float) -> None:
+        self._ledger, self._wait = ledger, wait
+        self._migrated = False
+        self._skip_until = self._note_at = 0.0
+
+    def enter(self, request: Request, given: Any) -> Passage:
+        if given is not None and not isinstance(given, Command):
+            return self.supersede(request, given, is_input=True)
+        try:
+            return self._resume(request, given)
+        except DatabaseError as error:
+            raise GuardUnavailable(
+                f"the answer was not given, because the guard cannot check it: {error}"
+            ) from None
+
+    def supersede(self, request: Request, given: Any, *, is_input: bool) -> Passage:
+        """For new input or an edit of the state, which answer nothing but take the place of what is open.
+
+        It holds no lock. Its decisions keep a timeout from starting, and it waits out one that has.
+        """
+        passage = Passage(request.agent.graph, given)
+        claims: list[Key] = []
+        started = time.monotonic()
+        if started < self._skip_until:
+            return passage
+        try:
+            self._note()
+            if self._ledger.decisions.is_contested(request.thread_id):
+                passage.leave = partial(self._leave_superseding, request, claims)
+                self._claim_open_waits(request, claims, is_input)
+        except GuardUnavailable as error:
+            self._leave_superseding(request, claims, error)
+            raise
+        except DatabaseError as error:
+            log.warning("going ahead without the ledger: %s", error)
+            if time.monotonic() > started + 1:
+                self._skip_until = time.monotonic() + REST_AFTER_OUTAGE
+        return passage
+
+    def _claim_open_waits(self, request: Request, claims: list[Key], is_input: bool) -> None:
+        decisions = self._ledger.decisions
+        for _ in self._tries(request):
+            status, (record,) = self._ledger.threads.read([request.thread_id])
+            wanted = [
+                Decision(*row.key, "input", row.place, record.thread.head, status.now, request.actor)
+                for row in record.waits
+                if record.decision(row.key) is None
+            ]
+            won = decisions.decide(wanted)
+            claims += won
+            if any(decision.state == "running" for decision in timeouts(record)):
+                with decisions.lock(request.thread_id, LOCK_BRIEFLY) as lock:
+                    if lock.held:  # so its process has died, and this run leaves nothing to recover
+                        (thread,) = request.agent.tables.read([request.thread_id], None)
+                        for dead in (d for d in timeouts(lock.record) if d.state == "running"):
+                            decisions.finish([dead.key], "superseded" if thread.wait(dead.key) else "done")
+            elif len(won) == len(wanted):
+                decisions.unbind([d.key for d in record.decisions if d.binding and is_input])
+                return
+
+    def _leave_superseding(self, request: Request, claims: list[Key], error: BaseException | None) -> None:
+        with _logging_failure():
+            thread = request.agent.tables.read([request.thread_id], None)[0] if error else Thread("")
+            self._ledger.decisions.withdraw([key for key in claims if thread.wait(key)])
+            self._ledger.decisions.finish([key for key in claims if not thread.wait(key)], "done")
+
+    def _resume(self, request: Request, given: Command[Any] | None) -> Passage:
+        resume = given.resume if given else None
+        self._note()
+        with ExitStack() as stack:
+            lock = self._lock(stack, request, resume)
+            (thread,) = request.agent.tables.read([request.thread_id], None)
+            admission = admit(thread, self._mend(lock.record, thread), resume, request.pinned)
+            self._decide(request, lock, thread, admission)
+            # Carrying on after a person's own bare answer was cut short is the one use of a stored one.
+            retrying = resume is None and any(wait.state is State.IN_FLIGHT for wait in thread.waits)
+            lens = Lens(hide_bare=not retrying)
+            if admission.by_id:
+                lens.answers, lens.answered = admission.resume, [wait for wait, _ in admission.answers]
+            return Passage(
+                request.agent.through(view(request.agent.saver, lens)),
+                given and dataclasses.replace(given, resume=admission.resume),
+                partial(self._leave, stack.pop_all(), request, lock, admission, lens),
+            )
+
+    def _lock(self, stack: ExitStack, request: Request, resume: Any) -> Lock:
+        for _ in self._tries(request):
+            with ExitStack() as attempt:
+                lock = attempt.enter_context(self._ledger.decisions.lock(request.thread_id, LOCK_FOR))
+                if lock.held:
+                    stack.push(attempt.pop_all())
+                    return lock
+            for decision in timeouts(lock.record):
+                if is_by_id(resume) and decision.interrupt_id in resume:
+                    refuse(decision)
+        raise AssertionError
+
+    def _tries(self, request: Request) -> Iterator[None]:
+        deadline, pause = time.monotonic() + self._wait, 0.005
+        while time.monotonic() < deadline:
+            yield
+            time.sleep(pause := min(pause * 2, 0.25))
+        raise GuardUnavailable(
+            f"another run has had thread {request.thread_id!r} for {self._wait:g} s; try again"
+        )
+
+    def _mend(self, record: Record, thread: Thread) -> Record:
+        """Close the books of a timeout that died after it reached the next question, as recovery would."""
+        dead = [d for d in timeouts(record) if d.state == "running" and d.action != "expire"]
+        if not dead:
+            return record
+        if not trip(self._ledger, dead, thread) and any(wait.place.task_id for wait in thread.waits):
+            self._ledger.decisions.finish([d.key for d in dead if not thread.wait(d.key)], "done")
+        return self._ledger.threads.read([thread.id])[1][0]
+
+    def _decide(self, request: Request, lock: Lock, thread: Thread, admission: Admission) -> None:
+        decisions = [
+            Decision(
+                *wait.key, "answer", wait.place, thread.head, lock.now, request.actor, content=digest(answer)
+            )
+            for wait, answer in admission.answers
+        ]
+        encrypted = hasattr(request.agent.saver.serde, "cipher")
+        audit = [
+            _entry(request, lock, wait, "answered", answer=None if encrypted else storable(answer))
+            for wait, answer in admission.answers
+        ]
+        won = self._ledger.decisions.decide(decisions, audit)
+        if len(won) < len(decisions):  # a timeout that lost its lock has decided all the same
+            self._ledger.decisions.withdraw(list(won))
+            record = self._ledger.threads.read([thread.id])[1][0]
+            refuse(next(d for d in timeouts(record) if thread.wait(d.key)))
+        if admission.by_id and admission.resume:
+            behind = [
+                d for d in timeouts(lock.record) if d.binding and d.state == "done" and d.action != "expire"
+            ]
+            self._ledger.decisions.unbind([decision.key for decision in behind])
+
+    def _leave(
+        self,
+        stack: ExitStack,
+        request: Request,
+        lock: Lock,
+        admission: Admission,
+        lens: Lens,
+        error: BaseException | None,
+    ) -> None:
+        waits: Sequence[Wait] = [*(wait for wait, _ in admission.answers), *admission.retries]
+        ambiguous = not admission.by_id and len(admission.answers) > 1  # LangGraph takes one of them, or none
+        with _logging_failure(), stack:
+            unused = list(waits) if error and not lens.loaded else []
+            if ambiguous and (error is None or isinstance(error, RuntimeError)):
+                (thread,) = request.agent.tables.read([request.thread_id], None)
+                still = {wait.key for wait in thread.waits if wait.is_open and not wait.failed}
+                unused = [wait for wait in waits if wait.key in still]
+            entries = [_entry(request, lock, wait, "withdrawn") for wait in unused]
+            self._ledger.decisions.withdraw([wait.key for wait in unused], entries)
+            used = [wait for wait in waits if wait not in unused]
+            failure = type(error).__name__ if error else None
+            broke = error is not None and not isinstance(error, GeneratorExit)
+            entries = [_entry(request, lock, wait, "failed", detail=failure) for wait in used if broke]
+            self._ledger.decisions.finish(
+                [w.key for w in used], "failed" if error else "done", failure, audit=entries
+            )
+
+    def _note(self) -> None:
+        """Create the ledger if the daemon never has, and now and then leave a mark for `doctor`."""
+        if not self._migrated:
+            self._ledger.migrate(accept_newer=True)
+            self._migrated = True
+        if time.monotonic() >= self._note_at:
+            self._note_at = time.monotonic() + NOTE_EVERY
+            self._ledger.decisions.note_guard()
+
+
+def actor_of(metadata: Any) -> str | None:
+    return one_line(metadata["actor"]) if metadata.get("actor") is not None else None
+
+
+def _entry(request: Request, lock: Lock, wait: Wait, outcome: str, **details: Any) -> Entry:
+    unseen = WaitRow(*wait.key, wait.place, wait.state, wait.since)
+    row = next((row for row in lock.record.waits if row.key == wait.key), unseen)
+    return row.entry(lock.now, "answer", outcome, actor=request.actor, **details)
+
+
+@contextmanager
+def _logging_failure() -> Iterator[None]:
+    """The run is over, and the caller is owed its result. The decision stands as it was committed."""
+    try:
+        yield
+    except DatabaseError as error:
+        log.warning("could not record the end of a run: %s", error)

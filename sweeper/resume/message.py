@@ -1,0 +1,43 @@
+"""The request and the reply of a resume over HTTP, as both sides know them."""
+
+import json
+from dataclasses import asdict, fields
+from datetime import UTC, datetime
+
+from sweeper.ledger.records import unpack_order
+from sweeper.model import Order, Outcome
+
+RESUME, CLOSE = "sweeper.resume", "sweeper.close"
+STATUS = {
+    Outcome.DONE: 200,
+    Outcome.GONE: 409,
+    Outcome.REFUSED: 422,
+    Outcome.TRIPPED: 422,
+    Outcome.FAILED: 500,
+    Outcome.BUSY: 503,
+}
+
+
+def encode(order: Order) -> bytes:
+    """Closing has a type of its own, so that a receiver that knows only resumes cannot take it for one."""
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return json.dumps(
+        {"type": CLOSE if order.close else RESUME, "timestamp": now, "data": asdict(order)}
+    ).encode()
+
+
+def decode(body: bytes) -> Order:
+    """Raises ValueError. Fields that a later release adds are ignored."""
+    try:
+        message = json.loads(body)
+        known = {
+            key: value for key, value in message["data"].items() if key in {f.name for f in fields(Order)}
+        }
+        order = unpack_order(json.dumps({"action": "reject", "policy": "", **known}))
+        if message["type"] == (CLOSE if order.close else RESUME) and order.close == (
+            order.action == "expire"
+        ):
+            return order
+    except (KeyError, TypeError, AttributeError):
+        pass
+    raise ValueError

@@ -1,0 +1,82 @@
+"""A view of a saver for one run: the same connection, with a say in what the run loads."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from langgraph.checkpoint.base import CheckpointTuple
+
+from sweeper.checkpoints.decoding import Decoder
+from sweeper.checkpoints.rows import NULL_TASK, RESUME
+from sweeper.model import Wait
+
+
+@dataclass
+class Lens:
+    """Shared by the copies that LangGraph makes of a saver."""
+
+    # A stored bare answer is handed to whichever question comes next, with nobody asked.
+    hide_bare: bool = True
+    verify: Callable[[str, CheckpointTuple | None], None] = lambda namespace, loaded: None
+    decoder: Decoder | None = None  # set to find out which classes could not be rebuilt
+    flattened: set[str] = field(default_factory=set)
+    loaded: dict[str, CheckpointTuple | None] = field(default_factory=dict)  # each namespace's first load
+    answers: dict[str, Any] = field(default_factory=dict)  # the very map that the run resumes with
+    answered: Sequence[Wait] = ()
+
+    def see(self, config: Any, loaded: CheckpointTuple | None) -> CheckpointTuple | None:
+        namespace = config["configurable"].get("checkpoint_ns", "")
+        if namespace not in self.loaded:
+            self.verify(namespace, loaded)
+            self.loaded[namespace] = loaded
+        elif loaded:
+            self._drop_spent_answers(loaded)
+        if loaded is None or not self.hide_bare:
+            return loaded
+        writes = [write for write in loaded.pending_writes or () if write[:2] != (NULL_TASK, RESUME)]
+        return loaded._replace(pending_writes=writes)
+
+    def _drop_spent_answers(self, loaded: CheckpointTuple) -> None:
+        """A retried node loads its subgraph again, and a task's first id would answer its next question too."""
+        given = {
+            task: len(value)
+            for task, name, value in loaded.pending_writes or ()
+            if name == RESUME and task != NULL_TASK
+        }
+        for wait in self.answered:
+            if given.get(wait.place.task_id, 0) > wait.ordinal:
+                self.answers.pop(wait.interrupt_id, None)
+
+
+@cache
+def _view_class(saver_class: type) -> type:
+    class View(saver_class):  # type: ignore[misc]
+        lens: Lens
+
+        def get_tuple(self, config: Any) -> CheckpointTuple | None:
+            return self.lens.see(config, super().get_tuple(config))
+
+        async def aget_tuple(self, config: Any) -> CheckpointTuple | None:
+            return self.lens.see(config, await super().aget_tuple(config))
+
+        def _load_blobs(self, rows: Any) -> dict[str, Any]:
+            """A class that cannot be imported loads as a dict, in silence, and would be saved as one."""
+            values: dict[str, Any] = super()._load_blobs(rows)
+            if decoder := self.lens.decoder:
+                for channel, kind, data in rows or ():
+                    if channel.decode() in values and (stored := decoder.classes(kind.decode(), data)):
+                        kept = decoder.classes(*self.serde.dumps_typed(values[channel.decode()]))
+                        names = {name.rpartition(".")[2] for name in kept}  # a class may have moved
+                        self.lens.flattened |= {n for n in stored if n.rpartition(".")[2] not in names}
+            return values
+
+    return View
+
+
+def view(saver: Any, lens: Lens) -> Any:
+    twin = copy.copy(saver)
+    twin.__class__ = _view_class(type(saver))
+    twin.lens = lens
+    return twin

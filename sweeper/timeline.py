@@ -1,0 +1,42 @@
+"""A wait's plan, from its row in the ledger. The engine, the page and the commands all go through here."""
+
+from sweeper.ledger.records import Status, ThreadRow, WaitRow
+from sweeper.model import State
+from sweeper.plan import Due, History, Plan
+from sweeper.policy.rules import Policy
+from sweeper.policy.schema import Config
+
+
+def plan_of(config: Config, policy: Policy, status: Status, thread: ThreadRow, row: WaitRow) -> Plan:
+    known = status.policies.get(policy.name)
+    # A version that no daemon has run yet would start its grace now.
+    changed_at = known.changed_at if known and known.version == config.versions[policy.name] else status.now
+    history = History(
+        since=row.since,
+        governed_since=max(changed_at, row.assigned_at or changed_at),
+        deadline=row.own_deadline,
+        sent=row.sent,
+        notified_at=row.notified_at,
+        released_at=row.released_at,
+        hold_until=thread.hold_until,
+    )
+    return Plan(policy, history, config.time_of(policy), config.safety.grace)
+
+
+def steps_to_come(config: Config, status: Status, thread: ThreadRow, row: WaitRow) -> list[Due]:
+    policy = config.by_name.get(row.policy or "")
+    if policy is None or row.state not in (State.WAITING, State.PAUSED):
+        return []
+    return plan_of(config, policy, status, thread, row).schedule(status.now)
+
+
+def obstacle(config: Config, status: Status, row: WaitRow) -> str | None:
+    """What keeps the final step from running at its time, in words."""
+    policy = config.by_name.get(row.policy or "")
+    if stopped := status.stopped(row.policy or ""):
+        return f"the policy is {stopped}"
+    if row.attention:
+        return row.detail
+    if policy and policy.final and policy.final.min_notice is not None and row.notified_at is None:
+        return "and no sooner than min_notice after a delivered notice"
+    return None

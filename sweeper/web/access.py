@@ -1,0 +1,39 @@
+"""Who may see the page and its JSON. Metrics and health are open to all."""
+
+import base64
+import hmac
+import ipaddress
+from contextlib import suppress
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from sweeper.policy.schema import Http
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host or "").is_loopback
+    return host == "localhost"
+
+
+def denial(request: Request, http: Http) -> Response | None:
+    if http.token:
+        if hmac.compare_digest(_offered(request), http.token.get_secret_value().encode()):
+            return None
+        text = "Give http.token as a bearer token, or as the password with any user name.\n"
+        return PlainTextResponse(text, 401, {"www-authenticate": 'Basic realm="sweeper", charset="UTF-8"'})
+    # The Host header too, or a page elsewhere could point its own name at this machine and read ours.
+    if is_loopback(http.address[0]) and is_loopback(request.url.hostname):
+        return None
+    return PlainTextResponse(
+        "Off loopback, the page and its JSON need http.token in the configuration.\n", 403
+    )
+
+
+def _offered(request: Request) -> bytes:
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return base64.b64decode(value).partition(b":")[2]
+    return value.encode("latin-1") if scheme.lower() == "bearer" else b""

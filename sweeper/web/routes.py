@@ -1,0 +1,145 @@
+"""The routes. All are GET, and none changes anything."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from prometheus_client import CollectorRegistry, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from sweeper.errors import DatabaseError
+from sweeper.ledger.reports import AGES, Selection
+from sweeper.plain import jsonable, one_line
+from sweeper.policy.durations import spell
+from sweeper.web.access import denial
+from sweeper.web.board import Board
+
+PAGE_SIZE = 50
+NO_POLICY = "-"  # in a query
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+}
+
+
+class _BadQuery(Exception):
+    pass
+
+
+def _relative(moment: datetime, now: datetime) -> str:
+    return f"in {spell(moment - now)}" if moment > now else f"{spell(now - moment)} ago"
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+_TEMPLATES.globals.update(
+    ages=AGES, no_policy=NO_POLICY, query=lambda **values: urlencode({k: v for k, v in values.items() if v})
+)
+_TEMPLATES.filters.update(
+    spell=spell,
+    relative=_relative,
+    line=one_line,
+    clock=lambda moment: moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC"),
+    number="{:,}".format,
+)
+
+
+def _given(request: Request, name: str) -> str | None:
+    value = request.query_params.get(name) or None
+    if value and "\x00" in value:
+        raise _BadQuery(f"{name} holds a NUL character")
+    return value
+
+
+def _selection(request: Request) -> Selection:
+    page, policy = _given(request, "page") or "1", _given(request, "policy")
+    if not (page.isascii() and page.isdigit() and len(page) < 8 and int(page)):
+        raise _BadQuery("page must be a whole number from 1 to 9999999")
+    return Selection(
+        policy="" if policy == NO_POLICY else policy,
+        type=_given(request, "type"),
+        thread=_given(request, "thread"),
+        overdue=_given(request, "only") == "overdue",
+        attention=_given(request, "only") == "attention",
+        limit=PAGE_SIZE,
+        offset=(int(page) - 1) * PAGE_SIZE,
+    )
+
+
+def _page(board: Board, template: str, details: Callable[[], dict[str, Any]], **values: Any) -> Response:
+    """The totals are a snapshot, so they can be shown, with a warning, while the database is away."""
+    values |= {"summary": None, "details": None, "error": None}
+    try:
+        values["summary"] = board.summary()
+        values["details"] = details()
+    except DatabaseError as error:
+        values["error"] = str(error)
+    return HTMLResponse(_TEMPLATES.get_template(template).render(values), 200 if values["summary"] else 503)
+
+
+def application(board: Board, registry: CollectorRegistry) -> Starlette:
+    def private(path: str, respond: Callable[[Request], Response]) -> Route:
+        def endpoint(request: Request) -> Response:
+            try:
+                response = denial(request, board.config.http) or respond(request)
+            except (_BadQuery, DatabaseError) as error:
+                response = JSONResponse({"error": str(error)}, 400 if isinstance(error, _BadQuery) else 503)
+            response.headers.update(_HEADERS)
+            return response
+
+        return Route(path, endpoint)
+
+    def data(path: str, read: Callable[[Request], object]) -> Route:
+        return private(path, lambda request: JSONResponse(jsonable(read(request))))
+
+    def thread(request: Request) -> dict[str, Any]:
+        return board.thread(_given(request, "id") or "")
+
+    def backlog_page(request: Request) -> Response:
+        selection = _selection(request)
+        filters = {name: request.query_params.get(name, "") for name in ("policy", "type", "thread", "only")}
+
+        def details() -> dict[str, Any]:
+            troubled = (
+                board.waits(Selection(attention=True, limit=5))["waits"]
+                if board.scanned().attention()
+                else []
+            )
+            return {**board.waits(selection), "alarms": board.alarms(), "troubled": troubled}
+
+        return _page(board, "backlog.html", details, selection=selection, filters=filters)
+
+    # These three are async so that they need no thread: slow pages cannot crowd them out.
+    async def metrics(request: Request) -> Response:
+        return Response(generate_latest(registry), media_type="text/plain; version=0.0.4; charset=utf-8")
+
+    async def health(request: Request) -> Response:
+        return PlainTextResponse("ok\n") if board.is_alive() else PlainTextResponse("a loop is wedged\n", 503)
+
+    async def readiness(request: Request) -> Response:
+        return (
+            PlainTextResponse("ok\n") if board.is_ready() else PlainTextResponse("no recent good scan\n", 503)
+        )
+
+    return Starlette(
+        routes=[
+            Route("/metrics", metrics),
+            Route("/healthz", health),
+            Route("/readyz", readiness),
+            private("/", backlog_page),
+            private("/thread", lambda request: _page(board, "thread.html", lambda: thread(request))),
+            data("/api/backlog", lambda _: {**board.summary(), "alarms": board.alarms()}),
+            data("/api/waits", lambda request: board.waits(_selection(request))),
+            data("/api/thread", thread),
+            Mount("/static", StaticFiles(packages=[(__package__, "static")])),
+        ]
+    )

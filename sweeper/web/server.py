@@ -1,0 +1,47 @@
+"""uvicorn on a thread of its own. The daemon keeps the signals."""
+
+import socket
+import threading
+
+import uvicorn
+from prometheus_client import CollectorRegistry
+
+from sweeper.errors import SweeperError
+from sweeper.web.board import Board
+from sweeper.web.routes import application
+
+
+class Server:
+    def __init__(self, board: Board, registry: CollectorRegistry) -> None:
+        host, port = board.config.http.address
+        try:
+            self._socket = socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
+        except OSError as error:
+            raise SweeperError(
+                f"cannot listen on {host}:{port}: {error.strerror}; change http.listen"
+            ) from None
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        settings = uvicorn.Config(
+            application(board, registry),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(settings)
+        self._thread = threading.Thread(
+            target=self._server.run, args=([self._socket],), name="http", daemon=True
+        )
+
+    def __enter__(self) -> "Server":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.should_exit = True
+        self._thread.join(5)
+        self._socket.close()
