@@ -44,7 +44,5 @@ def cancel(state: Purchase) -> Purchase:
 
 builder = StateGraph(Purchase).add_node(manager).add_node(finance).add_node(pay).add_node(cancel)
 builder.add_edge(START, "manager")
-builder.add_conditional_edges(
-    "manager", lambda state: "finance" if state["outcome"] == "approved" else "cancel"
-)
+builder.add_conditional_edges("manager", lambda state: "finance" if state["outcome"] == "approved" else "cancel")
 builder.add_conditional_edges("finance", lambda state: "pay" if state["outcome"] == "approved" else "cancel")

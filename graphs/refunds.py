@@ -26,7 +26,5 @@ def model(state: MessagesState) -> MessagesState:
 def build(checkpointer: Any) -> Any:
     """A factory, so that the agent and the sweeper get the same breakpoint."""
     builder = StateGraph(MessagesState).add_node(model).add_node("tools", ToolNode([refund]))
-    builder.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge(
-        "tools", "model"
-    )
+    builder.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
     return builder.compile(checkpointer=checkpointer, interrupt_before=["tools"])

@@ -37,6 +37,4 @@ drafting = StateGraph(Letter).add_sequence([write, review]).add_edge(START, "wri
 
 builder = StateGraph(Letter).add_node("drafting", drafting).add_node(send).add_node(shelve)
 builder.add_edge(START, "drafting")
-builder.add_conditional_edges(
-    "drafting", lambda state: "send" if state["outcome"] == "approved" else "shelve"
-)
+builder.add_conditional_edges("drafting", lambda state: "send" if state["outcome"] == "approved" else "shelve")

@@ -101,9 +101,7 @@ async def answer(thread_id: str, interrupt_id: str, given: Answer, role: Role) -
 @app.post("/sla/resume")
 async def resume(request: Request) -> JSONResponse:
     body = await request.body()
-    status, reply = await ahandle_resume(
-        app.state.graph, body, request.headers, secret=SECRET, ledger_dsn=DSN
-    )
+    status, reply = await ahandle_resume(app.state.graph, body, request.headers, secret=SECRET, ledger_dsn=DSN)
     return JSONResponse(reply, status)
 
 

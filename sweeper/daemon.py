@@ -36,11 +36,9 @@ class Daemon:
         self._dry = DryRun(config) if dry_run else None
         self.engine = None if dry_run else Engine(config, self.metrics)
         self.board = Board(
-            config, lambda: self.metrics.backlog, self._is_alive, self.engine and self.engine.context.ledger
+            config, lambda: self.metrics.backlog, self._is_alive, self.engine.context.ledger if self.engine else None
         )
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None}
-        )
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         self._stopping = threading.Event()
         self._prepared = threading.Event()  # cleared by a reload, which the next sweep completes
         self._sweeping = threading.Lock()
@@ -167,9 +165,7 @@ class Daemon:
         context, started = self.engine.context, time.monotonic()
         longest = min(context.config.scan.every.total_seconds(), REFRESH_AT_LEAST_EVERY)
         has_figures = self.metrics.backlog is not None and self.metrics.backlog.status.scanned_at is not None
-        rest = (
-            min(self._refresh_took * REFRESH_REST, longest) if context.changed or not has_figures else longest
-        )
+        rest = min(self._refresh_took * REFRESH_REST, longest) if context.changed or not has_figures else longest
         if started >= self._refreshed_at + rest:
             context.changed, self._refreshed_at = False, started
             self.metrics.backlog = self.engine.backlog()

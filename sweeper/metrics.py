@@ -121,9 +121,7 @@ class Metrics(Collector):
             overdue[labels] += group.count * group.overdue
             by_age[labels[1], AGES[group.age]] += group.count
             oldest[labels] = max(oldest.get(labels, 0), (backlog.status.now - group.since).total_seconds())
-        configured = [
-            (kind, policy.name) for policy in self._config.policies for kind in policy.types or [OTHER]
-        ]
+        configured = [(kind, policy.name) for policy in self._config.policies for kind in policy.types or [OTHER]]
         drained = [labels for labels in self._seen if labels not in waiting]
         kinds = {kind for kind, _ in waiting}
         for kind, _ in reversed(drained):

@@ -151,9 +151,7 @@ def hung_up(connection: psycopg.BaseConnection[Any]) -> bool:
 class Schema:
     """Runs statements in one schema, or on the role's own search path when `name` is None."""
 
-    def __init__(
-        self, database: Database, name: str | None, *, read_only: bool = False, timeout: float = 30
-    ) -> None:
+    def __init__(self, database: Database, name: str | None, *, read_only: bool = False, timeout: float = 30) -> None:
         self.database = database
         self.name = name
         settings = [

@@ -68,9 +68,7 @@ class Rehearsal:
         graphs = self._config.graphs
         name = name or (next(iter(graphs)) if len(graphs) == 1 else None)
         if name not in graphs and (name or graph is None):
-            raise ValueError(
-                f"give `name`, one of the file's graphs ({', '.join(graphs)}), or the graph itself"
-            )
+            raise ValueError(f"give `name`, one of the file's graphs ({', '.join(graphs)}), or the graph itself")
         spec = graphs[name] if name else Graph.model_construct()
         self._host = Host()
         self._saver = RecordingSaver(lambda: self.now)
@@ -93,9 +91,7 @@ class Rehearsal:
     def __exit__(self, *_: object) -> None:
         self._host.close()
 
-    def pause(
-        self, input: Any, *, thread_id: str | None = None, metadata: Mapping[str, Any] | None = None
-    ) -> str:
+    def pause(self, input: Any, *, thread_id: str | None = None, metadata: Mapping[str, Any] | None = None) -> str:
         """Run the graph until it waits, and give the thread's id."""
         thread_id = thread_id or next(self._ids)
         self._records.setdefault(thread_id, Record(ThreadRow(thread_id)))
@@ -128,9 +124,7 @@ class Rehearsal:
         rows = [row for record in self._records.values() for row in record.waits]
         deadlines = [row.deadline for row in rows if row.deadline and row.next_action]
         if not deadlines:
-            reasons = (
-                "; ".join(row.detail for row in rows if row.detail) or "no policy with one governs a wait"
-            )
+            reasons = "; ".join(row.detail for row in rows if row.detail) or "no policy with one governs a wait"
             raise AssertionError(f"no final step is coming: {reasons}")
         return self._until(self.now + _YEAR * 10, stop_at_final=True)
 
@@ -150,9 +144,7 @@ class Rehearsal:
             due = min(filter(None, (record.thread.due for record in self._records.values())), default=None)
             if (finals and stop_at_final) or (not finals and (due is None or due > end)):
                 if stop_at_final and not finals:
-                    details = [
-                        row.detail for record in self._records.values() for row in record.waits if row.detail
-                    ]
+                    details = [row.detail for record in self._records.values() for row in record.waits if row.detail]
                     raise AssertionError(f"the final step would not run: {'; '.join(details)}")
                 return [step.action for step in self.steps[before:]]
             self.now = self.now if finals else due or end
@@ -161,21 +153,16 @@ class Rehearsal:
         policies = {name: PolicyRow(_LONG_AGO, version) for name, version in self._config.versions.items()}
         (thread,) = self._tables.read([thread_id], self._config.breakpoints)
         fates = {row.key: Fate(answered=True) for row in self._records[thread_id].waits}
-        return assess(
-            self._config, Status(self.now, policies=policies), thread, self._records[thread_id], fates
-        )
+        return assess(self._config, Status(self.now, policies=policies), thread, self._records[thread_id], fates)
 
     def _keep(self, assessment: Assessment, act: bool) -> bool:
         """Remember an assessment as the ledger would. True if a final step ran."""
         change, thread = assessment.change, assessment.thread
         notices: dict[object, Notice] = {(n.key, n.action): n for n in change.notices}
-        self.steps += [
-            Step(n.thread_id, n.action, n.policy, self.now, text=n.data["text"]) for n in notices.values()
-        ]
+        self.steps += [Step(n.thread_id, n.action, n.policy, self.now, text=n.data["text"]) for n in notices.values()]
         heard = {notice.key for notice in change.notices}
         rows = tuple(
-            replace(r, notified_at=r.notified_at or self.now) if r.key in heard else r
-            for r in assessment.rows
+            replace(r, notified_at=r.notified_at or self.now) if r.key in heard else r for r in assessment.rows
         )
         decisions = [replace(decision, settled=True) for decision in assessment.record.decisions]
         orders = self._carry_out(assessment) if act and assessment.ready else []
@@ -194,11 +181,7 @@ class Rehearsal:
     def _carry_out(self, assessment: Assessment) -> list[Order]:
         try:
             orders = [_order(item.order) for item in assessment.ready]
-            orders = [
-                order
-                for order in orders
-                if (order.action, order.close) == (orders[0].action, orders[0].close)
-            ]
+            orders = [order for order in orders if (order.action, order.close) == (orders[0].action, orders[0].close)]
             if not orders[0].needs_graph:
                 return orders
             run = Run(self._agent, orders, self._loaded.options)

@@ -9,7 +9,7 @@ Neither sees a row that is overwritten in place: the caller watches known thread
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -44,7 +44,7 @@ class Finder:
         self._bounds_until = 0.0
         self._digest: Digest | None = None
         self.busy = 0.0  # seconds spent in the database, ever
-        self._polled_at = self._digest_due = self._full_due = datetime.min
+        self._polled_at = self._digest_due = self._full_due = datetime.min.replace(tzinfo=UTC)
 
     def search(self, now: datetime) -> Search:
         """The cheapest search that will do, given those that were finished before."""

@@ -48,16 +48,12 @@ def inspect(schema: Schema) -> Inspection:
             "move the agent to PostgresSaver"
         )
     if "task_path" not in here["checkpoint_writes"].columns:
-        raise NotReady(
-            "checkpoint_writes has no task_path column; upgrade the agent's saver and run its setup()"
-        )
+        raise NotReady("checkpoint_writes has no task_path column; upgrade the agent's saver and run its setup()")
     if not here["checkpoints"].usable:
         raise _no_usage(name)
     if denied := [table for table in TABLES if not here[table].readable]:
         names = ", ".join(f"{name}.{table}" for table in denied)
-        raise DatabaseError(
-            f"permission denied: the role cannot read the tables; GRANT SELECT ON {names} TO it"
-        )
+        raise DatabaseError(f"permission denied: the role cannot read the tables; GRANT SELECT ON {names} TO it")
     if filtered := [table for table in TABLES if here[table].filtered]:
         raise DatabaseError(
             f"row-level security on {filtered[0]} may hide waits from this role; use one with BYPASSRLS"
@@ -107,9 +103,7 @@ def build_index(schema: Schema) -> bool:
     if has_index(schema):
         return False
     with schema.database.connection() as connection:
-        connection.execute(
-            sql.SQL("DROP INDEX CONCURRENTLY IF EXISTS {}").format(sql.Identifier(name, INDEX))
-        )
+        connection.execute(sql.SQL("DROP INDEX CONCURRENTLY IF EXISTS {}").format(sql.Identifier(name, INDEX)))
         connection.execute(
             sql.SQL(
                 "CREATE INDEX CONCURRENTLY {} ON {} (checkpoint_id) "

@@ -43,9 +43,7 @@ def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thr
     ]
     waits += find_breakpoints(rows, breakpoints)
     current = [
-        task
-        for task in rows.tasks.values()
-        if task.path and rows.at_head(task) and rows.is_live(task.place.namespace)
+        task for task in rows.tasks.values() if task.path and rows.at_head(task) and rows.is_live(task.place.namespace)
     ]
     asked_in = {name for wait in waits if wait.is_open for name, _ in wait.lineage}
     return Thread(
@@ -58,9 +56,7 @@ def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thr
         heads={n: head.checkpoint_id for n, head in rows.heads.items() if n in asked_in or rows.is_live(n)},
         started=frozenset(task.place for task in current if not task.is_call),
         routes={
-            task.place: frozenset(
-                name.removeprefix(BRANCH) for name in task.writes if name.startswith(BRANCH)
-            )
+            task.place: frozenset(name.removeprefix(BRANCH) for name in task.writes if name.startswith(BRANCH))
             for task in current
             if task.finished
         },
@@ -169,6 +165,5 @@ def _is_in_flight(rows: ThreadRows, asked: int) -> bool:
 def _answered_since(rows: ThreadRows, place: Place) -> bool:
     """If so, the checkpoint's time may be that of an earlier question."""
     return any(
-        RESUME in task.writes and task.place.checkpoint_id >= place.checkpoint_id
-        for task in rows.tasks.values()
+        RESUME in task.writes and task.place.checkpoint_id >= place.checkpoint_id for task in rows.tasks.values()
     )

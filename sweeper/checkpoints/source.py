@@ -16,9 +16,7 @@ BATCH = 250  # threads read in one statement
 class Source:
     """Searches go to the replica, if there is one. Whatever is acted on is read from the primary."""
 
-    def __init__(
-        self, dsn: str, schema: str | None = None, scan_dsn: str | None = None, serde: Any = None
-    ) -> None:
+    def __init__(self, dsn: str, schema: str | None = None, scan_dsn: str | None = None, serde: Any = None) -> None:
         self._primary = Database(dsn)
         self._replica = Database(scan_dsn) if scan_dsn else self._primary
         self._name = schema

@@ -49,9 +49,7 @@ class Tables:
         except (ValueError, TypeError, LookupError, AttributeError):
             # Rows in a shape that we do not know: show the thread, never act on it, and go on to the next.
             place = Place("", max(row[3] or "" for row in rows), "")
-            wait = Wait(
-                thread_id, UNREADABLE_ID, 0, State.UNREADABLE, place, datetime.now(UTC), False, None, Opaque()
-            )
+            wait = Wait(thread_id, UNREADABLE_ID, 0, State.UNREADABLE, place, datetime.now(UTC), False, None, Opaque())
             return Thread(thread_id, (wait,), head=place.checkpoint_id, unsettled=True)
 
     def _arrange(self, thread_id: str, rows: Rows) -> ThreadRows:
@@ -77,9 +75,7 @@ class Tables:
             thread.heads[namespace].triggers[name] = value
         return thread
 
-    def with_state(
-        self, threads: Sequence[Thread], needs: Callable[[Thread, Wait], Collection[str]]
-    ) -> list[Thread]:
+    def with_state(self, threads: Sequence[Thread], needs: Callable[[Thread, Wait], Collection[str]]) -> list[Thread]:
         """Fill in the channels that each wait `needs`. A subgraph's value hides its parents'."""
         wanted = [
             (wait.key, (thread.id, namespace, checkpoint_id, channel))

@@ -24,9 +24,7 @@ app = typer.Typer(
 
 File = Annotated[
     Path | None,
-    typer.Option(
-        "-c", "--config", metavar="FILE", help="The configuration [default: $SWEEPER_CONFIG, sweeper.yaml]."
-    ),
+    typer.Option("-c", "--config", metavar="FILE", help="The configuration [default: $SWEEPER_CONFIG, sweeper.yaml]."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON array.")]
 SchemaName = Annotated[str | None, typer.Option("--schema", help="With --dsn: where LangGraph's tables are.")]
@@ -66,9 +64,7 @@ def _options(
 @app.command()
 def demo(
     once: Annotated[bool, typer.Option("--once", help="Exit when the story ends.")] = False,
-    listen: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="By default 127.0.0.1:9464, if free.")
-    ] = None,
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="By default 127.0.0.1:9464, if free.")] = None,
 ) -> None:
     """Watch the daemon at work on a throwaway Postgres."""
     from sweeper.demo.story import tell
@@ -124,9 +120,7 @@ def doctor(file: File = None) -> None:
 @app.command()
 def plan(
     file: File = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME|+DURATION", help="Such as +2d or an ISO time.")
-    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME|+DURATION", help="Such as +2d or an ISO time.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what would happen if nobody answered. Changes nothing."""
@@ -139,9 +133,7 @@ def plan(
 def run(
     file: File = None,
     once: Annotated[bool, typer.Option("--once", help="Scan, carry out all that is due, and exit.")] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Log what would be done, and write nothing.")
-    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Log what would be done, and write nothing.")] = False,
 ) -> None:
     """Run the daemon."""
     from sweeper.cli.running import start
@@ -197,9 +189,7 @@ def unpause(policy: PolicyName = None, file: File = None) -> None:
 @app.command()
 def audit(
     file: File = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME|DURATION", help="Such as 24h or an ISO time.")
-    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME|DURATION", help="Such as 24h or an ISO time.")] = None,
     thread: OnlyThread = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe in a spreadsheet.")] = False,

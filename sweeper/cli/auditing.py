@@ -17,9 +17,7 @@ from sweeper.policy.schema import Config
 COLUMNS = [field.name for field in fields(Entry)]
 
 
-def show_audit(
-    config: Config, since: str | None, thread: str | None, form: Literal["json", "csv", "table"]
-) -> None:
+def show_audit(config: Config, since: str | None, thread: str | None, form: Literal["json", "csv", "table"]) -> None:
     with closing(open_ledger(config, read_only=True)) as ledger:
         exists = ledger.version() > 0
         start = moment_of("--since", since, ledger.schema("SELECT now()")[0][0], -1) if since else None
@@ -33,10 +31,7 @@ def show_audit(
         else:
             print_table(
                 ("AT", "THREAD", "POLICY", "ACTION", "OUTCOME", "ACTOR", "WAITED", "DETAIL"),
-                (
-                    (e.at, e.thread_id, e.policy, e.action, e.outcome, e.actor, _waited(e), _detail(e))
-                    for e in entries
-                ),
+                ((e.at, e.thread_id, e.policy, e.action, e.outcome, e.actor, _waited(e), _detail(e)) for e in entries),
                 "Nothing is recorded." if exists else "Nothing is recorded: there is no ledger yet.",
             )
 

@@ -100,9 +100,7 @@ def _graphs(config: Config) -> Findings:
     for name, graph in config.graphs.items():
         yield "ok", f"{name} is resumed over HTTP; its URL was not called" if graph.url else f"{name} loads"
         if name in builders:
-            stops = (
-                ", ".join([*graph.interrupt_before, *config.breakpoints, *graph.interrupt_after]) or "none"
-            )
+            stops = ", ".join([*graph.interrupt_before, *config.breakpoints, *graph.interrupt_after]) or "none"
             yield (
                 "note",
                 f"{name} is a builder, so it lacks any breakpoints that the agent compiles it with, and a timeout "
@@ -119,8 +117,4 @@ def _receivers(config: Config) -> Findings:
                 f"{name}: settings for {service_name(receiver.url.get_secret_value())}; nothing was sent",
             )
         else:
-            yield (
-                ("ok", f"{name}: a signed webhook")
-                if receiver.secret
-                else ("warn", f"{name}: an unsigned webhook")
-            )
+            yield (("ok", f"{name}: a signed webhook") if receiver.secret else ("warn", f"{name}: an unsigned webhook"))

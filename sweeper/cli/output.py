@@ -28,9 +28,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], empty: s
     widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
     for row in (headings, *cells):
         print(
-            "  ".join(
-                text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)
-            ).rstrip()
+            "  ".join(text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)).rstrip()
         )
 
 

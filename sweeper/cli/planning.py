@@ -92,9 +92,7 @@ def show_thread(config: Config, thread_id: str) -> None:
     for alarm in alarms:
         print(f"Needs attention ({alarm.reason}): {cell(alarm.detail, 500)}")
     for row in assessment.rows:
-        print(
-            f"\n{cell(row.type)} in node {cell(row.node)}, {row.state} (interrupt {cell(row.interrupt_id)})"
-        )
+        print(f"\n{cell(row.type)} in node {cell(row.node)}, {row.state} (interrupt {cell(row.interrupt_id)})")
         for label, text in _account(config, status, assessment, row):
             print(f"  {label:<10} {cell(text, 500)}")
     print("\nDone so far")
@@ -102,27 +100,19 @@ def show_thread(config: Config, thread_id: str) -> None:
     print_table(("AT", "ACTION", "OUTCOME", "ACTOR", "POLICY", "DETAIL"), rows, "Nothing.")
 
 
-def _account(
-    config: Config, status: Status, assessment: Assessment, row: WaitRow
-) -> Iterator[tuple[str, str]]:
+def _account(config: Config, status: Status, assessment: Assessment, row: WaitRow) -> Iterator[tuple[str, str]]:
     if wait := assessment.thread.wait(row.key):
         facts = facts_of(config, assessment.thread, wait)
         for policy in candidates(config, facts):
             try:
-                failing = [
-                    path for path, value in policy.match.items() if not holds(policy, {path: value}, facts)
-                ]
+                failing = [path for path, value in policy.match.items() if not holds(policy, {path: value}, facts)]
             except BadValue as error:
                 failing = [str(error)]
             if policy.name == row.policy:
                 yield "policy", f"{policy.name}, the first that matches: {cell(policy.match)}"
                 break
             yield "not", f"{policy.name}: no match on {', '.join(failing)}"
-        source = (
-            "its checkpoint's time"
-            if row.since == wait.since
-            else "when it was first seen, or last seen missing"
-        )
+        source = "its checkpoint's time" if row.since == wait.since else "when it was first seen, or last seen missing"
         yield "since", f"{cell(row.since)}, {spell(status.now - row.since)} ago ({source})"
     if row.policy is None:
         yield "policy", "none, so it is counted and never touched"

@@ -53,9 +53,7 @@ def starter(dsn: str, schema: str | None) -> str:
             by_type[item.type].append(item)
     has_password = {"password", "sslpassword"} & conninfo_to_dict(conninfo(dsn)).keys()
     database = [
-        "  dsn: ${DATABASE_URL}   # export it; it holds a password"
-        if has_password
-        else f"  dsn: {_quoted(dsn)}",
+        "  dsn: ${DATABASE_URL}   # export it; it holds a password" if has_password else f"  dsn: {_quoted(dsn)}",
         *([f"  schema: {_quoted(schema)}"] if schema else []),
     ]
     parts = [_HEAD.format(database="\n".join(database))]
@@ -78,9 +76,7 @@ def _policy(name: str, match: str, items: list[Listed]) -> str:
         if isinstance(payload, dict)
         else []
     )
-    preset = {"batched": "langchain", "per_call": "langchain", "agent_inbox": "agent_inbox"}.get(
-        str(shape_of(payload))
-    )
+    preset = {"batched": "langchain", "per_call": "langchain", "agent_inbox": "agent_inbox"}.get(str(shape_of(payload)))
     nodes = ", ".join(sorted({item.node or "?" for item in items})[:3])
     return _POLICY.format(
         found=one_line(f"{len(items)} waiting now, in {nodes}") if items else "Every other type",
@@ -88,11 +84,7 @@ def _policy(name: str, match: str, items: list[Listed]) -> str:
         match=_quoted(match),
         fields="tool" if preset else ", ".join(f"payload.{key}" for key in keys[:4]) or "payload",
         advice="The preset gives the refusal that this kind of request expects." if preset else _OWN,
-        answer=f"preset: {preset}"
-        if preset
-        else "answer: false"
-        if match == "untyped"
-        else "preset: timeout",
+        answer=f"preset: {preset}" if preset else "answer: false" if match == "untyped" else "preset: timeout",
     )
 
 

@@ -55,7 +55,7 @@ class Server:
         self.data = self.folder / "data"
         self.dsn = f"postgresql://postgres@/postgres?host={self.folder}"
         self._settings = ["listen_addresses=", "max_connections=300", *settings]
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: subprocess.Popen[Any] | None = None
         self._bin = _binaries()
         self.as_owner: dict[str, Any] = {"cwd": self.folder, "env": {**os.environ, "LC_ALL": "C"}}
         if os.geteuid() == 0:  # Postgres refuses to run as root
@@ -75,16 +75,14 @@ class Server:
         return target / "bin"
 
     def run(self, program: str, *arguments: str | Path) -> None:
-        done = subprocess.run(
-            [self._bin / program, *arguments], capture_output=True, text=True, **self.as_owner
-        )
+        done = subprocess.run([self._bin / program, *arguments], capture_output=True, text=True, **self.as_owner)
         if done.returncode:
             raise SweeperError(f"{program} failed: {done.stderr.strip()}")
 
     def start(self) -> None:
         if not self.data.exists():
             self.run("initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        command = [self._bin / "postgres", "-D", self.data, "-k", self.folder]
+        command: list[str | Path] = [self._bin / "postgres", "-D", self.data, "-k", self.folder]
         with (self.folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _SUPERVISOR, "sh", *command, *(f"--{item}" for item in self._settings)],
@@ -104,7 +102,7 @@ class Server:
 
     def stop(self) -> None:
         if self._process:
-            self._process.communicate(b"\n")
+            self._process.communicate()
             self._process = None
 
     def __enter__(self) -> "Server":
@@ -148,3 +146,10 @@ def scratch_database(admin_dsn: str, template: str = "template1") -> Iterator[st
         yield make_conninfo(conninfo(admin_dsn), dbname=name, application_name="agent")
     finally:
         administer("DROP DATABASE {name} WITH (FORCE)")
+
+
+if __name__ == "__main__":  # the Makefile asks whether there is a Postgres to be had
+    try:
+        os.environ.get("SWEEPER_POSTGRES_DSN") or _binaries()
+    except SweeperError:
+        raise SystemExit(1) from None

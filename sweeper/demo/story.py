@@ -75,9 +75,7 @@ def tell(once: bool, listen: str | None) -> None:
             if once:
                 daemon.stop()
             else:
-                console.print(
-                    f"\nStill serving {daemon.url}, with a slower backlog to look at. Ctrl-C ends it."
-                )
+                console.print(f"\nStill serving {daemon.url}, with a slower backlog to look at. Ctrl-C ends it.")
 
         try:
             daemon.run(play)
@@ -100,9 +98,7 @@ class _Story:
         """Requests under a policy of days, backdated, so that the page and the dashboard have ages to show."""
         with psycopg.connect(self._dsn, autocommit=True) as connection:
             for n, hours in enumerate((0.1, 0.4, 0.7, 2, 3, 5, 9, 14, 20, 27, 41, 60, 80, 130)):
-                name, thread = (
-                    ("purchase", f"purchase-{100 + n}") if n % 3 else ("transfer", f"transfer-{100 + n}")
-                )
+                name, thread = ("purchase", f"purchase-{100 + n}") if n % 3 else ("transfer", f"transfer-{100 + n}")
                 state = {
                     "amount": 100_000 + 7_350 * n,
                     "payee": f"ACCT-{2000 + 37 * n}",
@@ -141,23 +137,17 @@ class _Story:
     def hear(self, entry: Entry) -> None:
         if entry.thread_id in CAST:
             answer = f" with {one_line(entry.answer)}" if entry.answer else ""
-            self._say(
-                entry.thread_id, entry.action, f"{entry.outcome} after {entry.waited_seconds:.1f}s{answer}"
-            )
+            self._say(entry.thread_id, entry.action, f"{entry.outcome} after {entry.waited_seconds:.1f}s{answer}")
             if (entry.action, entry.outcome) == ("reject", "done"):
                 self._rejected.release()
 
     def _approve(self, thread: str) -> None:
-        answer: Command[Any] = Command(
-            resume={self._asked[thread]: {"type": "transfer_approval", "ok": True}}
-        )
+        answer: Command[Any] = Command(resume={self._asked[thread]: {"type": "transfer_approval", "ok": True}})
         self._graphs["transfer"].invoke(answer, {**_config(thread), "metadata": {"actor": "approver"}})
 
     def _say(self, thread: str, action: str, text: str) -> None:
         clock = (f"{time.monotonic() - self._started:5.1f}s  ", "dim")
-        self._console.print(
-            Text.assemble(clock, f"{thread:<12}", (f"{action:<10}", _STYLES.get(action, "")), text)
-        )
+        self._console.print(Text.assemble(clock, f"{thread:<12}", (f"{action:<10}", _STYLES.get(action, "")), text))
 
 
 def _config(thread: str) -> dict[str, Any]:

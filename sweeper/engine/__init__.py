@@ -15,7 +15,7 @@ from sweeper.engine.finisher import Finisher
 from sweeper.engine.sweep import Sweeper
 from sweeper.engine.tracking import track
 from sweeper.errors import ConfigError, DatabaseError
-from sweeper.ledger.reports import Backlog, Reports
+from sweeper.ledger.reports import Backlog
 from sweeper.ledger.threads import LEASE
 from sweeper.metrics import Metrics
 from sweeper.notify.services import service_name
@@ -50,10 +50,6 @@ class Engine:
         self._finisher = Finisher(self.context, Pool(config))
         self._courier = Courier(self.context)
 
-    @property
-    def reports(self) -> Reports:
-        return self.context.ledger.reports
-
     def prepare(self) -> None:
         """Nothing is created until LangGraph's tables show that this is the right database."""
         self.context.source.inspect()
@@ -72,8 +68,11 @@ class Engine:
     def sweep(self, *, force: bool = False) -> bool:
         return self._sweeper.sweep(force=force)
 
+    def check_forks(self) -> None:
+        self._sweeper.check_forks()
+
     def backlog(self) -> Backlog:
-        return self.reports.backlog(
+        return self.context.ledger.reports.backlog(
             [kind for policy in self.context.config.policies for kind in policy.types]
         )
 
@@ -97,9 +96,7 @@ class Engine:
         if started:
             return Pause(0, False)
         times = [*filter(None, [agenda.assessment, agenda.final]), *agenda.notices.values()]
-        pause = min(
-            [POLL, *((moment - now).total_seconds() if moment > now else CONTENDED for moment in times)]
-        )
+        pause = min([POLL, *((moment - now).total_seconds() if moment > now else CONTENDED for moment in times)])
         busy = bool(self._courier.lanes) or not self._finisher.is_idle or context.wake.is_set()
         blocked = any(moment <= now for moment in times)
         return Pause(pause, not (busy or blocked), blocked and not busy)
@@ -110,7 +107,7 @@ class Engine:
         self.prepare()
         self.sweep(force=True)
         self.drain()
-        self._sweeper.check_forks()
+        self.check_forks()
         self.prune()
         return self.context.troubles == troubles
 

@@ -115,9 +115,7 @@ class _Assessor:
                     result.endings.append(settle(change, row, decision, self.now))
                     row = replace(row, attempt=None, setback=None)
                 elif not wait and self._has_ended(row):
-                    result.endings += close(
-                        change, row, decision, self.thread, fates.get(key, Fate()), self.now
-                    )
+                    result.endings += close(change, row, decision, self.thread, fates.get(key, Fate()), self.now)
                 row = self._guarded(wait, row, decision, is_new=old is None) if wait else None
             if row is None:
                 change.closed.append(key)
@@ -138,29 +136,21 @@ class _Assessor:
     def _first_row(self, wait: Wait) -> WaitRow:
         """The clock rule. A checkpoint's time may be that of an earlier question, or of an earlier try."""
         if twin := next((row for row in self.record.waits if _is_same(row, wait)), None):
-            return replace(
-                twin, interrupt_id=wait.interrupt_id, ordinal=wait.ordinal, attempt=None, setback=None
-            )
+            return replace(twin, interrupt_id=wait.interrupt_id, ordinal=wait.ordinal, attempt=None, setback=None)
         since = min(wait.since, self.now) if wait.since_exact else self.now
         looked_for = bool(wait.place.task_id) or wait.node in self.status.breakpoint_nodes
         if looked_for and self.status.complete_at:
             since = max(since, self.status.complete_at)
         # A question that appears while a timeout's decision is unsettled was raised by that timeout's run.
         unsettled = {d.key for d in self.record.decisions if d.by_timeout and not d.settled}
-        causes = [
-            row for row in self.record.waits if row.key in unsettled or (row.attempt and row.attempt.posted)
-        ]
-        return WaitRow(
-            *wait.key, wait.place, wait.state, since, chain=max((r.chain + 1 for r in causes), default=0)
-        )
+        causes = [row for row in self.record.waits if row.key in unsettled or (row.attempt and row.attempt.posted)]
+        return WaitRow(*wait.key, wait.place, wait.state, since, chain=max((r.chain + 1 for r in causes), default=0))
 
     def _has_ended(self, row: WaitRow) -> bool:
         """False if it has only changed its name, or is a breakpoint that no policy looks for any more."""
         if not row.place.task_id and row.node not in self.config.breakpoints:
             return False
-        return row.interrupt_id != UNREADABLE_ID and not any(
-            _is_same(row, wait) for wait in self.thread.waits
-        )
+        return row.interrupt_id != UNREADABLE_ID and not any(_is_same(row, wait) for wait in self.thread.waits)
 
     def _unfinished(self, row: WaitRow, order: Order) -> WaitRow:
         setback, hold = row.setback, self.record.thread.hold_until
@@ -178,9 +168,7 @@ class _Assessor:
         try:
             return self._open(wait, row, decision, is_new)
         except Exception as error:  # one bad thread never stops a sweep
-            return replace(
-                row, attention=Attention.UNREADABLE, detail=f"cannot be assessed: {describe(error)}"
-            )
+            return replace(row, attention=Attention.UNREADABLE, detail=f"cannot be assessed: {describe(error)}")
 
     def _open(self, wait: Wait, row: WaitRow, decision: Decision | None, is_new: bool) -> WaitRow:
         facts = facts_of(self.config, self.thread, wait)
@@ -201,15 +189,15 @@ class _Assessor:
             return self._not_ours(wait, row, decision)
         if policy is None:
             attention = Attention.BAD_VALUE if doubt else None
-            return replace(
-                row, overdue_at=None, deadline=None, setback=None, attention=attention, detail=doubt
-            )
+            return replace(row, overdue_at=None, deadline=None, setback=None, attention=attention, detail=doubt)
         return self._governed(row, policy, facts)
 
     def _not_ours(self, wait: Wait, row: WaitRow, decision: Decision | None) -> WaitRow:
         """A question that is open in the tables, but that no step may touch."""
         if decision and decision.action == "expire":
             return replace(row, state=State.EXPIRED)
+        if decision and decision.state == "tripped":  # which has an alarm of its own
+            return replace(row, state=State.STUCK)
         if isinstance(wait.payload, Opaque) and not decision:
             reason = wait.payload.reason
             return replace(row, overdue_at=None, deadline=None, attention=reason, detail=_HIDDEN[reason])
@@ -232,9 +220,7 @@ class _Assessor:
         zone, doubt = self.config.time_of(policy).zone, None
         try:
             path = policy.deadline_from
-            row = replace(
-                row, own_deadline=facts.time(path, zone if policy.calendar else None) if path else None
-            )
+            row = replace(row, own_deadline=facts.time(path, zone if policy.calendar else None) if path else None)
         except BadValue as error:
             row, doubt = replace(row, own_deadline=None), str(error)
         plan = plan_of(self.config, policy, self.status, self.record.thread, row)
@@ -277,9 +263,7 @@ class _Assessor:
         if plan.awaits_notice:
             if final.at > self.now:
                 return row
-            return replace(
-                row, attention=Attention.NOT_NOTIFIED, detail="min_notice: no notice has been delivered"
-            )
+            return replace(row, attention=Attention.NOT_NOTIFIED, detail="min_notice: no notice has been delivered")
         due = max(final.at, row.setback.retry_at) if row.setback else final.at
         row = replace(row, final_due=due)
         if row.setback and row.setback.attention and not row.attention:
@@ -287,9 +271,8 @@ class _Assessor:
         if due <= self.now:
             if self.claimed and isinstance(order, Order):
                 notices = tuple(subject.notices(final.step, final.at, self.now))
-                row = replace(
-                    row, attempt=Attempt(pack_order(order), notices, row.attempt and row.attempt.posted)
-                )
+                posted = row.attempt.posted if row.attempt else None
+                row = replace(row, attempt=Attempt(pack_order(order), notices, posted))
             self.result.ready.append(Ready(row, order))
         return row
 

@@ -64,9 +64,7 @@ class Context:
 
     def claimant(self) -> Claimant:
         safety = self.config.safety
-        return Claimant(
-            self.replica, self.config.versions, safety.max_timeouts_per_minute, safety.halt_after_failures
-        )
+        return Claimant(self.replica, self.config.versions, safety.max_timeouts_per_minute, safety.halt_after_failures)
 
     def report(self, entries: Iterable[Entry]) -> None:
         """Log and count what has happened. An answer stays out of the log."""

@@ -93,9 +93,7 @@ class Courier:
     def _stale(self, notices: list[Notice], records: dict[str, Record]) -> list[Notice]:
         """Reminders of waits that have been decided or have gone. The ledger may be a scan behind the tables."""
         reminders = [notice for notice in notices if notice.action not in FINAL_ACTIONS]
-        waiting = {
-            row.key for record in records.values() for row in record.waits if record.decision(row.key) is None
-        }
+        waiting = {row.key for record in records.values() for row in record.waits if record.decision(row.key) is None}
         with suppress(DatabaseError):  # a needless reminder is better than a missing one
             ids = list({notice.thread_id for notice in reminders})
             threads = self._context.source.tables.read(ids, self._context.config.breakpoints)
@@ -130,17 +128,13 @@ class Courier:
                 unheard.add(notice.thread_id)
             if outcome == "sent" and notice.attempts == 1 and notice.action not in FINAL_ACTIONS:
                 self._context.metrics.lateness.observe(max(0, (now - notice.due).total_seconds()))
-            entry = Entry(
-                at=now, **notice.key._asdict(), action=_action(notice), outcome=outcome, actor=SWEEPER
-            )
+            entry = Entry(at=now, **notice.key._asdict(), action=_action(notice), outcome=outcome, actor=SWEEPER)
             entries.append(
                 replace(
                     entry,
                     policy=notice.policy,
                     policy_version=self._context.config.versions.get(notice.policy),
-                    waited_seconds=round(
-                        (now - datetime.fromisoformat(notice.data["since"])).total_seconds(), 3
-                    ),
+                    waited_seconds=round((now - datetime.fromisoformat(notice.data["since"])).total_seconds(), 3),
                     fields=notice.data["fields"],
                     detail=": ".join(filter(None, [f"to {notice.receiver or 'the log'}", why])),
                 )

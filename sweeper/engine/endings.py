@@ -20,9 +20,7 @@ class Ending(NamedTuple):
 def settle(change: Change, row: WaitRow, decision: Decision, now: datetime) -> Ending:
     """A final step is over. Its outcome and its notices are written together, and once."""
     answer = storable(decision.order.answer)
-    entry = row.entry(
-        now, decision.action, decision.state, actor=SWEEPER, answer=answer, detail=decision.detail
-    )
+    entry = row.entry(now, decision.action, decision.state, actor=SWEEPER, answer=answer, detail=decision.detail)
     waited = _seconds(row.since, decision.decided_at)
     change.audit.append(replace(entry, policy=decision.policy, waited_seconds=waited))
     change.settled.append(row.key)
@@ -44,16 +42,15 @@ def close(
         if decision and decision.action == "input":
             at, outcome = decision.decided_at, "superseded"
         by_person = decision if decision and not decision.by_timeout else None
-        change.audit.append(
-            row.entry(
-                at,
-                "answer" if outcome == "answered" else "close",
-                outcome,
-                actor=by_person.actor if by_person else None,
-                answer=storable(fate.stored[0]) if fate.stored and not fate.encrypted else None,
-                detail="without the guard" if outcome == "answered" else None,
-            )
+        entry = row.entry(
+            now,
+            "answer" if outcome == "answered" else "close",
+            outcome,
+            actor=by_person.actor if by_person else None,
+            answer=storable(fate.stored[0]) if fate.stored and not fate.encrypted else None,
+            detail="without the guard" if outcome == "answered" else None,
         )
+        change.audit.append(replace(entry, waited_seconds=_seconds(row.since, at)))
     if decision and decision.by_timeout:  # it was counted when it expired
         return []
     if outcome == "answered" and row.overdue_at and at > row.overdue_at:

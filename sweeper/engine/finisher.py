@@ -48,9 +48,7 @@ class Finisher:
         if len(self._busy) > workers:
             return 0
         claimed = context.ledger.finals.claim(claimant, 2 * workers - len(self._busy), self._busy.copy())
-        ready = {
-            assessment.thread.id: assessment.ready for assessment in track(context, claimed, claimed=True)
-        }
+        ready = {assessment.thread.id: assessment.ready for assessment in track(context, claimed, claimed=True)}
         for thread_id in claimed:
             self._busy.add(thread_id)
             job = partial(self._job, claimant, thread_id, ready.get(thread_id, []))

@@ -97,9 +97,7 @@ class DryRun:
 
     def _tell(self, assessment: Assessment, status: Status) -> None:
         for notice in assessment.change.notices:
-            log.info(
-                f"would {notice.action}", thread_id=notice.thread_id, policy=notice.policy, to=notice.receiver
-            )
+            log.info(f"would {notice.action}", thread_id=notice.thread_id, policy=notice.policy, to=notice.receiver)
         for row, order in assessment.ready:
             if row.key not in self._told and not status.stopped(row.policy or ""):
                 self._told.add(row.key)
@@ -119,6 +117,4 @@ class DryRun:
 
 def _group(row: WaitRow, named: bool, now: datetime) -> Group:
     overdue, age = bool(row.overdue_at and row.overdue_at <= now), bisect_right(AGE_BOUNDS, now - row.since)
-    return Group(
-        row.type if named else OTHER, row.policy, row.state, row.attention, overdue, age, 1, row.since
-    )
+    return Group(row.type if named else OTHER, row.policy, row.state, row.attention, overdue, age, 1, row.since)

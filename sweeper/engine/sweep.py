@@ -72,9 +72,7 @@ class Sweeper:
         self._rest_until = started + (ticks - 0.5) * every if ticks > 1 else 0
         rest = timedelta(seconds=ticks * every)
         lease = rest + min(config.scan.every / 2, LEASE)
-        controls.finish_scan(
-            context.replica, rest, lease, now if search.complete else None, config.breakpoints
-        )
+        controls.finish_scan(context.replica, rest, lease, now if search.complete else None, config.breakpoints)
         context.metrics.scans.observe(took)
         context.changed = True
         (log.info if force else log.debug)("scanned", seconds=round(took, 3), threads_read=self._tracked)
@@ -87,15 +85,11 @@ class Sweeper:
             decisions = context.ledger.decisions.claim_fork_checks(FORK_BATCH)
             fates = context.source.tables.fates([(decision.key, decision.place) for decision in decisions])
             if forked := [decision for decision in decisions if fates[decision.key].forked]:
-                detail = (
-                    "a person's answer and the timeout both ran; check the side effects, and use the guard"
-                )
+                detail = "a person's answer and the timeout both ran; check the side effects, and use the guard"
                 blank = Entry(
                     at=context.ledger.now(), action="", outcome="double_outcome", actor=SWEEPER, detail=detail
                 )
-                entries = [
-                    replace(blank, **d.key._asdict(), policy=d.policy, action=d.action) for d in forked
-                ]
+                entries = [replace(blank, **d.key._asdict(), policy=d.policy, action=d.action) for d in forked]
                 context.ledger.decisions.flag_double_outcome([decision.key for decision in forked], entries)
                 context.report(entries)
             if len(decisions) < FORK_BATCH:

@@ -40,8 +40,7 @@ def _once(context: Context, thread_ids: Sequence[str], claimed: bool) -> list[As
         (row.key, row.place)
         for thread, record in pairs
         for row in record.waits
-        if thread.wait(row.key) is None
-        and ((decision := record.decision(row.key)) is None or decision.settled)
+        if thread.wait(row.key) is None and ((decision := record.decision(row.key)) is None or decision.settled)
     ]
     fates = context.source.tables.fates(unexplained)
     assessments = [assess(config, status, thread, record, fates, claimed=claimed) for thread, record in pairs]

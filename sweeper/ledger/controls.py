@@ -37,8 +37,8 @@ class Controls:
         self._run(SQL["resign_scan"], {"replica": replica})
 
     def retry_now(self) -> None:
-        """Cut short every final step's back-off: a start or a reload may have brought the cure."""
-        if threads := [row[0] for row in self._run(SQL["with_setbacks"])]:
+        """Cut short every back-off, and read the unreadable again: a start may have brought the cure."""
+        if threads := [row[0] for row in self._run(SQL["troubled"])]:
             self._run(SQL["retry_now"], {"threads": threads})
 
     def pause(self, policy: str | None, actor: str) -> None:
@@ -61,6 +61,4 @@ class Controls:
 
     def _command(self, action: str, actor: str, **given: Any) -> Rows:
         params = {"thread": None, "policy": None, "detail": None, **given}
-        return self._run(
-            SQL[action], {**params, "threads": [params["thread"]], "action": action, "actor": actor}
-        )
+        return self._run(SQL[action], {**params, "threads": [params["thread"]], "action": action, "actor": actor})

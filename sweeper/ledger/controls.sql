@@ -23,8 +23,8 @@ SET scanned_at = clock(), next_scan_at = clock() + %(rest)s,
 -- name: resign_scan
 UPDATE status SET scanner = NULL, scanner_until = NULL WHERE scanner = %(replica)s;
 
--- name: with_setbacks
-SELECT DISTINCT thread_id FROM waits WHERE setback IS NOT NULL;
+-- name: troubled
+SELECT DISTINCT thread_id FROM waits WHERE setback IS NOT NULL OR attention IN ('unreadable', 'bad_value');
 
 -- name: retry_now
 {touch};

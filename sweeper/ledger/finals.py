@@ -53,9 +53,7 @@ class Finals:
 
     def peek(self, claimant: Claimant) -> Agenda:
         now, assessment, final, notices = self._run(SQL["peek"], claimant.params)[0]
-        return Agenda(
-            now, assessment, final, {k: datetime.fromisoformat(v) for k, v in (notices or {}).items()}
-        )
+        return Agenda(now, assessment, final, {k: datetime.fromisoformat(v) for k, v in (notices or {}).items()})
 
     def claim(self, claimant: Claimant, limit: int, busy: Collection[str]) -> list[str]:
         params = {**claimant.params, "limit": limit, "busy": list(busy)}
@@ -76,9 +74,7 @@ class Finals:
         """The policies that this halted, with the reasons."""
         own = {
             "thread": conclusion.thread_id,
-            "waits": dump(
-                [{**key._asdict(), "setback": setback} for key, setback in conclusion.waits.items()]
-            ),
+            "waits": dump([{**key._asdict(), "setback": setback} for key, setback in conclusion.waits.items()]),
             "audit": dump(conclusion.audit),
             "policies": list(conclusion.policies),
             "success": conclusion.success,

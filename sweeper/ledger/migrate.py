@@ -31,21 +31,15 @@ def _version(connection: Connection, schema: Schema) -> int | None:
         return None
     usable, has_table = found[0]
     if not usable:
-        raise DatabaseError(
-            f"permission denied for the ledger's schema {schema.name!r}; grant the role USAGE on it"
-        )
+        raise DatabaseError(f"permission denied for the ledger's schema {schema.name!r}; grant the role USAGE on it")
     table = sql.Identifier(str(schema.name), "ledger_migrations").as_string().replace("%", "%%")
-    return (
-        int(execute(connection, f"SELECT coalesce(max(version), 0) FROM {table}")[0][0]) if has_table else 0
-    )
+    return int(execute(connection, f"SELECT coalesce(max(version), 0) FROM {table}")[0][0]) if has_table else 0
 
 
 def migrate(schema: Schema, accept_newer: bool = False) -> None:
     found = version(schema)
     if found > len(MIGRATIONS) and not accept_newer:
-        raise DatabaseError(
-            f"the ledger has format {found}, and this release knows {len(MIGRATIONS)}; upgrade it"
-        )
+        raise DatabaseError(f"the ledger has format {found}, and this release knows {len(MIGRATIONS)}; upgrade it")
     if found >= len(MIGRATIONS):
         return
     with schema.database.connection() as connection, connection.transaction():
@@ -59,9 +53,7 @@ def migrate(schema: Schema, accept_newer: bool = False) -> None:
         if current is None:  # IF NOT EXISTS would need the right to create schemas even where it does exist
             connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(str(schema.name))))
         if not current:
-            execute(
-                connection, schema.settings + "CREATE TABLE ledger_migrations (version integer PRIMARY KEY)"
-            )
+            execute(connection, schema.settings + "CREATE TABLE ledger_migrations (version integer PRIMARY KEY)")
         for number, migration in enumerate(MIGRATIONS, start=1):
             if number > (current or 0):
                 connection.execute(migration.encode())
@@ -83,10 +75,6 @@ def check_privileges(schema: Schema, found: int) -> None:
     """Raises if the daemon could not create or use the ledger."""
     params = {"name": schema.name}
     if found < len(MIGRATIONS) and not schema(_MAY_CREATE, params)[0][0]:
-        raise DatabaseError(
-            f"the role cannot create the ledger; CREATE SCHEMA {schema.name} AUTHORIZATION it"
-        )
+        raise DatabaseError(f"the role cannot create the ledger; CREATE SCHEMA {schema.name} AUTHORIZATION it")
     if denied := schema(_DENIED, params):
-        raise DatabaseError(
-            f"the role cannot read and write {schema.name}.{denied[0][0]}; see docs/databases.md"
-        )
+        raise DatabaseError(f"the role cannot read and write {schema.name}.{denied[0][0]}; see docs/databases.md")

@@ -35,9 +35,7 @@ class Outbox:
     def rest(self, receiver: str, delay: timedelta) -> None:
         self._run(SQL["rest_receiver"], {"receiver": receiver, "delay": delay})
 
-    def end(
-        self, notices: Sequence[Notice], audit: Sequence[Entry], first_heard: Collection[str] = ()
-    ) -> None:
+    def end(self, notices: Sequence[Notice], audit: Sequence[Entry], first_heard: Collection[str] = ()) -> None:
         """Record one outcome for all. `first_heard` are the threads with a wait that no notice had reached."""
         if notices:
             outcome = {"outcome": audit[0].outcome, "detail": audit[0].detail}

@@ -13,9 +13,7 @@ from pydantic_core import to_json
 from sweeper.model import FINAL_ACTIONS, Entry, Key, Keyed, Notice, Order, Place, Sent, State
 from sweeper.postgres import named_sql
 
-SQL = named_sql(
-    __package__, "threads.sql", "finals.sql", "decisions.sql", "outbox.sql", "controls.sql", "reports.sql"
-)
+SQL = named_sql(__package__, "threads.sql", "finals.sql", "decisions.sql", "outbox.sql", "controls.sql", "reports.sql")
 T = TypeVar("T")
 
 

@@ -108,8 +108,6 @@ class Reports:
 
     def audit(self, since: datetime | None = None, thread_id: str | None = None) -> Iterator[Entry]:
         at, last = since or datetime(1970, 1, 1, tzinfo=UTC), 0
-        while rows := self._run(
-            SQL["read_audit"], {"thread": thread_id, "at": at, "id": last, "limit": AUDIT_PAGE}
-        ):
+        while rows := self._run(SQL["read_audit"], {"thread": thread_id, "at": at, "id": last, "limit": AUDIT_PAGE}):
             yield from (parse(Entry, row[2]) for row in rows)
             at, last, _ = rows[-1]

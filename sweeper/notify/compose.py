@@ -109,9 +109,7 @@ class Message:
 def message_of(notices: Sequence[Notice]) -> Message:
     """The notices are for one receiver and one `to`."""
     first = notices[0]
-    message_id = (
-        f"msg_{uuid.uuid5(uuid.UUID(first.batch), str(first.data['to'])).hex}" if first.batch else first.id
-    )
+    message_id = f"msg_{uuid.uuid5(uuid.UUID(first.batch), str(first.data['to'])).hex}" if first.batch else first.id
     if len(notices) == 1:
         return Message(message_id, first.action, first.queued_at, first.title, first.data)
     title = f"{len(notices)} notices about waiting approvals"

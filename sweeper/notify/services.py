@@ -28,7 +28,8 @@ def _service(url: str, to: str | None = None) -> tuple[Any, bool]:
     service = apprise.Apprise.instantiate(url)
     pattern = _RECIPIENTS.get(type(service).__name__)
     if to and pattern and re.fullmatch(pattern, to, re.ASCII):
-        return apprise.Apprise.instantiate({**url_to_dict(url), "targets": [to]}), True
+        arguments = url_to_dict(url)  # type: ignore[no-untyped-call]
+        return apprise.Apprise.instantiate({**arguments, "targets": [to]}), True
     return service, False
 
 

@@ -29,11 +29,7 @@ def post(client: httpx.Client, url: str, secret: str | None, message: Message) -
 def _retry_after(value: str) -> timedelta | None:
     """It is a number of seconds or an HTTP date."""
     try:
-        seconds = (
-            int(value)
-            if value.isdigit()
-            else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-        )
+        seconds = int(value) if value.isdigit() else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
     except (ValueError, TypeError):
         return None
     return timedelta(seconds=min(max(seconds, 0), LONGEST_PAUSE))

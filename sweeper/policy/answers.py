@@ -69,9 +69,7 @@ def _allowed_in_batch(payload: dict[str, Any]) -> list[list[str]]:
 
 def _check_decisions(action: str, decisions: Any, allowed: list[list[str]], preset: str) -> None:
     if not isinstance(decisions, list) or len(decisions) != len(allowed):
-        _refuse(
-            f"this payload needs one decision for each of its {len(allowed)} actions; use `preset: {preset}`"
-        )
+        _refuse(f"this payload needs one decision for each of its {len(allowed)} actions; use `preset: {preset}`")
     for decision, kinds in zip(decisions, allowed, strict=True):
         kind = decision.get("type") if isinstance(decision, dict) else None
         if kind not in kinds:
@@ -97,6 +95,4 @@ def _schema_fault(answer: Any, wait: Wait) -> str | None:
         return "the question's response_schema cannot be read"
     if error is None:
         return None
-    return (
-        f'the answer does not fit the question\'s response_schema ("{error.validator}" at {error.json_path})'
-    )
+    return f'the answer does not fit the question\'s response_schema ("{error.validator}" at {error.json_path})'

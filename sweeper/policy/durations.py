@@ -20,9 +20,7 @@ _UNITS = {
 }
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _PART = re.compile(rf"{_NUMBER}\s*([^\W\d]+)(?:,?\s+and\s+|,\s+|\s*)")
-_ISO = re.compile(
-    rf"P(?:{_NUMBER}W)?(?:{_NUMBER}D)?(?:T(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?", re.I
-)
+_ISO = re.compile(rf"P(?:{_NUMBER}W)?(?:{_NUMBER}D)?(?:T(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?", re.I)
 
 
 class Duration(timedelta):
@@ -34,17 +32,13 @@ class Duration(timedelta):
 def parse_duration(value: object) -> Duration:
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if re.fullmatch(_NUMBER, text):
-        raise ValueError(
-            f"{text} has no unit, so it is ambiguous; write {text}s, {text}m, {text}h or {text}d"
-        )
+        raise ValueError(f"{text} has no unit, so it is ambiguous; write {text}s, {text}m, {text}h or {text}d")
     if (iso := _ISO.fullmatch(text)) and any(iso.groups()):
         parts = [(number, unit) for number, unit in zip(iso.groups(), "wdhms", strict=True) if number]
     else:
         parts = _PART.findall(text) if len(text) < 100 and not _PART.sub("", text) else []
     if any(unit == "M" for _, unit in parts) or re.fullmatch(r"P\d+M", text, re.I):
-        raise ValueError(
-            f'"{text}" is ambiguous: M may be minutes or months; write m for minutes, or use days'
-        )
+        raise ValueError(f'"{text}" is ambiguous: M may be minutes or months; write m for minutes, or use days')
     sizes = [_UNITS.get(unit.lower(), 0) for _, unit in parts]
     if not parts or not all(sizes) or len(set(sizes)) < len(sizes):
         raise ValueError(f'"{text[:40]}" is not a duration; {_HINT}')
@@ -59,7 +53,7 @@ def parse_duration(value: object) -> Duration:
 def spell(span: timedelta) -> str:
     """The two largest units: 2d 4h, 1h 30m, 45s."""
     left = round(abs(span.total_seconds()))
-    parts = []
+    parts: list[str] = []
     for unit in "dhms":
         count, left = divmod(left, int(_UNITS[unit]))
         if count or parts:

@@ -112,9 +112,7 @@ class Facts:
         try:
             moment = _epoch(value) or datetime.fromisoformat(value.strip())
             if moment.tzinfo is None and zone is None:
-                raise BadValue(
-                    f"{path} has no time zone; store it with an offset, or give the policy a calendar"
-                )
+                raise BadValue(f"{path} has no time zone; store it with an offset, or give the policy a calendar")
             if isinstance(value, str) and moment.tzinfo is None and len(value.strip()) <= 10:
                 moment = moment.replace(hour=23, minute=59, second=59)  # a date is good until it ends
             moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)

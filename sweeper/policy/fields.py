@@ -98,9 +98,7 @@ def _zone(name: Any) -> ZoneInfo:
 def _day(text: Any) -> date:
     if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", str(text).strip()):
         return date(*map(int, match.groups()))
-    raise ValueError(
-        f'"{text}" is not a date that reads only one way; write the year first, as in 2030-12-31'
-    )
+    raise ValueError(f'"{text}" is not a date that reads only one way; write the year first, as in 2030-12-31')
 
 
 def _holidays(code: str) -> str:
@@ -110,9 +108,7 @@ def _holidays(code: str) -> str:
 
 def _dsn(dsn: SecretStr) -> SecretStr:
     if not re.match(r"\s*(postgres(ql)?(\+\w+)?://|\w+\s*=)", dsn.get_secret_value()):
-        raise ValueError(
-            "not a Postgres DSN; write postgresql://USER:PASSWORD@HOST/DATABASE or 'host=... dbname=...'"
-        )
+        raise ValueError("not a Postgres DSN; write postgresql://USER:PASSWORD@HOST/DATABASE or 'host=... dbname=...'")
     return dsn
 
 
@@ -138,18 +134,14 @@ def _secret(secret: SecretStr) -> SecretStr:
 
 def _reference(text: str) -> str:
     if not re.fullmatch(r".+:[^:\s]+", text):
-        raise ValueError(
-            f'"{text}" names no object; write package.module:name, file.py:name or langgraph.json:name'
-        )
+        raise ValueError(f'"{text}" names no object; write package.module:name, file.py:name or langgraph.json:name')
     return text
 
 
 def _address(text: str) -> str:
     match = re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]*):(\d{1,5})", text)
     if not match or int(match[2]) > 65535:
-        raise ValueError(
-            f'"{text}" is not an address; write HOST:PORT, such as 127.0.0.1:9464 or 0.0.0.0:9464'
-        )
+        raise ValueError(f'"{text}" is not an address; write HOST:PORT, such as 127.0.0.1:9464 or 0.0.0.0:9464')
     return text
 
 

@@ -71,9 +71,7 @@ def _validate(document: Document, folder: Path, offline: bool) -> Config | None:
     names = {key: list(_mapping(raw.get(key))) for key in ("graphs", "receivers", "calendars")}
     if offline:
         raw |= _stand_ins(raw)
-        document.problems[:] = [
-            p for p in document.problems if p.location[:1] in (("policies",), ("safety",))
-        ]
+        document.problems[:] = [p for p in document.problems if p.location[:1] in (("policies",), ("safety",))]
     approve = str(_mapping(raw.get("safety")).get("allow_approve")).lower() in ("true", "yes", "on", "1")
     reported = {problem.location for problem in document.problems}
     _check_names(document, raw.get("policies"))

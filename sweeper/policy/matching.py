@@ -92,8 +92,8 @@ def _applies(name: str, operand: Any, value: Any, every: bool) -> Maybe:
         return None if verdict is None else not verdict
     if value is MISSING:
         return False
-    number = as_number(value)
-    return None if number is None else bool(COMPARISONS[name](number, as_number(operand)))
+    number, bound = as_number(value), as_number(operand)
+    return None if number is None or bound is None else bool(COMPARISONS[name](number, bound))
 
 
 def _equals(wanted: Any, value: Any) -> Maybe:

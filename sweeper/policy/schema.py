@@ -108,9 +108,7 @@ class Receiver(Section):
         if self.url is not None and "://" not in self.url.get_secret_value():
             raise Faults([(("url",), "not an Apprise URL, such as slack://... or mailtos://...")])
         if self.url and self.secret:
-            raise Faults(
-                [(("secret",), "only a `webhook` is signed; change `url` to `webhook`, or remove it")]
-            )
+            raise Faults([(("secret",), "only a `webhook` is signed; change `url` to `webhook`, or remove it")])
         return self
 
 
@@ -119,9 +117,7 @@ class Calendar(Section):
     hours: Annotated[list[HourRange], Field(min_length=1), OneOrMany] = Field(
         default=["00:00-24:00"], validate_default=True
     )
-    days: Annotated[list[DayRange], Field(min_length=1), OneOrMany] = Field(
-        default=["mon-fri"], validate_default=True
-    )
+    days: Annotated[list[DayRange], Field(min_length=1), OneOrMany] = Field(default=["mon-fri"], validate_default=True)
     holidays: HolidayCode | None = None
     """A country (CN) or a region (DE-BY)."""
     days_on: Annotated[list[Day], OneOrMany] = Field(default=[])
@@ -200,9 +196,8 @@ class Config(Section):
 
     def with_sections(self, **sections: Section) -> "Config":
         """A copy with some sections replaced. `model_copy` would keep what was worked out from the old ones."""
-        return Config.model_construct(
-            **{name: sections.get(name, getattr(self, name)) for name in Config.model_fields}
-        ).in_folder(self.folder)
+        values: dict[str, Any] = {name: sections.get(name, getattr(self, name)) for name in Config.model_fields}
+        return Config.model_construct(**values).in_folder(self.folder)
 
     def in_folder(self, folder: Path) -> Self:
         self._folder = folder

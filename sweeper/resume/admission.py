@@ -31,9 +31,7 @@ class Admission:
 
 def is_by_id(resume: Any) -> bool:
     """LangGraph's own test."""
-    return isinstance(resume, dict) and all(
-        isinstance(k, str) and re.fullmatch("[0-9a-f]{32}", k) for k in resume
-    )
+    return isinstance(resume, dict) and all(isinstance(k, str) and re.fullmatch("[0-9a-f]{32}", k) for k in resume)
 
 
 def digest(answer: Any) -> str:
@@ -52,9 +50,7 @@ def refuse(decision: Decision, open_ids: Iterable[str] = (), advice: str = "") -
         f"at {decision.decided_at.isoformat(timespec='seconds')}{advice}"
     )
     if open_ids:
-        message += (
-            f"; to answer what is open now, use Command(resume={{ID: answer}}) with {' or '.join(open_ids)}"
-        )
+        message += f"; to answer what is open now, use Command(resume={{ID: answer}}) with {' or '.join(open_ids)}"
     raise AlreadyDecided(
         message,
         decision.thread_id,
@@ -82,9 +78,7 @@ def admit(thread: Thread, record: Record, resume: Any, pinned: str | None) -> Ad
         admission.resume = {}
         for interrupt_id, answer in resume.items():
             wait = next((w for w in questions if w.interrupt_id == interrupt_id), None)
-            about = [
-                d for d in record.decisions if (d.key == wait.key if wait else d.interrupt_id == interrupt_id)
-            ]
+            about = [d for d in record.decisions if (d.key == wait.key if wait else d.interrupt_id == interrupt_id)]
             for decision in about:
                 if decision.key in taken:
                     refuse(decision, open_ids)

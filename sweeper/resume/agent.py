@@ -32,14 +32,13 @@ def require_postgres(graph: Any) -> None:
 
 
 class Agent:
-    def __init__(
-        self, graph: Graph, tables: Any = None, loop: asyncio.AbstractEventLoop | None = None
-    ) -> None:
+    def __init__(self, graph: Graph, tables: Any = None, loop: asyncio.AbstractEventLoop | None = None) -> None:
         """By default the tables are read through the saver, and the loop is an async saver's own."""
         self.graph: Graph = internals.clone(graph, plain_class(graph))
-        self.saver: Any = graph.checkpointer
+        saver: Any = graph.checkpointer
+        self.saver = saver
+        self.decoder = Decoder(saver.serde)
         self._loop = self.saver.loop if isinstance(self.saver, AsyncPostgresSaver) else loop
-        self.decoder = Decoder(self.saver.serde)
         self.tables: Tables = tables or Tables(self._query, self.decoder, NO_LIMIT)
 
     def through(self, saver: Any) -> Graph:

@@ -27,9 +27,7 @@ def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order
     return remaining
 
 
-def decide(
-    ledger: Ledger, lock: Lock, thread: Thread, orders: Sequence[Order], state: DecisionState
-) -> list[Decision]:
+def decide(ledger: Ledger, lock: Lock, thread: Thread, orders: Sequence[Order], state: DecisionState) -> list[Decision]:
     """Commit a decision for every order or, if new input was first to any of them, for none."""
     decisions = [
         Decision(
@@ -54,9 +52,7 @@ def decide(
     return decisions
 
 
-def trip(
-    ledger: Ledger, decisions: Sequence[Decision], thread: Thread, stopped: str | None = None
-) -> Result | None:
+def trip(ledger: Ledger, decisions: Sequence[Decision], thread: Thread, stopped: str | None = None) -> Result | None:
     """Record a trip if the run was stopped at a `never_run` node, or has routed to one.
 
     The second happens while a parallel question keeps the step open: the node would start in somebody else's run.

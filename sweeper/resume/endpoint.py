@@ -59,9 +59,7 @@ def handle_resume(
         if ledger.version():
             result = Protocol(ledger, Agent(graph), lambda _: options, LOCK_FOR).carry_out([order])
         else:
-            result = Result(
-                Outcome.REFUSED, Attention.STUCK, "the receiver's ledger_dsn and schema name no ledger"
-            )
+            result = Result(Outcome.REFUSED, Attention.STUCK, "the receiver's ledger_dsn and schema name no ledger")
     except DatabaseError as error:
         result = Result(Outcome.REFUSED, Attention.STUCK, str(error))
     return STATUS[result.outcome], asdict(result)

@@ -27,14 +27,16 @@ class Fence(BaseCallbackHandler):
         self._gates = gates
         self._held = held  # tasks that stand at a breakpoint, which any resume of the thread would release
         self._begun = begun  # tasks that are already past their gate
+        self._admitted: set[str] = set()
         self.tripped: str | None = None
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, metadata: Any = None, **kwargs: Any) -> None:
-        if not any(tag.startswith("graph:step:") for tag in kwargs.get("tags") or ()):
-            return  # something inside a node that is already running
-        node = metadata.get("langgraph_node")
-        task_id = metadata.get("langgraph_checkpoint_ns", "").rpartition(":")[2]
+        node = (metadata or {}).get("langgraph_node")
+        task_id = (metadata or {}).get("langgraph_checkpoint_ns", "").rpartition(":")[2]
+        if not task_id or task_id in self._admitted:
+            return  # the graph itself, or something inside a node that is already running
         if node in self._never_run:
             self.tripped = node
         if self.tripped or task_id in self._held or (node in self._gates and task_id not in self._begun):
             raise GraphInterrupt
+        self._admitted.add(task_id)

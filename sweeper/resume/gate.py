@@ -27,9 +27,7 @@ from sweeper.resume.view import Lens, view
 log = logging.getLogger("sweeper.guard")
 
 LOCK_FOR = timedelta(hours=1)  # past this a frozen agent loses the lock; its decision still stands
-REST_AFTER_OUTAGE = (
-    30.0  # seconds for which runs that answer nothing do not try a ledger that was slow to fail
-)
+REST_AFTER_OUTAGE = 30.0  # seconds for which runs that answer nothing do not try a ledger that was slow to fail
 NOTE_EVERY = 600.0
 
 
@@ -62,9 +60,7 @@ class Gate:
         try:
             return self._resume(request, given)
         except DatabaseError as error:
-            raise GuardUnavailable(
-                f"the answer was not given, because the guard cannot check it: {error}"
-            ) from None
+            raise GuardUnavailable(f"the answer was not given, because the guard cannot check it: {error}") from None
 
     def supersede(self, request: Request, given: Any, *, is_input: bool) -> Passage:
         """For new input or an edit of the state, which answer nothing but take the place of what is open.
@@ -128,8 +124,6 @@ class Gate:
             # Carrying on after a person's own bare answer was cut short is the one use of a stored one.
             retrying = resume is None and any(wait.state is State.IN_FLIGHT for wait in thread.waits)
             lens = Lens(hide_bare=not retrying)
-            if admission.by_id:
-                lens.answers, lens.answered = admission.resume, [wait for wait, _ in admission.answers]
             return Passage(
                 request.agent.through(view(request.agent.saver, lens)),
                 given and dataclasses.replace(given, resume=admission.resume),
@@ -153,9 +147,7 @@ class Gate:
         while time.monotonic() < deadline:
             yield
             time.sleep(pause := min(pause * 2, 0.25))
-        raise GuardUnavailable(
-            f"another run has had thread {request.thread_id!r} for {self._wait:g} s; try again"
-        )
+        raise GuardUnavailable(f"another run has had thread {request.thread_id!r} for {self._wait:g} s; try again")
 
     def _mend(self, record: Record, thread: Thread) -> Record:
         """Close the books of a timeout that died after it reached the next question, as recovery would."""
@@ -168,9 +160,7 @@ class Gate:
 
     def _decide(self, request: Request, lock: Lock, thread: Thread, admission: Admission) -> None:
         decisions = [
-            Decision(
-                *wait.key, "answer", wait.place, thread.head, lock.now, request.actor, content=digest(answer)
-            )
+            Decision(*wait.key, "answer", wait.place, thread.head, lock.now, request.actor, content=digest(answer))
             for wait, answer in admission.answers
         ]
         encrypted = hasattr(request.agent.saver.serde, "cipher")
@@ -184,9 +174,7 @@ class Gate:
             record = self._ledger.threads.read([thread.id])[1][0]
             refuse(next(d for d in timeouts(record) if thread.wait(d.key)))
         if admission.by_id and admission.resume:
-            behind = [
-                d for d in timeouts(lock.record) if d.binding and d.state == "done" and d.action != "expire"
-            ]
+            behind = [d for d in timeouts(lock.record) if d.binding and d.state == "done" and d.action != "expire"]
             self._ledger.decisions.unbind([decision.key for decision in behind])
 
     def _leave(
@@ -212,9 +200,7 @@ class Gate:
             failure = type(error).__name__ if error else None
             broke = error is not None and not isinstance(error, GeneratorExit)
             entries = [_entry(request, lock, wait, "failed", detail=failure) for wait in used if broke]
-            self._ledger.decisions.finish(
-                [w.key for w in used], "failed" if error else "done", failure, audit=entries
-            )
+            self._ledger.decisions.finish([w.key for w in used], "failed" if error else "done", failure, audit=entries)
 
     def _note(self) -> None:
         """Create the ledger if the daemon never has, and now and then leave a mark for `doctor`."""

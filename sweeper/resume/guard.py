@@ -29,9 +29,7 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
     """
     require_postgres(graph)
     compiled: Any = graph
-    return cast(
-        G, internals.clone(compiled, _guarded_class(plain_class(compiled), _gate(ledger_dsn, schema, wait)))
-    )
+    return cast(G, internals.clone(compiled, _guarded_class(plain_class(compiled), _gate(ledger_dsn, schema, wait))))
 
 
 @cache
@@ -72,14 +70,10 @@ class _Guarded:
             return passage.graph.bulk_update_state(config, supersteps)
 
     async def abulk_update_state(self, config: Any, supersteps: Any) -> Any:
-        async with _apassing(
-            self._entrance(config, None, partial(self.gate.supersede, is_input=False))
-        ) as passage:
+        async with _apassing(self._entrance(config, None, partial(self.gate.supersede, is_input=False))) as passage:
             return await passage.graph.abulk_update_state(config, supersteps)
 
-    def _entrance(
-        self, config: Any, given: Any, enter: Callable[[Request, Any], Passage]
-    ) -> Callable[[], Passage]:
+    def _entrance(self, config: Any, given: Any, enter: Callable[[Request, Any], Passage]) -> Callable[[], Passage]:
         graph: Any = self
         effective = internals.effective_config(graph, config)
         configurable = effective.get("configurable", {})
@@ -87,9 +81,7 @@ class _Guarded:
             # As a subgraph it is its parent's to guard, and with no thread LangGraph has its own error.
             return lambda: Passage(internals.clone(graph, plain_class(graph)), given)
         actor = actor_of(effective.get("metadata", {}))
-        request = Request(
-            Agent(graph), str(configurable["thread_id"]), actor, configurable.get("checkpoint_id")
-        )
+        request = Request(Agent(graph), str(configurable["thread_id"]), actor, configurable.get("checkpoint_id"))
         return partial(enter, request, given)
 
 

@@ -95,15 +95,11 @@ class Loaded:
 def attach(found: Any, saver: Any, store: BaseStore | None = None) -> Graph:
     """A builder compiled, or a compiled graph without its guard and its own checkpointer."""
     graph = found.compile(checkpointer=saver) if isinstance(found, StateGraph) else found
-    attached: Graph = internals.clone(
-        graph, plain_class(graph), checkpointer=saver, store=store or graph.store
-    )
+    attached: Graph = internals.clone(graph, plain_class(graph), checkpointer=saver, store=store or graph.store)
     return attached
 
 
-def load_graph(
-    name: str, spec: schema.Graph, folder: Path, saver: Any, host: Host, given: Any = None
-) -> Loaded:
+def load_graph(name: str, spec: schema.Graph, folder: Path, saver: Any, host: Host, given: Any = None) -> Loaded:
     """Raises `ConfigError`. `given` takes the place of what the configuration would import."""
     try:
         store = host.obtain(resolve(spec.store, folder), BaseStore) if spec.store else None
@@ -119,9 +115,7 @@ def load_graph(
     except ConfigError as error:
         raise ConfigError(f"graphs.{name}: {error}") from None
     except Exception as error:
-        raise ConfigError(
-            f"graphs.{name}: building {spec.source} raised {type(error).__name__}: {error}"
-        ) from None
+        raise ConfigError(f"graphs.{name}: building {spec.source} raised {type(error).__name__}: {error}") from None
 
     def options(thread: Thread) -> Options:
         extra = hook(thread.id, stored_values(thread)) if hook else None

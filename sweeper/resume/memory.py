@@ -28,9 +28,7 @@ class RecordingSaver(InMemorySaver):
         self.times[checkpoint["id"]] = self._clock()
         return super().put(config, checkpoint, metadata, new_versions)
 
-    def put_writes(
-        self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
-    ) -> None:
+    def put_writes(self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = "") -> None:
         where, age = config["configurable"], -next(self._ticks)
         place = Place(where.get("checkpoint_ns", ""), where["checkpoint_id"], task_id)
         for channel, value in writes:
@@ -59,14 +57,10 @@ class MemoryTables:
             if not namespace:
                 rows.metadata = {**saved.metadata, **rows.metadata}
             if namespace not in rows.heads:
-                state = states[namespace] = {
-                    k: saver.plain(v) for k, v in saved.checkpoint["channel_values"].items()
-                }
+                state = states[namespace] = {k: saver.plain(v) for k, v in saved.checkpoint["channel_values"].items()}
                 triggers = {k: v for k, v in state.items() if k.startswith((BRANCH, SENDS, "join:"))}
                 parents = saved.metadata.get("parents", {})
-                rows.heads[namespace] = Head(
-                    checkpoint_id, saver.times[checkpoint_id], True, parents, triggers
-                )
+                rows.heads[namespace] = Head(checkpoint_id, saver.times[checkpoint_id], True, parents, triggers)
         for owner, place, path, channel, write in saver.log:
             if owner == thread_id:
                 rows.add(place, path, channel, write)

@@ -21,22 +21,16 @@ STATUS = {
 def encode(order: Order) -> bytes:
     """Closing has a type of its own, so that a receiver that knows only resumes cannot take it for one."""
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    return json.dumps(
-        {"type": CLOSE if order.close else RESUME, "timestamp": now, "data": asdict(order)}
-    ).encode()
+    return json.dumps({"type": CLOSE if order.close else RESUME, "timestamp": now, "data": asdict(order)}).encode()
 
 
 def decode(body: bytes) -> Order:
     """Raises ValueError. Fields that a later release adds are ignored."""
     try:
         message = json.loads(body)
-        known = {
-            key: value for key, value in message["data"].items() if key in {f.name for f in fields(Order)}
-        }
+        known = {key: value for key, value in message["data"].items() if key in {f.name for f in fields(Order)}}
         order = unpack_order(json.dumps({"action": "reject", "policy": "", **known}))
-        if message["type"] == (CLOSE if order.close else RESUME) and order.close == (
-            order.action == "expire"
-        ):
+        if message["type"] == (CLOSE if order.close else RESUME) and order.close == (order.action == "expire"):
             return order
     except (KeyError, TypeError, AttributeError):
         pass

@@ -80,14 +80,8 @@ class Protocol:
         thread, closing = run.thread, decisions[0].order.close
         fates = self.agent.tables.fates([(decision.key, decision.place) for decision in decisions])
         if lost := [d for d in decisions if not closing and _went_to_another(d, thread, fates[d.key])]:
-            self.ledger.decisions.finish(
-                [d.key for d in lost], "superseded", "somebody answered without the guard"
-            )
-            return (
-                self._recover(rest)
-                if (rest := [d for d in decisions if d not in lost])
-                else Result(Outcome.GONE)
-            )
+            self.ledger.decisions.finish([d.key for d in lost], "superseded", "somebody answered without the guard")
+            return self._recover(rest) if (rest := [d for d in decisions if d not in lost]) else Result(Outcome.GONE)
         if tripped := trip(self.ledger, decisions, thread):
             return tripped
         own = [wait for decision in decisions if (wait := thread.wait(decision.key))]
@@ -102,9 +96,7 @@ class Protocol:
             self.ledger.decisions.finish([d.key for d in decisions], "done")
             return Result(Outcome.DONE)
         if decisions[0].attempts >= decisions[0].order.max_attempts:
-            raise Refused(
-                Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; `release` tries again"
-            )
+            raise Refused(Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; `release` tries again")
         if run.survey:
             self.ledger.decisions.count_attempt([d.key for d in decisions])
         # A question whose answer is stored must not get it again: it would go to the next one.
@@ -141,13 +133,9 @@ class Protocol:
 
 def _check_questions(lock: Lock, thread: Thread, orders: Sequence[Order]) -> None:
     if any(d.state == "tripped" and d.head == thread.head for d in lock.record.decisions):
-        raise Refused(
-            Attention.STUCK, "an earlier timeout tripped never_run here, and a resume would release it"
-        )
+        raise Refused(Attention.STUCK, "an earlier timeout tripped never_run here, and a resume would release it")
     if any(wait.state is State.STUCK for wait in thread.waits):
-        raise Refused(
-            Attention.TASK_FAILED, "another answer on this thread failed, and a resume would repeat it"
-        )
+        raise Refused(Attention.TASK_FAILED, "another answer on this thread failed, and a resume would repeat it")
     for order in orders:
         wait = thread.wait(order.key)
         assert wait is not None

@@ -94,9 +94,7 @@ class Remote:
             self.ledger.finals.mark_posted(order.key, None)
             return Result(Outcome.GONE)
         head = row.place.checkpoint_id
-        decision = Decision(
-            *row.key, order.action, row.place, head, now, SWEEPER, order.policy, pack_order(order)
-        )
+        decision = Decision(*row.key, order.action, row.place, head, now, SWEEPER, order.policy, pack_order(order))
         self.ledger.decisions.decide([replace(decision, state="done", binding=True, check_at=now)])
         return Result(Outcome.DONE)
 
@@ -110,9 +108,7 @@ class Remote:
                 self.graph.url.get_secret_value(), content=body, headers=headers, timeout=self.timeout
             )
         except httpx.HTTPError as error:  # its text holds the URL
-            return Result(
-                Outcome.REFUSED, Attention.STUCK, f"the graph's URL did not answer: {type(error).__name__}"
-            )
+            return Result(Outcome.REFUSED, Attention.STUCK, f"the graph's URL did not answer: {type(error).__name__}")
         if response.is_success or response.status_code == STATUS[Outcome.GONE]:
             return Result(Outcome.DONE if response.is_success else Outcome.GONE)
         try:

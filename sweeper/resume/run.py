@@ -76,32 +76,22 @@ class Run:
         self._updates(self._orders, again=False)
         for order in self._orders:
             wait = self.thread.wait(order.key)
-            if (
-                wait
-                and order.close
-                and wait.node not in self.survey.tasks.values()
-                and not wait.place.task_id
-            ):
-                raise Refused(
-                    Attention.WRONG_GRAPH, f'the graph does not stand before a node named "{wait.node}"'
-                )
+            if wait and order.close and wait.node not in self.survey.tasks.values() and not wait.place.task_id:
+                raise Refused(Attention.WRONG_GRAPH, f'the graph does not stand before a node named "{wait.node}"')
             if wait and not order.close:
                 self.survey.check_addressable(wait)
         begun = {node for place, node in self.survey.tasks.items() if place in self.thread.started}
         finished = {node for place, node in self.survey.tasks.items() if place in self.thread.routes}
         if barred := sorted((begun - finished) & self._never_run):
-            raise Refused(
-                Attention.WRONG_GRAPH, f'never_run names "{barred[0]}", which any resume runs again'
-            )
+            raise Refused(Attention.WRONG_GRAPH, f'never_run names "{barred[0]}", which any resume runs again')
 
     def resume(self, orders: Sequence[Order], *, again: bool = False) -> None:
         """Answer by id. With no orders, carry on from wherever the last run stopped."""
-        lens, options = self._lens, self._options(self.thread)
-        lens.answers = {order.interrupt_id: order.answer for order in orders}
-        lens.answered = [wait for wait in self.thread.waits if wait.interrupt_id in lens.answers]
-        command: Command[Any] = Command(resume=lens.answers, update=self._updates(orders, again) or None)
+        options = self._options(self.thread)
+        answers = {order.interrupt_id: order.answer for order in orders}
+        command: Command[Any] = Command(resume=answers, update=self._updates(orders, again) or None)
         fence = Fence(self._never_run, self._before, self.survey.held, self.survey.begun)
-        graph = self._agent.through(view(self._agent.saver, lens))
+        graph = self._agent.through(view(self._agent.saver, self._lens))
         try:
             self._agent.call(
                 graph,
@@ -127,9 +117,7 @@ class Run:
         assert root is not None
         agent.call(view(agent.saver, self._lens), "get_tuple", config)
         if updates := self._updates([o for o in self._orders if self.thread.wait(o.key)], again):
-            agent.call(
-                agent.saver, "put_writes", root.config, [*self.survey.caller_writes(), *updates], NULL_TASK
-            )
+            agent.call(agent.saver, "put_writes", root.config, [*self.survey.caller_writes(), *updates], NULL_TASK)
         # Clearing applies the writes of finished siblings too, which may make further nodes due.
         for _ in range(5):
             agent.call(agent.graph, "update_state", config, None, as_node=END)
@@ -158,9 +146,7 @@ class Run:
             earlier = [given for key, given in (*stored, *updates) if key == name]
             if isinstance(channel, LastValue) and earlier:
                 if earlier != [value]:
-                    raise Refused(
-                        Attention.BAD_ANSWER, f'update: "{name}" already has another value in this step'
-                    )
+                    raise Refused(Attention.BAD_ANSWER, f'update: "{name}" already has another value in this step')
             elif not (again and any(key == name for key, _ in stored)):
                 updates.append((name, value))
         return updates

@@ -77,9 +77,7 @@ class Surveyor:
         self._survey = Survey(self._lens.loaded)
         graph = agent.through(view(agent.saver, self._lens))
         try:
-            self._snapshot = agent.call(
-                graph, "get_state", {"configurable": {"thread_id": thread_id}}, subgraphs=True
-            )
+            self._snapshot = agent.call(graph, "get_state", {"configurable": {"thread_id": thread_id}}, subgraphs=True)
         except psycopg.Error as error:
             raise explain(error) from None
         except Exception as error:
@@ -95,18 +93,14 @@ class Surveyor:
         self._visit(self._agent.graph, self._snapshot)
         for place in sorted(thread.started - survey.tasks.keys()):
             if place.namespace in survey.loaded:
-                _refuse(
-                    "the graph does not have the nodes that this thread stands at: it is another, or has changed"
-                )
+                _refuse("the graph does not have the nodes that this thread stands at: it is another, or has changed")
             if any(name == place.namespace for wait in thread.waits for name, _ in wait.lineage):
                 _refuse(
                     f'the subgraph under "{place.namespace.partition(":")[0]}" cannot be checked, because '
                     "LangGraph cannot find it from the graph; add it as a node, or call it directly in one"
                 )
         if self._lens.flattened:
-            _refuse(
-                f"the state holds {min(self._lens.flattened)}, which cannot be loaded here and would become a dict"
-            )
+            _refuse(f"the state holds {min(self._lens.flattened)}, which cannot be loaded here and would become a dict")
         return survey
 
     def _visit(self, graph: Graph, snapshot: StateSnapshot) -> None:
@@ -115,9 +109,7 @@ class Surveyor:
         if loaded is None:
             return
         if missing := sorted(loaded.checkpoint["channel_values"].keys() - graph.channels.keys()):
-            _refuse(
-                f'the thread holds "{missing[0]}", which the graph lacks: it is another graph, or has changed'
-            )
+            _refuse(f'the thread holds "{missing[0]}", which the graph lacks: it is another graph, or has changed')
         written = {task_id for task_id, _, _ in loaded.pending_writes or ()}
         subgraphs = dict(graph.get_subgraphs()) if snapshot.tasks else {}
         fresh: list[PregelTask] = []

@@ -1,7 +1,7 @@
 """A view of a saver for one run: the same connection, with a say in what the run loads."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -10,7 +10,6 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from sweeper.checkpoints.decoding import Decoder
 from sweeper.checkpoints.rows import NULL_TASK, RESUME
-from sweeper.model import Wait
 
 
 @dataclass
@@ -23,31 +22,16 @@ class Lens:
     decoder: Decoder | None = None  # set to find out which classes could not be rebuilt
     flattened: set[str] = field(default_factory=set)
     loaded: dict[str, CheckpointTuple | None] = field(default_factory=dict)  # each namespace's first load
-    answers: dict[str, Any] = field(default_factory=dict)  # the very map that the run resumes with
-    answered: Sequence[Wait] = ()
 
     def see(self, config: Any, loaded: CheckpointTuple | None) -> CheckpointTuple | None:
         namespace = config["configurable"].get("checkpoint_ns", "")
         if namespace not in self.loaded:
             self.verify(namespace, loaded)
             self.loaded[namespace] = loaded
-        elif loaded:
-            self._drop_spent_answers(loaded)
         if loaded is None or not self.hide_bare:
             return loaded
         writes = [write for write in loaded.pending_writes or () if write[:2] != (NULL_TASK, RESUME)]
         return loaded._replace(pending_writes=writes)
-
-    def _drop_spent_answers(self, loaded: CheckpointTuple) -> None:
-        """A retried node loads its subgraph again, and a task's first id would answer its next question too."""
-        given = {
-            task: len(value)
-            for task, name, value in loaded.pending_writes or ()
-            if name == RESUME and task != NULL_TASK
-        }
-        for wait in self.answered:
-            if given.get(wait.place.task_id, 0) > wait.ordinal:
-                self.answers.pop(wait.interrupt_id, None)
 
 
 @cache
@@ -77,6 +61,6 @@ def _view_class(saver_class: type) -> type:
 
 def view(saver: Any, lens: Lens) -> Any:
     twin = copy.copy(saver)
-    twin.__class__ = _view_class(type(saver))
+    twin.__class__ = _view_class(saver.__class__)
     twin.lens = lens
     return twin

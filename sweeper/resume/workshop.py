@@ -40,9 +40,7 @@ class _Saver(AsyncPostgresSaver):
             return
         # For each transaction, because PgBouncer keeps no setting of a session's.
         async with super()._cursor() as cursor, cursor.connection.transaction():
-            await cursor.execute(
-                sql.SQL("SET LOCAL search_path = {}").format(sql.Identifier(self.search_path))
-            )
+            await cursor.execute(sql.SQL("SET LOCAL search_path = {}").format(sql.Identifier(self.search_path)))
             yield cursor
 
 
@@ -75,9 +73,7 @@ class Workshop:
         self._host = Host()
         self._serde = configured_serde(database.serde, config.folder)
         self._saver: _Saver = self._host.wait_for(_open_saver(dsn, self._serde))
-        self._ledger = Ledger(
-            (database.ledger_dsn or database.dsn).get_secret_value(), database.ledger_schema
-        )
+        self._ledger = Ledger((database.ledger_dsn or database.dsn).get_secret_value(), database.ledger_schema)
         shared = Database(dsn) if database.ledger_dsn else self._ledger.schema.database
         self._schema = Schema(shared, database.schema_name, read_only=True)
         self._tables = Tables(self._schema, Decoder(self._serde), NO_LIMIT)
@@ -95,12 +91,8 @@ class Workshop:
         loaded = self._graphs[str(orders[0].graph)]
         lock_for = timedelta(seconds=self._config.resume.timeout.total_seconds() + 5)
         try:
-            graph = internals.clone(
-                loaded.graph, type(loaded.graph), checkpointer=self._saver_for(orders[0].thread_id)
-            )
-            return Protocol(self._ledger, Agent(graph, self._tables), loaded.options, lock_for).carry_out(
-                orders
-            )
+            graph = internals.clone(loaded.graph, type(loaded.graph), checkpointer=self._saver_for(orders[0].thread_id))
+            return Protocol(self._ledger, Agent(graph, self._tables), loaded.options, lock_for).carry_out(orders)
         except DatabaseError as error:
             return Result(Outcome.REFUSED, Attention.STUCK, str(error))
         except Exception as error:  # one thread's rows must not cost the others their worker

@@ -26,9 +26,7 @@ def denial(request: Request, http: Http) -> Response | None:
     # The Host header too, or a page elsewhere could point its own name at this machine and read ours.
     if is_loopback(http.address[0]) and is_loopback(request.url.hostname):
         return None
-    return PlainTextResponse(
-        "Off loopback, the page and its JSON need http.token in the configuration.\n", 403
-    )
+    return PlainTextResponse("Off loopback, the page and its JSON need http.token in the configuration.\n", 403)
 
 
 def _offered(request: Request) -> bytes:

@@ -114,9 +114,7 @@ class Board:
         held = record.thread.hold_until and record.thread.hold_until > status.now
         return {
             "thread_id": thread_id,
-            "hold": {"until": record.thread.hold_until, "reason": record.thread.hold_reason}
-            if held
-            else None,
+            "hold": {"until": record.thread.hold_until, "reason": record.thread.hold_reason} if held else None,
             "alarms": self.alarms(thread_id),
             "waits": [
                 {

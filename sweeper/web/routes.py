@@ -109,11 +109,7 @@ def application(board: Board, registry: CollectorRegistry) -> Starlette:
         filters = {name: request.query_params.get(name, "") for name in ("policy", "type", "thread", "only")}
 
         def details() -> dict[str, Any]:
-            troubled = (
-                board.waits(Selection(attention=True, limit=5))["waits"]
-                if board.scanned().attention()
-                else []
-            )
+            troubled = board.waits(Selection(attention=True, limit=5))["waits"] if board.scanned().attention() else []
             return {**board.waits(selection), "alarms": board.alarms(), "troubled": troubled}
 
         return _page(board, "backlog.html", details, selection=selection, filters=filters)
@@ -126,9 +122,7 @@ def application(board: Board, registry: CollectorRegistry) -> Starlette:
         return PlainTextResponse("ok\n") if board.is_alive() else PlainTextResponse("a loop is wedged\n", 503)
 
     async def readiness(request: Request) -> Response:
-        return (
-            PlainTextResponse("ok\n") if board.is_ready() else PlainTextResponse("no recent good scan\n", 503)
-        )
+        return PlainTextResponse("ok\n") if board.is_ready() else PlainTextResponse("no recent good scan\n", 503)
 
     return Starlette(
         routes=[

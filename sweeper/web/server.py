@@ -15,13 +15,9 @@ class Server:
     def __init__(self, board: Board, registry: CollectorRegistry) -> None:
         host, port = board.config.http.address
         try:
-            self._socket = socket.create_server(
-                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-            )
+            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
-            raise SweeperError(
-                f"cannot listen on {host}:{port}: {error.strerror}; change http.listen"
-            ) from None
+            raise SweeperError(f"cannot listen on {host}:{port}: {error.strerror}; change http.listen") from None
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         settings = uvicorn.Config(
             application(board, registry),
@@ -33,9 +29,7 @@ class Server:
             timeout_graceful_shutdown=2,
         )
         self._server = uvicorn.Server(settings)
-        self._thread = threading.Thread(
-            target=self._server.run, args=([self._socket],), name="http", daemon=True
-        )
+        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True)
 
     def __enter__(self) -> "Server":
         self._thread.start()

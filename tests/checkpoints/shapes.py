@@ -207,9 +207,7 @@ def parallel(**nodes):
 
 def fan_out(node, *labels):
     builder = StateGraph(State).add_node("item", node)
-    return builder.add_conditional_edges(
-        START, lambda _: [Send("item", {"log": [label]}) for label in labels]
-    )
+    return builder.add_conditional_edges(START, lambda _: [Send("item", {"log": [label]}) for label in labels])
 
 
 def ask_item(state):

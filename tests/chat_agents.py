@@ -1,0 +1,73 @@
+"""LangChain's and deepagents' own agents, on a scripted model."""
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import tool
+
+from tests.agents import effect
+
+
+class Scripted(BaseChatModel):
+    """Asks to pay each invoice that the user names, and then reports; or, if `stubborn`, asks again."""
+
+    stubborn: bool = False
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **_):
+        return self
+
+    def _generate(self, messages, *args, **kwargs):
+        reply = AIMessage("done")
+        if self.stubborn or messages[-1].type == "human":
+            invoices = next(m for m in reversed(messages) if m.type == "human").content.split()
+            calls = [{"name": "pay", "args": {"invoice": name}, "id": f"{name}-{len(messages)}"} for name in invoices]
+            reply = AIMessage("", tool_calls=calls)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+@tool
+def pay(invoice: str) -> str:
+    """Pay an invoice."""
+    effect(f"paid {invoice}")
+    return "paid"
+
+
+def _agent(checkpointer, allowed=("approve", "reject"), stubborn=False, **options):
+    review = HumanInTheLoopMiddleware({"pay": {"allowed_decisions": list(allowed)}}, **options)
+    return create_agent(Scripted(stubborn=stubborn), [pay], middleware=[review], checkpointer=checkpointer)
+
+
+def batched(checkpointer):
+    return _agent(checkpointer)
+
+
+def per_call(checkpointer):
+    return _agent(checkpointer, interrupt_mode="per_call")
+
+
+def approve_only(checkpointer):
+    return _agent(checkpointer, allowed=["approve"])
+
+
+def approve_only_per_call(checkpointer):
+    return _agent(checkpointer, allowed=["approve"], interrupt_mode="per_call")
+
+
+def stubborn(checkpointer):
+    return _agent(checkpointer, stubborn=True)
+
+
+def with_breakpoint(checkpointer):
+    return create_agent(Scripted(), [pay], checkpointer=checkpointer, interrupt_before=["tools"])
+
+
+def deep(checkpointer):
+    from deepagents import create_deep_agent
+
+    return create_deep_agent(model=Scripted(), tools=[pay], interrupt_on={"pay": True}, checkpointer=checkpointer)

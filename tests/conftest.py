@@ -1,0 +1,59 @@
+import json
+import os
+from contextlib import redirect_stderr
+
+import pytest
+from hypothesis import settings
+from langgraph.checkpoint.postgres import PostgresSaver
+from psycopg.conninfo import conninfo_to_dict
+
+from sweeper import logs
+from sweeper.demo.postgres import scratch_database, server
+from tests.servers import Receiver
+from tests.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+for name in ("LANGGRAPH_AES_KEY", "SWEEPER_CONFIG", "LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def logged(tmp_path):
+    """Gives the lines that this process has logged."""
+    path = tmp_path / "log"
+    with path.open("w") as file, redirect_stderr(file):
+        logs.configure()
+        yield lambda: [json.loads(line) for line in path.read_text().splitlines() if line.startswith("{")]
+
+
+@pytest.fixture(scope="session")
+def admin_dsn():
+    with server("fsync=off") as dsn:
+        yield dsn
+
+
+@pytest.fixture(scope="session")
+def template(admin_dsn):
+    with scratch_database(admin_dsn) as dsn:
+        with PostgresSaver.from_conn_string(dsn) as saver:
+            saver.setup()
+        yield conninfo_to_dict(dsn)["dbname"]
+
+
+@pytest.fixture
+def empty_dsn(admin_dsn):
+    with scratch_database(admin_dsn) as dsn:
+        yield dsn
+
+
+@pytest.fixture
+def world(admin_dsn, template, tmp_path):
+    with scratch_database(admin_dsn, template) as dsn, World(dsn, tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def hook():
+    with Receiver() as receiver:
+        yield receiver

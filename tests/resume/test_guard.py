@@ -1,0 +1,298 @@
+import asyncio
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command
+
+from sweeper import AlreadyDecided, GuardUnavailable, guard, postgres
+from tests import agents
+from tests.servers import eventually
+from tests.world import policy, reject
+
+EXPIRE = {"after": "1h", "action": "expire"}
+
+
+def locks(world):
+    return world.sql(
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'"
+    )[0][0]
+
+
+@pytest.fixture
+def late(world):
+    """A thread whose manager has timed out, with the id that the manager was given."""
+    world.use(agents.two_stages, guarded=True)
+    world.configure(policy(reject(), match={"payload.q": "manager"}), graph="two_stages")
+    thread = world.pause()
+    manager = world.ids(thread)["manager"]
+    world.advance("1h")
+    return thread, manager
+
+
+def test_a_managers_late_yes_does_not_approve_for_finance(world, late):
+    thread, manager = late
+    finance = world.ids(thread)["finance"]
+    for resume in ("yes", {manager: "yes"}, {manager: "yes", finance: "yes"}):
+        with pytest.raises(
+            AlreadyDecided, match=f'rejected by the sweeper \\(policy "p"\\) at 20.*{finance}'
+        ) as raised:
+            world.graph.invoke(Command(resume=resume), world.on(thread))
+        assert (raised.value.actor, raised.value.action, raised.value.open_ids) == ("sweeper", "reject", (finance,))
+    assert world.effects(thread) == ["manager=timeout"]
+    world.answer(thread, "finance", actor="finance@example.com")
+    assert world.effects(thread) == ["manager=timeout", "finance=yes", "pay"]
+    world.run()
+    assert [(e.action, e.actor, e.answer) for e in world.audit(thread)][1:] == [
+        ("answer", "finance@example.com", "yes")
+    ]
+
+
+def test_every_way_to_run_is_guarded(world, late):
+    thread, _ = late
+    yes, config = Command(resume="yes"), {**world.on(thread), "callbacks": [BaseCallbackHandler()]}
+    graph = world.graph.with_config(tags=["copied"])
+    assert isinstance(graph, CompiledStateGraph)
+    for call in (graph.invoke, lambda *a: list(graph.stream(*a)), lambda given, c: graph.batch([given], c)):
+        with pytest.raises(AlreadyDecided):
+            call(yes, config)
+
+    async def main():
+        async def drain(chunks):
+            return [chunk async for chunk in chunks]
+
+        async with AsyncPostgresSaver.from_conn_string(world.dsn) as saver:
+            graph = guard(agents.two_stages.compile(checkpointer=saver), world.dsn)
+            for run in (
+                graph.ainvoke(yes, config),
+                drain(graph.astream(yes, config, stream_mode="messages")),
+                drain(graph.astream_events(yes, config)),
+                asyncio.to_thread(graph.invoke, yes, config),
+            ):
+                with pytest.raises(AlreadyDecided):
+                    await run
+            return await drain(graph.astream_events(Command(resume={world.ids(thread)["finance"]: "yes"}), config))
+
+    assert asyncio.run(main())[-1]["data"]["output"]["log"] == ["manager=timeout", "finance=yes", "pay"]
+    assert locks(world) == 0
+
+
+def test_an_edit_or_a_pinned_checkpoint_is_no_way_round(world, late):
+    thread, _ = late
+    asked = next(s for s in world.graph.get_state_history(world.on(thread)) if s.next == ("manager",))
+    with pytest.raises(AlreadyDecided, match="decide it again"):
+        world.graph.invoke(None, asked.config)
+    world.graph.update_state(world.on(thread), {"note": "edited"})
+    with pytest.raises(AlreadyDecided):
+        world.answer(thread)
+
+
+def test_bare_answers_work_again_after_new_input(world, late):
+    thread, _ = late
+    world.pause(thread=thread)
+    world.answer(thread)
+    world.answer(thread)
+    assert world.effects(thread) == ["manager=timeout", "manager=yes", "finance=yes", "pay"]
+    world.run()
+    assert "close superseded" in world.story(thread)
+
+
+def test_it_works_before_the_daemon_has_ever_started(world):
+    world.use(agents.single, guarded=True)
+    world.answer(thread := world.pause(), actor="manager")
+    assert world.effects(thread) == ["a=yes", "after"]
+    assert [(entry.action, entry.outcome, entry.actor) for entry in world.audit()] == [
+        ("answer", "answered", "manager")
+    ]
+
+
+def test_the_same_answer_again_is_harmless_and_another_is_late(world):
+    world.use(agents.form, guarded=True)
+    thread = world.pause()
+    first = world.ids(thread)["q1"]
+    world.answer(thread, "q1", actor="manager")
+    world.graph.invoke(Command(resume={first: "yes"}), world.on(thread))
+    with pytest.raises(AlreadyDecided, match="answered by manager"):
+        world.graph.invoke(Command(resume={first: "no"}), world.on(thread))
+    assert list(world.ids(thread)) == ["q2"]
+
+
+@pytest.mark.parametrize("retry", ["by id", "bare", "none"])
+def test_a_person_can_retry_a_failed_answer_and_the_timeout_keeps_away(world, retry):
+    world.use(agents.two_stages, guarded=True)
+    world.configure(policy(reject(), match={"payload.q": "manager"}), graph="two_stages")
+    thread = world.pause()
+    given = {
+        "by id": Command(resume={world.ids(thread)["manager"]: "yes"}),
+        "bare": Command(resume="yes"),
+        "none": None,
+    }
+    (world.folder / "raise-manager=yes").touch()
+    with pytest.raises(ValueError, match="secret"):
+        world.answer(thread, "manager")
+    world.advance("2h")
+    assert world.attention() == {"stuck": 1}
+    (world.folder / "raise-manager=yes").unlink()
+    world.graph.invoke(given[retry], world.on(thread))
+    world.run()
+    assert (world.effects(thread), list(world.ids(thread))) == (["manager=yes"] * 2, ["finance"])
+    assert world.attention() == {}
+
+
+def test_if_a_persons_process_dies_the_timeout_never_gives_the_opposite_answer(world):
+    world.use(agents.single, guarded=True)
+    world.configure(policy(reject()), graph="single")
+    thread = world.pause()
+    (world.folder / "crash-a=yes").touch()
+    script = (
+        "from tests.world import *\n"
+        f"world = World({world.dsn!r}, Path({str(world.folder)!r}))\n"
+        f"world.use(agents.single, guarded=True); world.answer({thread!r}, 'a')"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 1
+    assert list(world.ids(thread)) == ["a"]  # the tables look untouched
+    world.advance("2h")
+    assert (world.effects(thread), world.attention()) == (["a=yes"], {"stuck": 1})
+    (world.folder / "crash-a=yes").unlink()
+    world.answer(thread, "a")
+    assert world.effects(thread) == ["a=yes", "a=yes", "after"]
+
+
+def test_an_answer_that_langgraph_refuses_decides_nothing(world):
+    world.use(agents.siblings, guarded=True)
+    world.configure(policy(reject()), graph="siblings")
+    thread = world.pause()
+    with pytest.raises(RuntimeError, match="multiple pending interrupts"):
+        world.answer(thread)
+    with pytest.raises(ValueError, match="recursion_limit"):
+        world.graph.invoke(Command(resume={world.ids(thread)["a"]: "yes"}), {**world.on(thread), "recursion_limit": -1})
+    world.advance("1h")
+    assert sorted(world.effects(thread)) == ["a=timeout", "b=timeout"]
+
+
+def test_cancelled_streams_let_go_of_the_lock(world):
+    world.use(agents.two_stages, guarded=True)
+    thread = world.pause()
+    stream = world.graph.stream(Command(resume="yes"), world.on(thread))
+    next(stream)
+    assert locks(world) == 1
+    stream.close()
+    assert locks(world) == 0
+
+    async def main(thread):
+        async with AsyncPostgresSaver.from_conn_string(world.dsn) as saver:
+            graph = guard(agents.two_stages.compile(checkpointer=saver), world.dsn)
+            running = asyncio.create_task(graph.ainvoke(Command(resume="yes"), world.on(thread)))
+            await asyncio.to_thread(eventually, lambda: world.effects(thread))
+            waiting = asyncio.create_task(graph.ainvoke(Command(resume="yes"), world.on(thread)))
+            await asyncio.sleep(0.1)
+            waiting.cancel()
+            running.cancel()
+            (world.folder / "hang-manager=yes").unlink()
+            results = await asyncio.gather(running, waiting, return_exceptions=True)
+            assert all(isinstance(result, asyncio.CancelledError) for result in results)
+            await asyncio.sleep(0.6)  # the cancelled waiter gets the lock, and must give it up
+            await asyncio.to_thread(eventually, lambda: locks(world) == 0)
+
+    (world.folder / "hang-manager=yes").touch()
+    asyncio.run(main(world.pause()))
+
+
+def test_new_input_waits_for_a_timeout_that_is_running(world):
+    world.use(agents.single, guarded=True)
+    world.configure(policy(reject("0s"), match={"metadata.turn": 1}), graph="single")
+    thread = world.pause(turn=1)
+    (world.folder / "hang-a=timeout").touch()
+    with ThreadPoolExecutor() as pool:
+        sweeping = pool.submit(world.run)
+        eventually(lambda: world.effects(thread))
+        with pytest.raises(GuardUnavailable, match="another run"):
+            guard(world.graph, world.dsn, wait=0.2).invoke({"log": []}, world.on(thread))
+        arriving = pool.submit(world.pause, thread=thread, turn=2)
+        threading.Timer(0.3, (world.folder / "hang-a=timeout").unlink).start()
+        sweeping.result(), arriving.result()
+    assert (world.state(thread)["log"], list(world.ids(thread))) == (["a=timeout", "after"], ["a"])
+    forks = "SELECT FROM checkpoints WHERE parent_checkpoint_id IS NOT NULL GROUP BY parent_checkpoint_id HAVING count(*) > 1"
+    assert not world.sql(forks.replace("SELECT", "SELECT 1"))
+
+
+def test_a_timeout_does_not_start_under_new_input_that_has_yet_to_write(world):
+    world.use(agents.single, guarded=True)
+    world.configure(policy(reject(), match={"metadata.turn": 1}), graph="single")
+    thread = world.pause(turn=1)
+    world.run()
+    stream = world.graph.stream({"log": []}, world.on(thread, turn=2), stream_mode="values", durability="exit")
+    next(stream)
+    assert locks(world) == 0
+    world.advance("1h")
+    list(stream)
+    assert world.effects(thread) == []
+
+
+def test_a_run_that_answers_nothing_makes_one_ledger_read(world, monkeypatch):
+    world.use(agents.single, guarded=True)
+    world.pause()
+    calls, real = [], postgres.execute
+    monkeypatch.setattr(postgres, "execute", lambda *arguments: calls.append(arguments[1]) or real(*arguments))
+    world.pause()
+    (statement,) = calls
+    assert not {"INSERT", "UPDATE", "DELETE"} & set(statement.split())
+
+
+def test_with_the_ledger_down_input_goes_ahead_and_an_answer_fails_closed(world, tmp_path):
+    world.graph = guard(world.use(agents.single), f"host={tmp_path} password=hunter2")
+    thread = world.pause()
+    with pytest.raises(GuardUnavailable, match="cannot reach the database") as raised:
+        world.answer(thread)
+    assert "hunter2" not in str(raised.value)
+    assert (world.effects(thread), list(world.ids(thread))) == ([], ["a"])
+
+
+def test_an_expired_wait_takes_no_answer_until_it_is_released(world):
+    world.use(agents.single, guarded=True)
+    world.configure(policy(EXPIRE))
+    thread, edited = world.pause(), world.pause()
+    world.advance("1h")
+    world.advance("1h")
+    assert world.story(thread) == ["expire done"]
+    world.graph.update_state(world.on(edited), {"note": "x"})
+    for target, label in ((thread, "a"), (thread, None), (edited, None)):
+        with pytest.raises(AlreadyDecided, match="expired by the sweeper"):
+            world.answer(target, label)
+    world.cli("release", thread)
+    world.advance("59m")
+    world.answer(thread)
+    assert world.effects(thread) == ["a=yes", "after"]
+
+
+def test_a_guarded_graph_can_be_a_subgraph(world):
+    world.use(agents.chain(sub=world.use(agents.single, guarded=True)), guarded=True)
+    world.answer(thread := world.pause())
+    assert (world.effects(thread), world.story()) == (["a=yes", "after"], ["answer answered"])
+
+
+def test_it_needs_a_postgres_saver():
+    with pytest.raises(TypeError, match="PostgresSaver"):
+        guard(agents.single.compile(checkpointer=InMemorySaver()), "host=unused")
+
+
+def test_it_imports_none_of_the_daemons_libraries():
+    script = "import sys; from sweeper import guard; print(*{name.partition('.')[0] for name in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "langgraph" in loaded
+    assert not loaded & {
+        "apprise",
+        "apscheduler",
+        "holidays",
+        "prometheus_client",
+        "ruamel",
+        "structlog",
+        "typer",
+        "uvicorn",
+    }

@@ -1,0 +1,57 @@
+"""If one of these fails, LangGraph has changed something private that sweeper/resume/internals.py lists."""
+
+import inspect
+
+import pytest
+from langgraph.checkpoint.base import WRITES_IDX_MAP
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.config import get_config
+from langgraph.pregel import Pregel
+
+from sweeper.checkpoints import rows
+from sweeper.checkpoints.inspection import NEWEST_MIGRATION
+from sweeper.resume import internals
+from tests import agents
+
+
+@pytest.mark.parametrize("saver", [PostgresSaver, AsyncPostgresSaver])
+def test_the_savers_have_the_methods_that_we_call_and_override(saver):
+    assert list(inspect.signature(getattr(saver, internals.CURSOR)).parameters) == ["self", "pipeline"]
+    assert len(inspect.signature(getattr(saver, internals.LOAD_BLOBS)).parameters) == 2
+
+
+def test_the_tables_are_as_we_read_them():
+    assert len(PostgresSaver.MIGRATIONS) - 1 == NEWEST_MIGRATION
+    assert WRITES_IDX_MAP.items() >= {rows.ERROR: -1, rows.INTERRUPT: -3, rows.RESUME: -4}.items()
+
+
+def test_interrupt_ids_are_derived_as_we_derive_them():
+    graph, config = agents.form.compile(checkpointer=InMemorySaver()), {"configurable": {"thread_id": "t"}}
+    graph.invoke({}, config)
+    (task,) = graph.get_state(config).tasks
+    assert internals.interrupt_ids("", "form", task.id, 0) == {task.interrupts[0].id}
+
+
+def test_a_run_inside_a_node_can_be_told_from_one_outside():
+    graph = agents.chain(look=lambda _: {"note": internals.is_nested(get_config())}).compile()
+    assert graph.invoke({})["note"] is True
+    assert not internals.is_nested(internals.effective_config(graph, {"configurable": {"thread_id": "t"}}))
+
+
+def test_tasks_can_be_found_from_their_entrypoint():
+    assert {"question", "pay"} <= set(internals.task_names(agents.truthy_tasks))
+
+
+@pytest.mark.parametrize(
+    ("method", "ends_in"),
+    [
+        ("invoke", "stream"),
+        ("ainvoke", "astream"),
+        ("update_state", "bulk_update_state"),
+        ("aupdate_state", "abulk_update_state"),
+    ],
+)
+def test_every_run_ends_in_a_method_that_the_guard_overrides(method, ends_in):
+    assert f"self.{ends_in}(" in inspect.getsource(getattr(Pregel, method))

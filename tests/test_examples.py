@@ -1,0 +1,145 @@
+"""Each example under its own policy file: a person's yes, a person's no, and a timeout."""
+
+import importlib
+import json
+
+import pytest
+from langgraph.types import Command
+
+from graphs import expenses, refunds, transfer
+from sweeper.testing import Rehearsal
+from tests import agents
+from tests.world import ROOT, policy, reject, remind
+
+INPUTS = {
+    "transfer": {"amount": 900, "payee": "ACCT-1"},
+    "purchase": {"po_id": "PO-1", "amount": 900},
+    "form": {},
+    "review": {"topic": "a refund"},
+}
+EXAMPLES = ROOT / "policies/examples.yaml"
+
+
+@pytest.fixture
+def examples(world, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", world.dsn)
+    world.path = EXAMPLES
+    return world
+
+
+def reply(world, thread, ok, index=0):
+    wait = world.waits(thread)[index]
+    world.graph.invoke(Command(resume={wait.interrupt_id: {**wait.payload, "ok": ok, "value": "v"}}), world.on(thread))
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_yes_no_and_timeout(examples, name):
+    world = examples
+    world.use(importlib.import_module(f"graphs.{name}").builder, guarded=True)
+    yes, no, silent, halfway = (world.pause(INPUTS[name]) for _ in range(4))
+    while world.waits(yes):
+        reply(world, yes, True)
+    reply(world, no, False)
+    reply(world, halfway, True)
+    world.advance("14d")
+    second = "timed_out" if name in ("purchase", "form") else "approved"
+    assert [world.state(t)["outcome"] for t in (yes, no, silent, halfway)] == [
+        "approved",
+        "declined",
+        "timed_out",
+        second,
+    ]
+    assert world.attention() == {}
+
+
+def test_an_answer_for_another_stage_or_order_does_not_approve_a_purchase():
+    for wrong in ({"type": "payment_approval"}, {"po_id": "PO-2"}):
+        with Rehearsal(EXAMPLES, name="purchase") as rehearsal:
+            thread = rehearsal.pause(INPUTS["purchase"])
+            rehearsal.answer(thread, {**rehearsal.questions(thread)[0], "ok": True, **wrong})
+            assert rehearsal.state(thread)["outcome"] == "declined"
+
+
+def test_expenses_answered_in_part(examples):
+    world = examples
+    world.use(expenses.builder, guarded=True)
+    thread = world.pause({"lines": [{"item": item, "amount": 10} for item in "abc"]})
+    reply(world, thread, True), reply(world, thread, False)
+    world.advance("7d")
+    state = world.state(thread)
+    assert (sorted(state["outcomes"].values()), state["reimbursed"]) == (["approved", "declined", "timed_out"], 10)
+
+
+def test_refunds_behind_a_breakpoint(examples):
+    world = examples
+    world.graph = refunds.build(world.saver)
+    yes, no, silent = (world.pause({"messages": [("user", "order-1")]}) for _ in range(3))
+    world.graph.invoke(None, world.on(yes))
+    refusal = {"role": "tool", "tool_call_id": "call-1", "content": "No."}
+    world.graph.invoke(None, world.graph.update_state(world.on(no), {"messages": [refusal]}, as_node="tools"))
+    world.advance("24h")
+    assert [world.state(thread)["messages"][2].content for thread in (yes, no, silent)] == [
+        "refunded order-1",
+        "No.",
+        "Not refunded: nobody approved it in time.",
+    ]
+    assert world.graph.get_state(world.on(silent)).next == ()
+
+
+@pytest.mark.parametrize(
+    ("level", "actions", "outcome"),
+    [
+        ("low", ["remind", "approve"], "approved"),
+        ("medium", ["remind"] * 2, None),
+        ("high", ["escalate", "reject"], "timed_out"),
+        (None, ["escalate", "reject"], "timed_out"),
+    ],
+)
+def test_tiered_autonomy(level, actions, outcome):
+    with Rehearsal(ROOT / "policies/tiered.yaml", transfer.builder) as rehearsal:
+        thread = rehearsal.pause({**INPUTS["transfer"], "risk_level": level})
+        assert (rehearsal.advance("8h"), rehearsal.state(thread).get("outcome")) == (actions, outcome)
+
+
+def rehearse(tmp_path, graph, *steps, **more):
+    content = {
+        "database": {"dsn": "${UNSET}"},
+        "graphs": {"g": {"url": "${UNSET}"}},
+        "policies": [policy(*steps, **more)],
+    }
+    (tmp_path / "s.yaml").write_text(json.dumps(content))
+    return Rehearsal(tmp_path / "s.yaml", graph)
+
+
+def test_a_rehearsal_follows_questions_and_stops_at_max_chain(tmp_path):
+    with rehearse(tmp_path, agents.nested, remind("1m"), reject()) as rehearsal:
+        thread = rehearsal.pause({"log": []}, metadata={"folder": str(tmp_path)})
+        assert (rehearsal.time_out(), rehearsal.questions(thread)[0]["q"]) == (["remind", "reject"], "q2")
+        assert rehearsal.advance("59m") == ["remind"]
+    with rehearse(tmp_path, agents.endless, reject()) as rehearsal:
+        rehearsal.pause({"log": []}, metadata={"folder": str(tmp_path)})
+        assert rehearsal.advance("9h") == ["reject"] * 3
+        with pytest.raises(AssertionError, match="3 timeouts in a row"):
+            rehearsal.time_out()
+
+
+@pytest.mark.parametrize(
+    ("graph", "step", "message"),
+    [
+        (agents.truthy, reject(never_run=["pay"]), "never_run forbids"),
+        (agents.with_schema, reject(), "would refuse"),
+        (agents.single, remind(), "no final step"),
+    ],
+)
+def test_a_rehearsal_fails_where_the_daemon_would(tmp_path, graph, step, message):
+    with rehearse(tmp_path, graph, step) as rehearsal:
+        rehearsal.pause({"log": []})
+        with pytest.raises(AssertionError, match=message):
+            rehearsal.time_out()
+
+
+def test_a_rehearsal_closes_a_breakpoint():
+    with Rehearsal(EXAMPLES, name="refunds") as rehearsal:
+        thread = rehearsal.pause({"messages": [("user", "order-1")]})
+        assert (rehearsal.time_out(), rehearsal.questions(thread)) == (["remind", "expire"], [])
+        assert rehearsal.state(thread)["messages"][-1].status == "error"

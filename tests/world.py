@@ -1,0 +1,285 @@
+"""A database, an agent's saver, a configuration and a clock that the test moves."""
+
+import io
+import itertools
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import httpx
+import psycopg
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.types import Command
+from prometheus_client.parser import text_string_to_metric_families
+from psycopg.rows import dict_row
+from psycopg_pool import ConnectionPool
+
+from sweeper import cli, guard
+from sweeper.checkpoints.source import Source
+from sweeper.engine import Engine
+from sweeper.ledger import Ledger
+from sweeper.metrics import Metrics
+from sweeper.policy.durations import parse_duration
+from sweeper.policy.loading import load
+from sweeper.resume.guard import shared_ledger
+from tests import agents
+from tests.servers import eventually, free_port
+
+ROOT = Path(__file__).parents[1]
+NO = {"ok": False, "timeout": True}
+
+
+def policy(*steps, name="p", match=None, **more):
+    return {"name": name, "match": match or {"type": "*"}, "steps": list(steps), **more}
+
+
+def remind(after="1h", **more):
+    return {"after": after, "action": "remind", **more}
+
+
+def reject(after="1h", **more):
+    return {"after": after, "action": "reject", **({} if "preset" in more else {"answer": NO}), **more}
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+def command(*arguments):
+    """Run the command line in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        redirect_stdout(out),
+        redirect_stderr(err),
+        mock.patch.object(sys, "argv", ["sweeper", *map(str, arguments)]),
+        mock.patch.dict(os.environ),
+    ):
+        try:
+            cli.main()
+        except SystemExit as exit:
+            return Ran(exit.code or 0, out.getvalue(), err.getvalue())
+    raise AssertionError("the command line always exits")
+
+
+def open_saver(stack, dsn, **options):
+    settings = {"autocommit": True, "row_factory": dict_row, "prepare_threshold": None}
+    pool = ConnectionPool(dsn, min_size=1, kwargs=settings, check=ConnectionPool.check_connection, open=True)
+    return PostgresSaver(stack.enter_context(pool), **options)
+
+
+class World(ExitStack):
+    def __init__(self, dsn, folder):
+        super().__init__()
+        self.dsn, self.folder, self.path = dsn, folder, folder / "sweeper.yaml"
+        self.saver = open_saver(self, dsn)
+        self.ledger = self.enter_context(closing(Ledger(dsn, "sweeper")))
+        self.callback(lambda: shared_ledger(dsn, "sweeper").close())
+        self.offset = timedelta()
+        self.graph = self._engine = None
+        self._ids = itertools.count(1)
+
+    # The agent's side
+
+    def use(self, builder, *, guarded=False, **options):
+        self.graph = builder.compile(checkpointer=self.saver, **options)
+        self.graph = guard(self.graph, self.dsn) if guarded else self.graph
+        return self.graph
+
+    def on(self, thread, **metadata):
+        """The run's config. The folder is a stored value, so timeouts' runs get it back."""
+        return {"configurable": {"thread_id": thread, "folder": str(self.folder)}, "metadata": metadata}
+
+    def pause(self, state=None, thread=None, **metadata):
+        thread = thread or f"t{next(self._ids)}"
+        self.graph.invoke({"log": []} if state is None else state, self.on(thread, **metadata))
+        return thread
+
+    def ask(self, payload, thread=None, **state):
+        """A thread that waits with this payload."""
+        self.use(agents.anything)
+        return self.pause({"payload": payload, **state}, thread)
+
+    def waits(self, thread):
+        with closing(self.source()) as source:
+            return source.tables.read([thread])[0].waits
+
+    def ids(self, thread):
+        """The open questions' ids, by label."""
+        return {wait.payload["q"]: wait.interrupt_id for wait in self.waits(thread) if wait.state == "waiting"}
+
+    def answer(self, thread, label=None, value="yes", **metadata):
+        resume = {self.ids(thread)[label]: value} if label else value
+        return self.graph.invoke(Command(resume=resume), self.on(thread, **metadata))
+
+    def state(self, thread):
+        return self.graph.get_state(self.on(thread)).values
+
+    def effects(self, thread):
+        return agents.effects(self.folder, thread)
+
+    def sql(self, statement, *params):
+        with psycopg.connect(self.dsn, autocommit=True) as connection:
+            cursor = connection.execute(statement, params or None)
+            return cursor.fetchall() if cursor.description else None
+
+    def backdate(self, thread, span):
+        self.sql(
+            "UPDATE checkpoints SET checkpoint = checkpoint || jsonb_build_object('ts', now() - %s) "
+            "WHERE thread_id = %s",
+            timedelta(seconds=parse_duration(span).total_seconds()),
+            thread,
+        )
+
+    # The sweeper's side
+
+    def source(self):
+        return Source(self.dsn)
+
+    def configure(self, *policies, graph=None, **sections):
+        """`graph` is a name in tests/agents.py, or a whole section. A running engine is reloaded."""
+        if isinstance(graph, str):
+            graph = {"import": f"{ROOT}/tests/agents.py:{graph}"}
+        self.settings = {
+            "graphs": {"g": graph} if graph else {},
+            **sections,
+            "database": {"dsn": self.dsn, **sections.get("database", {})},
+            "safety": {"grace": "0s", **sections.get("safety", {})},
+            "resume": {"workers": 1, **sections.get("resume", {})},
+            "policies": list(policies),
+        }
+        self.path.write_text(json.dumps(self.settings, indent=1))
+        if self._engine:
+            self._engine.reconfigure(self.config)
+            self._engine.prepare()
+
+    @property
+    def config(self):
+        return load(self.path).config
+
+    def replica(self):
+        config = self.config
+        engine = self.enter_context(closing(Engine(config, Metrics(config))))
+        engine.prepare()
+        return engine
+
+    @property
+    def engine(self):
+        self._engine = self._engine or self.replica()
+        return self._engine
+
+    def restart(self):
+        self.engine.close()
+        self._engine = None
+
+    def run(self):
+        """A scan, and all that is due."""
+        self.engine.sweep(force=True)
+        self.engine.drain()
+        self.engine.check_forks()
+
+    def move_clock(self, span):
+        self.ledger.migrate()
+        self.offset += parse_duration(span)
+        self.ledger.schema(
+            "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE AS "
+            f"$$SELECT statement_timestamp() + interval '{self.offset.total_seconds()} seconds'$$"
+        )
+
+    def advance(self, span):
+        """A daemon has seen what there is; then time passes, and it runs again."""
+        self.run()
+        self.move_clock(span)
+        self.run()
+
+    def audit(self, thread=None):
+        return list(self.ledger.reports.audit(thread_id=thread))
+
+    def story(self, thread=None):
+        return [f"{entry.action} {entry.outcome}" for entry in self.audit(thread)]
+
+    def attention(self):
+        return self.ledger.reports.backlog([]).attention()
+
+    def rows(self, thread):
+        return self.ledger.threads.read([thread])[1][0].waits
+
+    def cli(self, *arguments):
+        return command(*arguments, "-c", self.path)
+
+    def process(self, *arguments):
+        done = subprocess.run(
+            [sys.executable, "-m", "sweeper", *arguments, "-c", self.path], capture_output=True, text=True, timeout=120
+        )
+        return Ran(done.returncode, done.stdout, done.stderr)
+
+    def daemon(self, *arguments):
+        return self.enter_context(Daemon(self.path, *arguments))
+
+
+class Daemon:
+    """`sweeper run` as a process. Its configuration should listen on port 0."""
+
+    def __init__(self, path, *arguments):
+        self._log = path.with_name(f"daemon-{free_port()}.log")
+        with self._log.open("w") as log:
+            command = [sys.executable, "-m", "sweeper", "run", "-c", path, *arguments]
+            self.process = subprocess.Popen(command, stderr=log)
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self._log.read_text().splitlines(keepends=True) if line.endswith("}\n")]
+
+    @property
+    def text(self):
+        return self._log.read_text()
+
+    def logged(self, event):
+        return [line for line in self.lines if line["event"] == event]
+
+    @property
+    def url(self):
+        return eventually(lambda: self.logged("started"))[0]["url"].replace("0.0.0.0", "127.0.0.1")
+
+    def get(self, path, **options):
+        return httpx.get(self.url + path, trust_env=False, **options)
+
+    def ready(self):
+        eventually(lambda: self.get("/readyz").status_code == 200)
+        return self
+
+    def metric(self, name, **labels):
+        return metric(self.get("/metrics").text, name, **labels)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(20)
+        self.process.kill()
+        self.process.wait()
+
+
+def metric(text, name, **labels):
+    """The sum of the matching samples, or None if there is none."""
+    values = [
+        sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name == name and labels.items() <= sample.labels.items()
+    ]
+    return sum(values) if values else None
