@@ -6,6 +6,7 @@ from typing import Any
 
 import structlog
 
+from sweeper.errors import describe
 from sweeper.plain import one_line
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger()
@@ -19,7 +20,7 @@ def _printable(logger: Any, method: str, event: Any) -> Any:
 def _without_tracebacks(logger: Any, method: str, event: Any) -> Any:
     """A library's traceback may quote a payload or a URL."""
     if (info := event.pop("exc_info", None)) and isinstance(info, tuple):
-        event["error"] = info[0].__name__
+        event["error"] = describe(info[1])
     return event
 
 

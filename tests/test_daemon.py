@@ -126,13 +126,14 @@ def test_liveness_fails_when_a_loop_is_wedged(world):
 
 
 def test_a_dry_run_serves_the_backlog_tells_each_step_once_and_writes_nothing(world):
-    world.configure(policy(remind("0s"), reject("1s")), graph="anything", **QUICK)
-    thread = world.ask("x")
+    policies = policy(remind("0s"), name="r", match={"payload": "y"}), policy(reject("0s"))
+    world.configure(*policies, graph="anything", **QUICK)
+    thread, _ = world.ask("x"), world.ask("y")
     daemon = world.daemon("--dry-run").ready()
     eventually(lambda: daemon.logged("would reject"))
     scanned = daemon.metric("sweeper_last_scan_success_timestamp_seconds")
     eventually(lambda: daemon.metric("sweeper_last_scan_success_timestamp_seconds") > scanned)
     assert (len(daemon.logged("would remind")), len(daemon.logged("would reject"))) == (1, 1)
-    assert (daemon.metric("sweeper_waiting"), daemon.get("/api/waits").json()["total"]) == (1, 1)
+    assert (daemon.metric("sweeper_waiting"), daemon.get("/api/waits").json()["total"]) == (2, 2)
     assert daemon.get("/thread", params={"id": thread}).status_code == 200
     assert (world.ledger.version(), len(world.waits(thread))) == (0, 1)

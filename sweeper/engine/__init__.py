@@ -124,14 +124,13 @@ class Engine:
     def close(self) -> None:
         """Let work in flight finish, and start no more."""
         self.context.stopping.set()
-        was_busy = not self._finisher.is_idle
         self._finisher.pool.close()
         while self._courier.lanes or not self._finisher.is_idle:
             with suppress(DatabaseError):
                 self._finisher.renew_leases()
             time.sleep(0.02)
         with suppress(DatabaseError):
-            if was_busy:  # so that the last runs are in the audit, and their notices queued
+            if self._finisher.has_run:  # so that the last runs are in the audit, and their notices queued
                 track(self.context, self.context.ledger.threads.claim_due(BATCH))
             self.context.ledger.controls.resign_scan(self.context.replica)
         self.context.close()

@@ -34,6 +34,7 @@ class Finisher:
     def __init__(self, context: Context, pool: Pool) -> None:
         self._context = context
         self.pool = pool
+        self.has_run = False
         self._busy: set[str] = set()
         self._renewed_at = time.monotonic()
 
@@ -51,6 +52,7 @@ class Finisher:
         ready = {assessment.thread.id: assessment.ready for assessment in track(context, claimed, claimed=True)}
         for thread_id in claimed:
             self._busy.add(thread_id)
+            self.has_run = True
             job = partial(self._job, claimant, thread_id, ready.get(thread_id, []))
             threading.Thread(target=job, name="final", daemon=True).start()
         return len(claimed)

@@ -24,7 +24,9 @@ def _service(url: str, to: str | None = None) -> tuple[Any, bool]:
     import apprise  # large, and many deployments use webhooks alone
     from apprise.plugins import url_to_dict
 
-    logging.getLogger("apprise").propagate = False  # its lines quote URLs and messages
+    # Its lines quote URLs and messages, so they are kept for the result and go no further.
+    logging.getLogger("apprise").propagate = False
+    logging.getLogger("apprise").setLevel(logging.WARNING)
     service = apprise.Apprise.instantiate(url)
     pattern = _RECIPIENTS.get(type(service).__name__)
     if to and pattern and re.fullmatch(pattern, to, re.ASCII):

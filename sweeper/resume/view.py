@@ -7,9 +7,11 @@ from functools import cache
 from typing import Any
 
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.postgres.base import BasePostgresSaver
 
 from sweeper.checkpoints.decoding import Decoder
 from sweeper.checkpoints.rows import NULL_TASK, RESUME
+from sweeper.resume.internals import LOAD_BLOBS
 
 
 @dataclass
@@ -56,6 +58,8 @@ def _view_class(saver_class: type) -> type:
                         self.lens.flattened |= {n for n in stored if n.rpartition(".")[2] not in names}
             return values
 
+    if not issubclass(saver_class, BasePostgresSaver):  # the memory saver has another method of that name
+        delattr(View, LOAD_BLOBS)
     return View
 
 

@@ -1,6 +1,7 @@
 """Agents as they are really built: LangChain's, deepagents', breakpoints, factories and serializers."""
 
 import fractions
+import importlib
 import json
 import sys
 import types
@@ -11,7 +12,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, guard
-from tests import agents, chat_agents
+from tests import agents
 from tests.world import ROOT, open_saver, policy, reject, remind
 
 KEY = "0123456789abcdef"  # test data
@@ -20,7 +21,8 @@ AT_TOOLS = {"type": "breakpoint", "node": "tools"}
 
 
 def chat(world, name, *steps, text="inv1 inv2", match=None):
-    world.graph = getattr(chat_agents, name)(world.saver)
+    pytest.importorskip("deepagents" if name == "deep" else "langchain")  # they need a newer LangGraph than we do
+    world.graph = getattr(importlib.import_module("tests.chat_agents"), name)(world.saver)
     world.configure(policy(*steps, match=match), graph={"import": f"tests.chat_agents:{name}"})
     return world.pause({"messages": [("user", text)]})
 

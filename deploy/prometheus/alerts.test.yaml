@@ -1,0 +1,110 @@
+# promtool test rules alerts.test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: absent only when every replica is gone
+    input_series:
+      - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="a"}', values: '0+60x5 stale'}
+      - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="b"}', values: '0+60x20 stale'}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SweeperAbsent, exp_alerts: []}
+      - eval_time: 30m
+        alertname: SweeperAbsent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No sweeper is being scraped, so nothing times out."}
+
+  - name: stale only when no replica sees a good scan
+    input_series:
+      - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="a"}', values: '0x60'}
+      - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="b"}', values: '0+60x20 1200x40'}
+    alert_rule_test:
+      - {eval_time: 30m, alertname: SweeperStale, exp_alerts: []}
+      - eval_time: 40m
+        alertname: SweeperStale
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s}
+            exp_annotations: {summary: "No scan has succeeded for ten minutes, so new waits go unseen."}
+
+  - name: a second replica is no growth
+    input_series:
+      - {series: 'sweeper_overdue{job="s", instance="a", policy="p", type="t"}', values: '40x150 41+1x120'}
+      - {series: 'sweeper_overdue{job="s", instance="b", policy="p", type="t"}', values: '_x80 40x70 41+1x120'}
+    alert_rule_test:
+      - {eval_time: 140m, alertname: SweeperBacklogGrowing, exp_alerts: []}
+      - eval_time: 240m
+        alertname: SweeperBacklogGrowing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, policy: p}
+            exp_annotations: {summary: "The overdue waits of policy p keep growing."}
+
+  - name: a halt is one alert
+    input_series:
+      - {series: 'sweeper_attention{job="s", instance="a", reason="halted"}', values: '0x5 1x5'}
+      - {series: 'sweeper_attention{job="s", instance="b", reason="halted"}', values: '0x5 1x5'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SweeperPolicyHalted, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SweeperPolicyHalted
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s}
+            exp_annotations: {summary: "A policy is halted, and runs no final step until it is unpaused."}
+
+  - name: a double outcome
+    input_series:
+      - {series: 'sweeper_attention{job="s", instance="a", reason="double_outcome"}', values: '0x5 1x5'}
+      - {series: 'sweeper_attention{job="s", instance="b", reason="double_outcome"}', values: '0x5 1x5'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SweeperDoubleOutcome, exp_alerts: []}
+      - eval_time: 7m
+        alertname: SweeperDoubleOutcome
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s}
+            exp_annotations: {summary: "A person's answer and a timeout both ran on one thread."}
+
+  - name: one retry is not a failing receiver
+    input_series:
+      - {series: 'sweeper_actions_total{job="s", instance="a", outcome="retried"}', values: '0 1x40 2+1x40'}
+      - {series: 'sweeper_actions_total{job="s", instance="b", outcome="retried"}', values: '0x80'}
+    alert_rule_test:
+      - {eval_time: 17m, alertname: SweeperNoticesFailing, exp_alerts: []}
+      - eval_time: 70m
+        alertname: SweeperNoticesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s}
+            exp_annotations: {summary: "Notices are not reaching a receiver."}
+
+  - name: a notice that was given up
+    input_series:
+      - {series: 'sweeper_attention{job="s", instance="a", reason="notice_failed"}', values: '0x5 1x30'}
+      - {series: 'sweeper_attention{job="s", instance="b", reason="notice_failed"}', values: '0x5 1x30'}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SweeperNoticesFailing, exp_alerts: []}
+      - eval_time: 25m
+        alertname: SweeperNoticesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s}
+            exp_annotations: {summary: "Notices are not reaching a receiver."}
+
+  - name: attention that lasts
+    input_series:
+      - {series: 'sweeper_attention{job="s", instance="a", reason="stuck"}', values: '1x60'}
+      - {series: 'sweeper_attention{job="s", instance="b", reason="stuck"}', values: '1x60'}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: SweeperNeedsAttention, exp_alerts: []}
+      - eval_time: 40m
+        alertname: SweeperNeedsAttention
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, reason: stuck}
+            exp_annotations: {summary: "Waits are left for an operator: stuck."}
+
+  - name: one replica with a bad file is enough
+    input_series:
+      - {series: 'sweeper_config_reload_success{job="s", instance="a"}', values: '1x20'}
+      - {series: 'sweeper_config_reload_success{job="s", instance="b"}', values: '1x5 0x15'}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: SweeperReloadFailed, exp_alerts: []}
+      - eval_time: 15m
+        alertname: SweeperReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s}
+            exp_annotations: {summary: "The configuration file is invalid; the old one is in use, and a restart would fail."}

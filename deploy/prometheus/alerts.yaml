@@ -1,0 +1,54 @@
+# Every replica reports the same backlog, so gauges take the max across them; each counts its own actions,
+# so counters take the sum. docs/monitoring.md says what to do about each alert.
+groups:
+  - name: sweeper
+    rules:
+      - alert: SweeperAbsent
+        expr: absent(sweeper_last_scan_success_timestamp_seconds)
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "No sweeper is being scraped, so nothing times out."}
+
+      - alert: SweeperStale
+        expr: time() - max by (job) (sweeper_last_scan_success_timestamp_seconds) > 600
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "No scan has succeeded for ten minutes, so new waits go unseen."}
+
+      - alert: SweeperBacklogGrowing
+        expr: |
+          sum by (job, policy) (max by (job, policy, type) (sweeper_overdue))
+            > 1.25 * sum by (job, policy) (max by (job, policy, type) (sweeper_overdue offset 1h)) + 10
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "The overdue waits of policy {{ $labels.policy }} keep growing."}
+
+      - alert: SweeperPolicyHalted
+        expr: max by (job) (sweeper_attention{reason="halted"}) > 0
+        labels: {severity: critical}
+        annotations: {summary: "A policy is halted, and runs no final step until it is unpaused."}
+
+      - alert: SweeperDoubleOutcome
+        expr: max by (job) (sweeper_attention{reason="double_outcome"}) > 0
+        labels: {severity: critical}
+        annotations: {summary: "A person's answer and a timeout both ran on one thread."}
+
+      - alert: SweeperNoticesFailing
+        expr: |
+          max by (job) (sweeper_attention{reason="notice_failed"}) > 0
+            or sum by (job) (increase(sweeper_actions_total{outcome="retried"}[12m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Notices are not reaching a receiver."}
+
+      - alert: SweeperNeedsAttention
+        expr: max by (job, reason) (sweeper_attention{reason!~"halted|double_outcome|notice_failed"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Waits are left for an operator: {{ $labels.reason }}."}
+
+      - alert: SweeperReloadFailed
+        expr: min by (job) (sweeper_config_reload_success) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The configuration file is invalid; the old one is in use, and a restart would fail."}

@@ -1,0 +1,56 @@
+"""`make versions`: read rows that older LangGraphs wrote, and run the resume tests on the oldest that we allow."""
+
+import subprocess
+import sys
+
+from sweeper.demo.postgres import scratch_database, server
+from tests.checkpoints import conformance
+from tests.world import ROOT
+
+SAVER = "langgraph-checkpoint-postgres"
+# name: (what to install, whether the sweeper itself can be installed beside it)
+VERSIONS = {
+    "0.6": (["langgraph==0.6.11", f"{SAVER}==2.0.25"], False),
+    "1.0": (["langgraph==1.0.10", "langgraph-checkpoint==3.0.1", f"{SAVER}==3.0.5", "langchain==1.0.8"], False),
+    "1.2.0": (["langgraph==1.2.0", SAVER], False),
+    "1.2.25": (["langgraph==1.2.25"], True),
+    "newest": (["--upgrade", "langgraph", SAVER, "langchain", "deepagents"], True),
+}
+TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "psutil", "fastapi"]
+
+
+def install(name, packages, with_sweeper):
+    folder = ROOT / f".venv-langgraph-{name}"
+    python = folder / "bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    rest = ["-e", ROOT, *TEST_TOOLS] if with_sweeper else ["psycopg[binary]", "pycryptodome"]
+    subprocess.run([python, "-m", "pip", "install", "-q", *packages, *rest], check=True)
+    version = "import importlib.metadata as m; print(m.version('langgraph'))"
+    return python, subprocess.check_output([python, "-c", version], text=True).strip()
+
+
+def main():
+    lines, good = ["| rows written by | shapes | listed rightly | resume tests |", "|---|---|---|---|"], True
+    with server("fsync=off") as admin:
+        for name, (packages, with_sweeper) in VERSIONS.items():
+            python, version = install(name, packages, with_sweeper)
+            with scratch_database(admin) as dsn:
+                shapes = conformance.build(python, dsn)
+                wrong = conformance.misses(dsn, shapes)
+            unexpected = sorted(name for name in wrong if not shapes[name]["blind"])
+            tests = "cannot be installed beside it"
+            if with_sweeper:
+                command = [python, "-m", "pytest", "-q", "-n", "auto", "--tb=short", "tests/resume"]
+                ran = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+                print(ran.stdout if ran.returncode else "", end="")
+                tests, good = ran.stdout.splitlines()[-1].partition(" in ")[0], good and not ran.returncode
+            good = good and not unexpected
+            lines.append(f"| {version} | {len(shapes)} | {len(shapes) - len(wrong)} {' '.join(unexpected)}| {tests} |")
+            print(lines[-1], file=sys.stderr)
+    print("\n".join(lines))
+    return 0 if good else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
