@@ -2,6 +2,7 @@
 rule_files: [alerts.yaml]
 tests:
   - name: absent only when every replica is gone
+    interval: 1m
     input_series:
       - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="a"}', values: '0+60x5 stale'}
       - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="b"}', values: '0+60x20 stale'}
@@ -14,6 +15,7 @@ tests:
             exp_annotations: {summary: "No sweeper is being scraped, so nothing times out."}
 
   - name: stale only when no replica sees a good scan
+    interval: 1m
     input_series:
       - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="a"}', values: '0x60'}
       - {series: 'sweeper_last_scan_success_timestamp_seconds{job="s", instance="b"}', values: '0+60x20 1200x40'}
@@ -26,6 +28,7 @@ tests:
             exp_annotations: {summary: "No scan has succeeded for ten minutes, so new waits go unseen."}
 
   - name: a second replica is no growth
+    interval: 1m
     input_series:
       - {series: 'sweeper_overdue{job="s", instance="a", policy="p", type="t"}', values: '40x150 41+1x120'}
       - {series: 'sweeper_overdue{job="s", instance="b", policy="p", type="t"}', values: '_x80 40x70 41+1x120'}
@@ -38,6 +41,7 @@ tests:
             exp_annotations: {summary: "The overdue waits of policy p keep growing."}
 
   - name: a halt is one alert
+    interval: 1m
     input_series:
       - {series: 'sweeper_attention{job="s", instance="a", reason="halted"}', values: '0x5 1x5'}
       - {series: 'sweeper_attention{job="s", instance="b", reason="halted"}', values: '0x5 1x5'}
@@ -50,6 +54,7 @@ tests:
             exp_annotations: {summary: "A policy is halted, and runs no final step until it is unpaused."}
 
   - name: a double outcome
+    interval: 1m
     input_series:
       - {series: 'sweeper_attention{job="s", instance="a", reason="double_outcome"}', values: '0x5 1x5'}
       - {series: 'sweeper_attention{job="s", instance="b", reason="double_outcome"}', values: '0x5 1x5'}
@@ -62,6 +67,7 @@ tests:
             exp_annotations: {summary: "A person's answer and a timeout both ran on one thread."}
 
   - name: one retry is not a failing receiver
+    interval: 1m
     input_series:
       - {series: 'sweeper_actions_total{job="s", instance="a", outcome="retried"}', values: '0 1x40 2+1x40'}
       - {series: 'sweeper_actions_total{job="s", instance="b", outcome="retried"}', values: '0x80'}
@@ -74,6 +80,7 @@ tests:
             exp_annotations: {summary: "Notices are not reaching a receiver."}
 
   - name: a notice that was given up
+    interval: 1m
     input_series:
       - {series: 'sweeper_attention{job="s", instance="a", reason="notice_failed"}', values: '0x5 1x30'}
       - {series: 'sweeper_attention{job="s", instance="b", reason="notice_failed"}', values: '0x5 1x30'}
@@ -86,6 +93,7 @@ tests:
             exp_annotations: {summary: "Notices are not reaching a receiver."}
 
   - name: attention that lasts
+    interval: 1m
     input_series:
       - {series: 'sweeper_attention{job="s", instance="a", reason="stuck"}', values: '1x60'}
       - {series: 'sweeper_attention{job="s", instance="b", reason="stuck"}', values: '1x60'}
@@ -98,6 +106,7 @@ tests:
             exp_annotations: {summary: "Waits are left for an operator: stuck."}
 
   - name: one replica with a bad file is enough
+    interval: 1m
     input_series:
       - {series: 'sweeper_config_reload_success{job="s", instance="a"}', values: '1x20'}
       - {series: 'sweeper_config_reload_success{job="s", instance="b"}', values: '1x5 0x15'}

@@ -1,0 +1,103 @@
+"""What acting costs: rejects a second, lateness, and the guard."""
+
+import statistics
+import time
+from contextlib import closing, nullcontext
+from pathlib import Path
+
+import psycopg
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.types import Command
+
+from benchmarks import agent, data
+from benchmarks.measuring import report, seconds
+from benchmarks.processes import daemon, delayed
+from sweeper import guard
+from sweeper.engine import Engine
+from sweeper.metrics import Metrics
+from sweeper.policy.loading import load
+
+GRAPHS = {"refunds": {"import": f"{Path(agent.__file__)}:builder"}}
+UNBRAKED = {"grace": "0s", "max_timeouts_per_minute": 1_000_000}
+REJECT = {"after": "0s", "action": "reject", "preset": "timeout"}
+
+
+def pause(dsn, prefix, count):
+    with PostgresSaver.from_conn_string(dsn) as saver:
+        graph, threads = agent.builder.compile(checkpointer=saver), [f"{prefix}-{n}" for n in range(count)]
+        return {thread: graph.invoke({"ask": True}, agent.config(thread))["__interrupt__"][0].id for thread in threads}
+
+
+def rate(admin, folder, latency, workers, count):
+    """Rejects a second: a serial loop of bare resumes, and the whole protocol with its workers warm."""
+    with data.database(admin) as direct, delayed(direct, latency) if latency else nullcontext(direct) as dsn:
+        sections = {"graphs": GRAPHS, "safety": UNBRAKED, "resume": {"workers": workers}}
+        config = load(data.configuration(folder, dsn, REJECT, **sections)).config
+        with closing(Engine(config, Metrics(config))) as engine, PostgresSaver.from_conn_string(dsn) as saver:
+            graph, rounds = agent.builder.compile(checkpointer=saver), []
+            pause(direct, "warm", 60 * workers)
+            assert engine.run_once()
+            for n in range(3):
+                threads = pause(direct, f"bare{n}", count // 2)
+                bare = seconds(
+                    lambda threads=threads: [graph.invoke(Command(resume="no"), agent.config(t)) for t in threads]
+                )
+                pause(direct, f"ours{n}", count)
+                rounds.append((len(threads) / bare, count / seconds(engine.run_once)))
+            done = sum(entry.outcome == "done" for entry in engine.context.ledger.reports.audit())
+            assert done == 60 * workers + 3 * count
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def rejects(admin, folder):
+    for latency, workers, count, target in ((0, 4, 400, 0.8), (0.005, 4, 150, 3), (0.005, 12, 300, 3)):
+        bare, ours = rate(admin, folder, latency, workers, count)
+        where = f"with {latency * 1000:.0f} ms of latency" if latency else "on loopback"
+        figure = f"{ours:.0f}, {ours / bare:.2f}x a serial loop of bare `invoke` ({bare:.0f})"
+        report(f"Rejects a second {where}, {workers} workers", figure, f"{target}x", ours / bare >= target)
+
+
+def lateness(admin, folder):
+    """200 known waits, 10 falling due each second, with an hour between scans."""
+    with data.database(admin) as dsn, psycopg.connect(dsn, autocommit=True) as raw:
+        for n, thread in enumerate(pause(dsn, "t", 200)):
+            raw.execute(
+                "UPDATE checkpoints SET checkpoint = checkpoint || jsonb_build_object('ts', now() - %s * interval '0.1 s') WHERE thread_id = %s",
+                (n, thread),
+            )
+        steps = {"after": "30s", "action": "remind"}, {**REJECT, "after": "35s"}
+        with daemon(data.configuration(folder, dsn, *steps, graphs=GRAPHS, safety=UNBRAKED, scan={"every": "1h"})):
+            time.sleep(38)
+        for action, after in (("remind", 30), ("reject", 35)):
+            late = sorted(
+                row[0] - after
+                for row in raw.execute("SELECT waited_seconds FROM sweeper.audit WHERE action = %s", [action])
+            )
+            assert len(late) == 200
+            figure = f"p99 {late[197] * 1000:.0f} ms, least {late[0] * 1000:.0f} ms"
+            report(
+                f"Lateness of a {action} step on a known wait",
+                figure,
+                "p99 under 1 s, never early",
+                late[0] >= 0 and late[197] < 1,
+            )
+
+
+def guard_cost(admin, folder):
+    with data.database(admin) as dsn, PostgresSaver.from_conn_string(dsn) as saver:
+        plain = agent.builder.compile(checkpointer=saver)
+        graphs = {"plain": plain, "guarded": guard(plain, dsn)}
+        times = {(name, kind): [] for name in graphs for kind in ("run", "resume")}
+        for n in range(600):
+            for name, graph in sorted(graphs.items(), reverse=bool(n % 2)):
+                config = agent.config(f"{name}-{n}")
+                started = time.perf_counter()
+                (question,) = graph.invoke({"ask": True}, config)["__interrupt__"]
+                asked = time.perf_counter()
+                graph.invoke(Command(resume={question.id: "yes"}), config)
+                times[name, "run"].append(asked - started)
+                times[name, "resume"].append(time.perf_counter() - asked)
+    for kind, what, target in (("run", "a run that answers nothing", 1.1), ("resume", "a resume", 1.5)):
+        base, cost = (statistics.median(times[name, kind]) for name in graphs)
+        figure = f"{cost / base:.2f}x ({(cost - base) * 1000:.1f} ms on {base * 1000:.1f} ms)"
+        report(f"The guard's cost on {what}", figure, f"{target}x at most", cost / base <= target)

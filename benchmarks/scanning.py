@@ -1,0 +1,174 @@
+"""What finding waits costs the agent's database."""
+
+import statistics
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import psycopg
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.types import Command
+
+from benchmarks import agent, data
+from benchmarks.measuring import medians, report, seconds, statements
+from sweeper.checkpoints import discovery
+from sweeper.checkpoints.inspection import build_index
+from sweeper.checkpoints.source import Source
+from sweeper.checkpoints.tables import SQL
+from sweeper.engine import Engine
+from sweeper.metrics import Metrics
+from sweeper.policy.loading import load
+
+DISTINCT_ON = """
+SELECT w.thread_id, w.blob
+FROM (SELECT DISTINCT ON (thread_id, checkpoint_ns) thread_id, checkpoint_ns, checkpoint_id
+      FROM checkpoints ORDER BY thread_id, checkpoint_ns, checkpoint_id DESC) head
+JOIN checkpoint_writes w USING (thread_id, checkpoint_ns, checkpoint_id) WHERE w.channel = '__interrupt__'
+"""
+LATE = {"after": "365d", "action": "remind"}
+
+
+def full_scan(source, breakpoints=()):
+    return sum(len(t.waits) for batch in source.everything(breakpoints) for t in source.tables.read(batch, breakpoints))
+
+
+def connect(dsn):
+    return psycopg.connect(dsn, autocommit=True, options="-c jit=off -c max_parallel_workers_per_gather=0")
+
+
+def against_baselines(dsn, label, threads, waits):
+    with (
+        closing(Source(dsn)) as source,
+        closing(Source(dsn + " options='-c temp_file_limit=0'")) as strict,
+        connect(dsn) as raw,
+    ):
+        assert full_scan(strict) == full_scan(source) == len({row[0] for row in raw.execute(DISTINCT_ON)}) == waits
+
+        def first_scan():
+            with closing(Source(dsn)) as fresh:
+                full_scan(fresh)
+
+        ours, first, theirs = medians(
+            7, ours=lambda: full_scan(source), first=first_scan, theirs=lambda: raw.execute(DISTINCT_ON).fetchall()
+        )
+        sample = [row[0] for row in raw.execute("SELECT md5(i::text)::uuid::text FROM generate_series(1, 1000) i")]
+    with PostgresSaver.from_conn_string(dsn) as saver:
+        graph = agent.builder.compile(checkpointer=saver)
+        loop = seconds(lambda: [graph.get_state(agent.config(thread)) for thread in sample]) * threads / len(sample)
+    report(f"Full scan, {label}", f"{ours * 1000:.0f} ms ({first * 1000:.0f} ms the first time), no temp files")
+    report("... against a `get_state` loop", f"{loop / ours:.0f}x faster ({loop:.0f} s)", "200x", loop / ours >= 200)
+    report(
+        "... against `DISTINCT ON` + join",
+        f"{theirs / ours:.1f}x faster ({theirs * 1000:.0f} ms)",
+        "2x",
+        theirs / ours >= 2,
+    )
+    return theirs
+
+
+def steady_state(dsn, folder, label, baseline, target=None):
+    """Forty sweeps, 30 s apart by the ledger's clock, each after 20 new threads."""
+    config = load(data.configuration(folder, dsn, LATE)).config
+    with (
+        closing(Engine(config, Metrics(config))) as engine,
+        PostgresSaver.from_conn_string(dsn) as saver,
+        connect(dsn) as raw,
+    ):
+        graph, ledger = agent.builder.compile(checkpointer=saver), engine.context.ledger
+        engine.prepare()
+        engine.sweep(force=True)
+        raw.execute("VACUUM ANALYZE sweeper.waits, sweeper.threads")
+        costs = []
+        for n in range(1, 41):
+            ledger.schema(
+                f"CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE AS $$SELECT now() + interval '{30 * n} s'$$"
+            )
+            for m in range(20):
+                graph.invoke({"ask": m == 0}, agent.config(f"{label}-{n}-{m}"), durability="exit")
+            with statements() as times:
+                engine.sweep(force=True)
+                engine.backlog()
+            costs.append(sum(times))
+        versions = "SELECT sum(xmin::text::bigint) FROM (SELECT xmin FROM sweeper.waits UNION ALL SELECT xmin FROM sweeper.threads) v"
+        before = raw.execute(versions).fetchone()
+        engine.sweep(force=True)
+        quiet = raw.execute(versions).fetchone() == before
+        with statements() as idle:
+            for _ in range(30):
+                engine.dispatch()
+        raw.execute("DROP SCHEMA sweeper CASCADE")
+    cost = statistics.mean(costs)
+    if target:  # the rare full walk is spread over the sweeps between two
+        with closing(Source(dsn)) as source:
+            cost += seconds(lambda: list(source.finder.asking())) * timedelta(seconds=30) / discovery.FULL_EVERY
+    figure = f"{cost * 1000:.0f} ms of database time, {baseline / cost:.0f}x less than `DISTINCT ON` + join"
+    report(
+        f"A steady-state sweep, {label}", figure, f"{target}x" if target else "", target and baseline / cost >= target
+    )
+    if target:
+        report("A sweep in which nothing changed", "no write" if quiet else "writes", "no write for each wait", quiet)
+        report("An idle replica's look for due steps, once a second", f"{statistics.median(idle) * 1000:.1f} ms")
+
+
+def poll_buffers(dsn):
+    """After the same 300 new threads, of which 100 asked and 3 still wait."""
+    with PostgresSaver.from_conn_string(dsn) as saver, closing(Source(dsn)) as source:
+        build_index(source.schema)
+        graph, low = (
+            agent.builder.compile(checkpointer=saver),
+            discovery._id_prefix(datetime.now(UTC) - timedelta(minutes=1)),
+        )
+        for n in range(300):
+            graph.invoke({"ask": n < 100}, agent.config(f"new-{n}"))
+            if 3 <= n < 100:
+                graph.invoke(Command(resume="yes"), agent.config(f"new-{n}"))
+        settings, _, query = SQL["asking_between"].rpartition(";")
+        for _ in range(2):
+            ((plan,),) = source.schema(
+                f"{settings}; EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}", {"lows": [low], "highs": ["g"]}
+            )
+    return plan[0]["Plan"]["Shared Hit Blocks"] + plan[0]["Plan"]["Shared Read Blocks"]
+
+
+def scans(admin, folder):
+    with data.database(admin, 100_000) as dsn:
+        baseline = against_baselines(dsn, "100k threads", 100_000, 1000)
+        with closing(Source(dsn)) as source:
+            (paused,) = medians(3, scan=lambda: list(source.finder.paused(["finish"])))
+        report("The search for static breakpoints, 100k threads", f"{paused * 1000:.0f} ms more")
+        steady_state(dsn, folder, "100k threads, no DDL", baseline)
+        with closing(Source(dsn)) as source:
+            build_index(source.schema)
+        steady_state(dsn, folder, "100k threads, with the index", baseline, target=20)
+    with data.database(admin, 100_000, data.MIXED, lean=True) as dsn:
+        against_baselines(dsn, "100k threads with subgraphs and long chats", 100_000, 1000)
+
+
+def growth(admin, folder):
+    def scan(source):
+        with statements() as times:
+            took = seconds(lambda: full_scan(source))
+        return took, max(times)
+
+    with (
+        data.database(admin, 10_000, lean=True) as small,
+        data.database(admin, 100_000, lean=True) as medium,
+        data.database(admin, 1_000_000, lean=True) as large,
+        closing(Source(medium)) as tenth,
+        closing(Source(large)) as whole,
+    ):
+        assert (full_scan(tenth), full_scan(whole)) == (1000, 10_000)
+        rounds = [(*scan(tenth), *scan(whole)) for _ in range(5)]
+        time_100k, longest_100k, time_1m, longest_1m = map(statistics.median, zip(*rounds, strict=True))
+        ratio = time_1m / time_100k
+        report(
+            "Full scan, 1M threads against 100k", f"{ratio:.1f}x the time ({time_1m:.1f} s)", "15x at most", ratio <= 15
+        )
+        ratio = longest_1m / longest_100k
+        report("... its longest statement", f"{ratio:.1f}x ({longest_1m * 1000:.0f} ms)", "2x at most", ratio <= 2)
+        few, many = poll_buffers(small), poll_buffers(large)
+        report(
+            "With the index: the poll's buffers, 1M against 10k",
+            f"{many / few:.2f}x ({many} and {few})",
+            "1.5x at most",
+            many / few <= 1.5,
+        )

@@ -1,0 +1,209 @@
+"""`make soak`: guarded agents, people and replicas at work while things break. Seeded, bounded, on loopback.
+
+    python -m tests.soak [--seconds 300] [--seed 1]
+
+The seed fixes the choices and not the interleaving, so two runs differ in detail.
+"""
+
+import argparse
+import json
+import random
+import signal
+import tempfile
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+from langgraph.types import Command
+
+from sweeper import AlreadyDecided, GuardUnavailable, guard
+from sweeper.demo.postgres import Server
+from sweeper.ledger.threads import LEASE
+from tests import agents
+from tests.servers import Receiver, eventually
+from tests.world import World, policy, reject, remind
+
+QUESTIONS = {
+    "two_stages": ["manager", "finance"],
+    "form": ["q1", "q2", "q3"],
+    "siblings": ["a", "b"],
+    "nested": ["q1", "q2", "q3"],
+}
+REMIND, REJECT = 1, 3  # seconds
+FAULTS = ("kill_daemon", "kill_workers", "freeze", "restart_postgres", "cut_connections", "fail_receiver")
+
+
+class Soak:
+    def __init__(self, postgres, world, receiver, seed):
+        self.postgres, self.world, self.receiver, self.seed = postgres, world, receiver, seed
+        self.random = random.Random(seed)
+        self.over = threading.Event()
+        self.threads, self.asked_after, self.background, self.memory = {}, {}, [], []
+        self.graphs = {
+            name: guard(getattr(agents, name).compile(checkpointer=world.saver), world.dsn) for name in QUESTIONS
+        }
+        steps = (
+            remind(f"{REMIND}s", notify="h"),
+            reject(f"{REJECT}s", notify="h", answer={"timeout": True, "q": "{{ payload.q }}"}),
+        )
+        world.configure(
+            *(policy(*steps, name=name, match={"thread_id": f"{name}-*"}, graph=name) for name in QUESTIONS),
+            graphs={name: {"import": f"tests.agents:{name}"} for name in QUESTIONS},
+            receivers={"h": {"webhook": receiver.url}},
+            http={"listen": "127.0.0.1:0"},
+            scan={"every": "500ms"},
+            resume={"timeout": "8s", "import_timeout": "2m", "max_attempts": 50},
+            safety={"max_timeouts_per_minute": 10_000, "halt_after_failures": 1000},
+        )
+        self.daemons = [world.daemon().ready() for _ in range(3)]
+
+    def run(self, seconds):
+        people = [threading.Thread(target=self.person, args=(n,)) for n in range(3)]
+        for person in people:
+            person.start()
+        end, faults = time.monotonic() + seconds, Counter()
+        try:
+            while time.monotonic() < end:
+                for fault in self.random.sample(FAULTS, len(FAULTS)):
+                    time.sleep(self.random.uniform(2, 5))
+                    getattr(self, fault)()
+                    faults[fault] += 1
+        finally:
+            self.over.set()
+            for thread in people + self.background:
+                thread.join()
+        return faults
+
+    # The agent's side
+
+    def person(self, n):
+        """Starts threads, and answers about half of their questions at about the time of the deadline."""
+        chance = random.Random(f"{self.seed}-{n}")
+        while not self.over.is_set():
+            name = chance.choice(sorted(QUESTIONS))
+            thread = f"{name}-{n}-{len(self.threads)}"
+            started = time.time()
+            try:
+                state = self.graphs[name].invoke({"log": []}, self.world.on(thread), durability="exit")
+            except psycopg.Error:  # it may have been stored all the same, and is then left to the timeouts
+                state = {}
+            self.threads[thread], self.asked_after[thread] = name, started
+            while state.get("__interrupt__") and chance.random() < 0.6:
+                question = chance.choice(state["__interrupt__"])
+                time.sleep(chance.choice([0.2, chance.gauss(REJECT, 0.1)]))
+                state = self.insist(name, thread, Command(resume={question.id: f"person {question.value['q']}"}))
+            time.sleep(0.3)
+
+    def insist(self, name, thread, answer):
+        for _ in range(200):
+            try:
+                return self.graphs[name].invoke(answer, self.world.on(thread, actor="person"), durability="sync")
+            except AlreadyDecided:
+                return {}
+            except (GuardUnavailable, psycopg.Error):
+                time.sleep(0.3)
+        raise AssertionError(f"a person could not answer {thread}")
+
+    # Faults
+
+    def later(self, seconds, action):
+        self.background.append(threading.Timer(seconds, action))
+        self.background[-1].start()
+
+    def kill_daemon(self):
+        index = self.random.randrange(1, len(self.daemons))  # the first lives on, to show its memory
+        self.daemons[index].process.kill()
+        self.daemons[index] = self.world.daemon()
+
+    def kill_workers(self):
+        for worker in psutil.Process(self.random.choice(self.daemons).process.pid).children():
+            signal_quietly(worker, signal.SIGKILL)
+
+    def freeze(self):
+        daemon = psutil.Process(self.random.choice(self.daemons).process.pid)
+        frozen = [daemon, *daemon.children()]
+        for process in frozen:
+            signal_quietly(process, signal.SIGSTOP)
+        self.later(LEASE.total_seconds() + 3, lambda: [signal_quietly(process, signal.SIGCONT) for process in frozen])
+
+    def restart_postgres(self):
+        self.memory.append(round(psutil.Process(self.daemons[0].process.pid).memory_info().rss / 2**20))
+        self.postgres.stop()
+        self.postgres.start()
+
+    def cut_connections(self):
+        self.world.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND datname IS NOT NULL"
+        )
+
+    def fail_receiver(self):
+        self.receiver.reply = lambda *_: 503
+        self.later(3, lambda: setattr(self.receiver, "reply", lambda *_: 200))
+
+    # The verdict
+
+    def verify(self):
+        world = self.world
+        busy = "SELECT (SELECT count(*) FROM sweeper.waits) + (SELECT count(*) FROM sweeper.notices)"
+        eventually(lambda: world.sql(busy) == [(0,)] and not time.sleep(2) and world.sql(busy) == [(0,)], 300)
+        assert world.attention() == {}
+        arrived = defaultdict(set)
+        for request in self.receiver.requests:
+            if request.status == 200:
+                event = json.loads(request.body)
+                arrived[event["data"]["interrupt_id"], event["type"]].add(request.headers["webhook-id"])
+        assert all(len(ids) == 1 for ids in arrived.values()), "one step was sent under two ids"
+        counts = Counter()
+        for thread, name in self.threads.items():
+            if (state := self.graphs[name].get_state(world.on(thread))).values:
+                counts += self.verify_thread(thread, name, state, arrived)
+        return counts
+
+    def verify_thread(self, thread, name, state, arrived):
+        assert not state.next, thread
+        answers = dict(item.split("=") for item in state.values["log"] if "=" in item)
+        assert sorted(answers) == sorted(QUESTIONS[name]), thread
+        effects = {effect for effect in self.world.effects(thread) if "=" in effect}
+        assert effects <= {f"{label}={answer}" for label, answer in answers.items()}, f"two outcomes on {thread}"
+        audit, recorded = self.world.audit(thread), {}
+        for entry in audit:
+            if (entry.action, entry.outcome) == ("reject", "done"):
+                assert entry.answer["q"] not in recorded, f"two decisions on {thread}"
+                recorded[entry.answer["q"]] = "timeout"
+                assert entry.waited_seconds >= REJECT and entry.at.timestamp() >= self.asked_after[thread] + REJECT
+                assert arrived[entry.interrupt_id, "sweeper.reject"], f"a lost notice on {thread}"
+            elif (entry.action, entry.outcome) == ("remind", "sent"):
+                assert arrived[entry.interrupt_id, "sweeper.remind"], f"a lost reminder on {thread}"
+        withdrawn = Counter(entry.interrupt_id for entry in audit if entry.outcome == "withdrawn")
+        for entry in audit:
+            if (entry.action, entry.outcome) == ("answer", "answered"):
+                withdrawn[entry.interrupt_id] -= 1
+                if withdrawn[entry.interrupt_id] < 0:
+                    assert recorded.setdefault(entry.answer.split()[1], entry.answer) == entry.answer, thread
+        assert recorded == answers, f"the audit and the graph disagree on {thread}: {recorded} {answers}"
+        return Counter("timeouts" if answer == "timeout" else "people's answers" for answer in answers.values())
+
+
+def signal_quietly(process, number):
+    with suppress(psutil.NoSuchProcess):
+        process.send_signal(number)
+
+
+def soak(seconds, seed):
+    with tempfile.TemporaryDirectory() as folder, Server("fsync=off") as postgres, Receiver() as receiver:
+        with World(postgres.dsn, Path(folder)) as world:
+            world.saver.setup()
+            trial = Soak(postgres, world, receiver, seed)
+            faults = trial.run(seconds)
+            return {"faults": dict(faults), "threads": len(trial.threads), **trial.verify(), "MiB": trial.memory}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seconds", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=1)
+    print(json.dumps(soak(**vars(parser.parse_args()))))

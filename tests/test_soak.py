@@ -1,0 +1,10 @@
+import pytest
+
+from tests.soak import FAULTS, soak
+
+
+@pytest.mark.slow
+def test_a_short_soak():
+    result = soak(seconds=30, seed=1)
+    assert set(result["faults"]) == set(FAULTS)
+    assert min(result["timeouts"], result["people's answers"]) > 5
