@@ -30,7 +30,7 @@ MIXED = {
 BACKLOG = {"waiting": 1000}
 
 _SETUP = """
-SET jit = off; SET timezone = 'UTC'; SET maintenance_work_mem = '1GB'; SET synchronous_commit = off;
+SET jit = off; SET timezone = 'UTC'; SET maintenance_work_mem = '1GB';
 CREATE FUNCTION pg_temp.uuid6(microseconds bigint, salt text) RETURNS text IMMUTABLE LANGUAGE sql AS $$
     SELECT (overlay(to_hex(microseconds * 10 + 122192928000000000) PLACING '6' FROM 13 FOR 0)
             || '8000' || right(salt, 12))::uuid::text $$;

@@ -74,11 +74,7 @@ async def show(thread_id: str, role: Role) -> dict[str, Any]:
     state = await app.state.graph.aget_state(_config(thread_id))
     if not state.values:
         raise HTTPException(404, "no such purchase")
-    return {
-        "thread_id": thread_id,
-        **state.values,
-        "questions": {item.id: item.value for item in state.interrupts},
-    }
+    return {"thread_id": thread_id, **state.values, "questions": {item.id: item.value for item in state.interrupts}}
 
 
 @app.post("/purchases/{thread_id}/questions/{interrupt_id}")

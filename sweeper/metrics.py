@@ -3,14 +3,7 @@
 from collections import Counter as Tally
 from collections.abc import Iterator
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-)
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -23,20 +16,7 @@ NO_POLICY = "none"
 ENDINGS = {"reject": "rejected", "approve": "approved", "expire": "expired"}
 _NOTICE_OUTCOMES = ("sent", "retried", "failed", "dropped")
 _FINAL_OUTCOMES = ("done", "refused", "failed", "tripped", "double_outcome")
-_WAIT_BUCKETS = (
-    10,
-    60,
-    300,
-    900,
-    3600,
-    4 * 3600,
-    8 * 3600,
-    86400,
-    2 * 86400,
-    4 * 86400,
-    7 * 86400,
-    30 * 86400,
-)
+_WAIT_BUCKETS = (10, 60, 300, 900, 3600, 4 * 3600, 8 * 3600, 86400, 2 * 86400, 4 * 86400, 7 * 86400, 30 * 86400)
 _SHORT_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 300, 3600)
 
 
@@ -46,10 +26,7 @@ class Metrics(Collector):
         self.registry = registry = CollectorRegistry()
         self.backlog: Backlog | None = None
         self.actions = Counter(
-            "sweeper_actions",
-            "Steps carried out or attempted.",
-            ["policy", "action", "outcome"],
-            registry=registry,
+            "sweeper_actions", "Steps carried out or attempted.", ["policy", "action", "outcome"], registry=registry
         )
         self.durations = Histogram(
             "sweeper_wait_duration_seconds",
@@ -65,15 +42,10 @@ class Metrics(Collector):
             registry=registry,
         )
         self.scans = Histogram(
-            "sweeper_scan_duration_seconds",
-            "How long good scans took.",
-            buckets=_SHORT_BUCKETS,
-            registry=registry,
+            "sweeper_scan_duration_seconds", "How long good scans took.", buckets=_SHORT_BUCKETS, registry=registry
         )
         self.reloaded = Gauge(
-            "sweeper_config_reload_success",
-            "1 if the configuration file is the one in use.",
-            registry=registry,
+            "sweeper_config_reload_success", "1 if the configuration file is the one in use.", registry=registry
         )
         self.reloaded.set(1)
         self._seen: dict[tuple[str, str], None] = {}  # (type, policy), so that a drained one reads 0
@@ -90,11 +62,7 @@ class Metrics(Collector):
                     self.actions.labels(policy.name, step.action, outcome)
                 for outcome in _NOTICE_OUTCOMES if step.is_final and step.notify else ():
                     self.actions.labels(policy.name, "notify", outcome)
-            for outcome in (
-                "answered",
-                "answered_late",
-                *([ENDINGS[policy.final.action]] if policy.final else []),
-            ):
+            for outcome in ("answered", "answered_late", *([ENDINGS[policy.final.action]] if policy.final else [])):
                 self.durations.labels(policy.name, outcome)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -109,11 +77,7 @@ class Metrics(Collector):
             yield from self._backlog_families(backlog)
 
     def _backlog_families(self, backlog: Backlog) -> Iterator[GaugeMetricFamily]:
-        waiting, overdue, by_age = (
-            Tally[tuple[str, str]](),
-            Tally[tuple[str, str]](),
-            Tally[tuple[str, str]](),
-        )
+        waiting, overdue, by_age = (Tally[tuple[str, str]](), Tally[tuple[str, str]](), Tally[tuple[str, str]]())
         oldest: dict[tuple[str, str], float] = {}
         for group in (group for group in backlog.groups if group.is_waiting):
             labels = ("unreadable" if group.type is None else one_line(group.type), group.policy or NO_POLICY)

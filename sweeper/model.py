@@ -1,6 +1,5 @@
 """The frozen values that the modules pass to one another."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -40,6 +39,10 @@ class Place(NamedTuple):
     checkpoint_id: str
     task_id: str
 
+    @property
+    def is_breakpoint(self) -> bool:
+        return not self.task_id
+
 
 class State(StrEnum):
     WAITING = "waiting"  # an open question
@@ -60,6 +63,7 @@ class Attention(StrEnum):
     WRONG_GRAPH = "wrong_graph"
     TASK_FAILED = "task_failed"
     STUCK = "stuck"
+    DETACHED = "detached"
     MAX_CHAIN = "max_chain"
     NOT_NOTIFIED = "not_notified"
     HALTED = "halted"
@@ -107,16 +111,25 @@ class Thread:
     unsettled: bool = False  # a wait may yet appear without any new interrupt row
     metadata: Mapping[str, Any] = field(default_factory=dict)
     heads: Mapping[str, str] = field(default_factory=dict)  # live namespace -> newest checkpoint
+    active_at: datetime | None = None  # the time of the newest of those
     started: frozenset[Place] = frozenset()  # the nodes' tasks that have rows at those checkpoints
     routes: Mapping[Place, frozenset[str]] = field(default_factory=dict)  # finished task -> nodes it chose
 
     def wait(self, key: Key) -> Wait | None:
         return next((wait for wait in self.waits if wait.key == key), None)
 
-    def chosen_after(self, place: Place) -> set[str]:
-        """The nodes that a finished task, or one that called it, has routed to and that have yet to run."""
-        own = {place.task_id, *re.findall(r":([^|]+)", place.namespace)}
-        return {node for task, nodes in self.routes.items() if task.task_id in own for node in nodes}
+    @property
+    def questions(self) -> list[Wait]:
+        return [wait for wait in self.waits if not wait.place.is_breakpoint]
+
+    @property
+    def pauses(self) -> list[Wait]:
+        return [wait for wait in self.waits if wait.place.is_breakpoint]
+
+    @property
+    def was_edited(self) -> bool:
+        """Whether its newest checkpoint is one that `update_state` wrote."""
+        return self.metadata.get("source") == "update"
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +142,8 @@ class Fate:
     ended_at: datetime | None = None
     forked: bool = False  # two runs went on from it
     restarted: bool = False  # the thread has since had new input or an update
+    new_input: bool = False
+    detached: bool = False  # an update took the question away, and left its node due to run
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,7 +75,7 @@ def explain(error: psycopg.Error) -> DatabaseError:
         return BadData(f"Postgres refused a value (SQLSTATE {error.sqlstate})")
     if isinstance(error, errors.UndefinedTable | errors.UndefinedFunction):
         return NotReady(message)
-    if isinstance(error, psycopg.OperationalError):
+    if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57")):
         return NotReady(f"cannot reach the database: {message}")
     return DatabaseError(message)
 

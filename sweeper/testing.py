@@ -29,6 +29,7 @@ from sweeper.policy.schema import Graph
 from sweeper.resume.agent import Agent
 from sweeper.resume.loading import Host, check_names, load_graph
 from sweeper.resume.memory import MemoryTables, RecordingSaver
+from sweeper.resume.nodes import forbidden_route
 from sweeper.resume.run import Run
 
 __all__ = ["Rehearsal", "Step"]
@@ -75,10 +76,7 @@ class Rehearsal:
         self._loaded = load_graph(str(name), spec, self._config.folder, self._saver, self._host, graph)
         if name:
             check_names(self._config, name, self._loaded.graph)
-        gates = {
-            "interrupt_before_nodes": spec.interrupt_before,
-            "interrupt_after_nodes": spec.interrupt_after,
-        }
+        gates = {"interrupt_before_nodes": spec.interrupt_before, "interrupt_after_nodes": spec.interrupt_after}
         self.graph = self._loaded.graph.copy({key: nodes for key, nodes in gates.items() if nodes})
         self._tables = MemoryTables(self._saver)
         self._agent = Agent(self.graph, self._tables, self._host.loop)
@@ -103,7 +101,7 @@ class Rehearsal:
     def answer(self, thread_id: str, answer: Any, *, index: int = 0) -> None:
         """Answer one of `questions(thread_id)` as a person would."""
         wait = self._assess(thread_id).thread.waits[index]
-        self._invoke(thread_id, Command(resume={wait.interrupt_id: answer}) if wait.place.task_id else None)
+        self._invoke(thread_id, None if wait.place.is_breakpoint else Command(resume={wait.interrupt_id: answer}))
 
     def questions(self, thread_id: str) -> list[Any]:
         """The payloads that are waiting. A breakpoint's is None."""
@@ -130,10 +128,7 @@ class Rehearsal:
 
     def _invoke(self, thread_id: str, given: Any, metadata: Mapping[str, Any] | None = None) -> None:
         options = self._loaded.options(self._tables.read([thread_id])[0])
-        config = {
-            "configurable": {**options.configurable, "thread_id": thread_id},
-            "metadata": dict(metadata or {}),
-        }
+        config = {"configurable": {**options.configurable, "thread_id": thread_id}, "metadata": dict(metadata or {})}
         self._agent.call(self.graph, "invoke", given, config, context=options.context)
         self._keep(self._assess(thread_id), act=False)
 
@@ -193,11 +188,9 @@ class Rehearsal:
         except Refused as refusal:
             raise AssertionError(f"the daemon would refuse ({refusal.reason}): {refusal}") from None
         (after,) = self._tables.read([run.thread.id])
-        for order in orders:
-            wait = run.thread.wait(order.key)
-            routed = after.chosen_after(wait.place) & set(order.never_run) if wait else set()
-            if node := run.tripped or min(routed, default=None):
-                raise AssertionError(f'the timeout\'s answer led to "{node}", which never_run forbids')
+        answered = [(order, wait.place) for order in orders if (wait := run.thread.wait(order.key))]
+        if node := run.tripped or forbidden_route(self.graph, after, answered):
+            raise AssertionError(f'the timeout\'s answer led to "{node}", which never_run forbids')
         return orders
 
 

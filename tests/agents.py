@@ -14,7 +14,7 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import RetryPolicy, Send, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
 
 
@@ -155,6 +155,34 @@ def _truthy(pay):
 truthy = _truthy(("pay", does("pay")))
 truthy_nested = _truthy(("sub", chain(inner=chain(pay=does("pay")).compile()).compile()))
 truthy_with_sibling = _truthy(("pay", does("pay"))).add_node("b", asks("b")).add_edge(START, "b")
+
+
+def _beside_a_question(route, **nodes):
+    """A truthy gate whose yes takes `route`, while the question "b" keeps the step open."""
+    builder = parallel(
+        gate=lambda _: Command(goto=route if interrupt({"type": "approval", "q": "a"}) else END), b=asks("b")
+    )
+    for name, node in nodes.items():
+        builder.add_node(name, node)
+    return builder
+
+
+truthy_send = _beside_a_question(Send("pay", {}), pay=does("pay"))
+truthy_two_hops = _beside_a_question("prep", prep=does("prep"), pay=does("pay")).add_edge("prep", "pay")
+truthy_into_subgraph = _beside_a_question("sub", sub=chain(prep=does("prep"), pay=does("pay")).compile())
+
+
+def _pays_on_yes(label):
+    return lambda _: Command(goto="pay" if ask(label).endswith("yes") else END)
+
+
+either_pays = parallel(a=_pays_on_yes("a"), b=_pays_on_yes("b")).add_node("pay", does("pay"))
+routed = chain(gate=lambda _: {"note": ask("a").endswith("yes")}).add_node("pay", does("pay"))
+routed.add_conditional_edges("gate", lambda state: "pay" if state["note"] else END)
+routed_inside = chain(sub=routed.compile())
+long_branch = parallel(sub=chain(gate=asks("a"), step=does("step"), refund=does("refund")).compile(), b=asks("b"))
+_hidden["paused"] = chain(prep=does("prep"), pay=does("pay")).compile(interrupt_before=["pay"])
+beside_a_hidden_breakpoint = parallel(a=asks("a"), call=lambda _: _hidden["paused"].invoke({}))
 
 
 @task

@@ -7,6 +7,7 @@ The seed fixes the choices and not the interleaving, so two runs differ in detai
 
 import argparse
 import json
+import logging
 import random
 import signal
 import tempfile
@@ -194,15 +195,20 @@ def signal_quietly(process, number):
 
 
 def soak(seconds, seed):
-    with tempfile.TemporaryDirectory() as folder, Server("fsync=off") as postgres, Receiver() as receiver:
-        with World(postgres.dsn, Path(folder)) as world:
-            world.saver.setup()
-            trial = Soak(postgres, world, receiver, seed)
-            faults = trial.run(seconds)
-            return {"faults": dict(faults), "threads": len(trial.threads), **trial.verify(), "MiB": trial.memory}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server("fsync=off") as postgres,
+        Receiver() as receiver,
+        World(postgres.dsn, Path(folder)) as world,
+    ):
+        world.saver.setup()
+        trial = Soak(postgres, world, receiver, seed)
+        faults = trial.run(seconds)
+        return {"faults": dict(faults), "threads": len(trial.threads), **trial.verify(), "MiB": trial.memory}
 
 
 if __name__ == "__main__":
+    logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # it would report every fault
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)

@@ -54,6 +54,7 @@ def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thr
         unsettled=bool(waits) or any(_may_yet_ask(rows, task) for task in asking),
         metadata=rows.metadata,
         heads={n: head.checkpoint_id for n, head in rows.heads.items() if n in asked_in or rows.is_live(n)},
+        active_at=max((head.ts for name, head in rows.heads.items() if rows.is_live(name)), default=None),
         started=frozenset(task.place for task in current if not task.is_call),
         routes={
             task.place: frozenset(name.removeprefix(BRANCH) for name in task.writes if name.startswith(BRANCH))

@@ -21,6 +21,8 @@ SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('sweeper_interrup
 
 -- name: next_bound
 -- The thread id that ends a slice of about `size` index entries.
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
 SELECT thread_id FROM checkpoint_writes WHERE thread_id > %(after)s ORDER BY thread_id OFFSET %(size)s LIMIT 1;
 
 -- name: is_head
@@ -106,7 +108,8 @@ LATERAL (
                ORDER BY checkpoint_id DESC LIMIT 1) END AS document
     UNION ALL
     SELECT 'write', checkpoint_ns, checkpoint_id, task_id, task_path, channel, type,
-           CASE WHEN idx <= -3 AND octet_length(blob) <= %(limit)s::int THEN blob END, age(xmin), NULL
+           CASE WHEN (idx <= -3 OR channel = '__pregel_tasks') AND octet_length(blob) <= %(limit)s::int THEN blob END,
+           age(xmin), NULL
     FROM checkpoint_writes w
     WHERE {from_head} AND (checkpoint_ns = '' OR idx <= -3 OR {is_head})
     UNION ALL
@@ -157,10 +160,9 @@ ORDER BY t.n;
 
 -- name: read_fates
 -- What became of questions. Two ordinary children of one checkpoint mean that two runs went on from it.
-SELECT w.ran, w.type, w.data, next.ts, next.steps, next.others, EXISTS (
-           SELECT FROM checkpoints
-           WHERE thread_id = t.thread_id AND checkpoint_ns = '' AND checkpoint_id > t.checkpoint_id
-             AND metadata ->> 'source' <> 'loop' OFFSET 0)
+SELECT w.ran, w.type, w.data, next.ts, next.steps, next.others, ARRAY(
+           SELECT DISTINCT metadata ->> 'source' FROM checkpoints
+           WHERE thread_id = t.thread_id AND checkpoint_ns = '' AND checkpoint_id > t.checkpoint_id)
 FROM unnest(%(threads)s::text[], %(namespaces)s::text[], %(checkpoints)s::text[], %(tasks)s::text[])
      WITH ORDINALITY AS t (thread_id, checkpoint_ns, checkpoint_id, task_id, n),
 LATERAL (

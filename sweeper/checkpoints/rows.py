@@ -11,6 +11,7 @@ from sweeper.model import Place
 INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"
 SENDS, BRANCH = "__pregel_tasks", "branch:to:"
 NULL_TASK = "00000000-0000-0000-0000-000000000000"  # holds what a caller wrote: a bare answer, an update
+DECODED = (INTERRUPT, RESUME, SENDS)  # the writes whose values matter
 NEWEST_FORMAT = 4
 _NOT_OUTPUT = {INTERRUPT, RESUME, ERROR, "__error_source_node__"}
 _PULL = re.compile(r"~__pregel_pull, (.+?)(?:, \d{10}|$)")
@@ -19,7 +20,7 @@ _SEND = re.compile(r"~__pregel_push, (\d{10})")
 
 class Write(NamedTuple):
     age: int  # transactions since it was written: the smaller, the newer
-    value: Any = None  # decoded for questions and answers only
+    value: Any = None
 
 
 @dataclass(slots=True)
@@ -84,6 +85,9 @@ class ThreadRows:
 
     def add(self, place: Place, path: str, channel: str, write: Write) -> None:
         task = self.tasks.get(place) or self.tasks.setdefault(place, Task(place, path))
+        task.path = task.path or path  # a saver that is wrapped for tracing may not be given it
+        if channel == SENDS and isinstance(write.value, list):  # a Send routes to a node, as an edge does
+            channel = f"{BRANCH}{write.value[0]}"
         task.writes[channel] = write
 
     def at_head(self, task: Task) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sweeper.checkpoints.decoding import Decoder
 from sweeper.checkpoints.pending import UNREADABLE_ID, interpret
-from sweeper.checkpoints.rows import INTERRUPT, NEWEST_FORMAT, RESUME, Head, ThreadRows, Write
+from sweeper.checkpoints.rows import DECODED, NEWEST_FORMAT, Head, ThreadRows, Write
 from sweeper.model import Attention, Fate, Key, Opaque, Place, State, Thread, Wait
 from sweeper.postgres import Params, Rows, named_sql
 
@@ -57,7 +57,7 @@ class Tables:
         triggers = []
         for _, kind, namespace, checkpoint_id, task_id, path, name, type_, data, age, document in rows:
             if kind == "write":
-                value = self._decode(type_, data) if name in (INTERRUPT, RESUME) else None
+                value = self._decode(type_, data) if name in DECODED else None
                 thread.add(Place(namespace, checkpoint_id, task_id), path, name, Write(age, value))
             elif kind == "head":
                 metadata = json.loads(document)
@@ -127,7 +127,8 @@ class Tables:
         return {key: self._fate(key, *row) for (key, _), row in zip(asked, rows, strict=True)}
 
     def _fate(self, key: Key, *row: Any) -> Fate:
-        ran, kind, data, ts, steps, others, restarted = row
+        ran, kind, data, ts, steps, others, sources = row
+        restarted = bool(set(sources) - {"loop"})
         answers = self._decode(kind, data) if kind else []
         stored = tuple(answers[key.ordinal : key.ordinal + 1]) if isinstance(answers, list) else ()
         try:
@@ -141,6 +142,7 @@ class Tables:
             ended_at=ended_at,
             forked=steps > 1,
             restarted=restarted,
+            new_input="input" in sources,
         )
 
 

@@ -59,10 +59,7 @@ def _database(config: Config) -> Findings:
                     f"a search takes {source.finder.busy:.1f} s or more; `sweeper index` would make it cheap",
                 )
             else:
-                yield (
-                    "ok",
-                    f"a search takes {source.finder.busy * 1000:.0f} ms, so the optional index would not pay",
-                )
+                yield ("ok", f"a search takes {source.finder.busy * 1000:.0f} ms, so the optional index would not pay")
         in_process = {name for name, graph in config.graphs.items() if graph.source}
         if not found.writable and any(p.final and config.graph_of(p) in in_process for p in config.policies):
             raise DatabaseError(
@@ -76,10 +73,7 @@ def _ledger(config: Config) -> Findings:
         version, name = ledger.version(), config.database.ledger_schema
         check_privileges(ledger.schema, version)
         status = ledger.threads.status() if version else None
-    yield (
-        "ok",
-        f"schema {name!r} has format {version}" if version else f"`sweeper run` will create schema {name!r}",
-    )
+    yield ("ok", f"schema {name!r} has format {version}" if version else f"`sweeper run` will create schema {name!r}")
     if status and status.scanned_at:
         level = "warn" if Backlog(status).is_stale(status.now) else "ok"
         yield level, f"the last good scan was {spell(status.now - status.scanned_at)} ago"
@@ -112,9 +106,6 @@ def _receivers(config: Config) -> Findings:
     check_receivers(config)
     for name, receiver in config.receivers.items():
         if receiver.url:
-            yield (
-                "ok",
-                f"{name}: settings for {service_name(receiver.url.get_secret_value())}; nothing was sent",
-            )
+            yield ("ok", f"{name}: settings for {service_name(receiver.url.get_secret_value())}; nothing was sent")
         else:
             yield (("ok", f"{name}: a signed webhook") if receiver.secret else ("warn", f"{name}: an unsigned webhook"))

@@ -86,7 +86,7 @@ def _items(config: Config, record: Record, thread: Thread) -> Iterator[Listed]:
     unfinished = {
         d.key: d
         for d in record.decisions
-        if d.state in ("running", "failed") or (d.state == "tripped" and d.head == thread.head)
+        if d.state in ("running", "given", "failed") or (d.state == "tripped" and d.head == thread.head)
     }
     for wait in thread.waits:
         state = State.STUCK if unfinished.pop(wait.key, None) else wait.state
@@ -126,14 +126,7 @@ def show(config: Config, filters: Filters, as_json: bool) -> None:
     print_table(
         ("THREAD", "TYPE", "NODE", "STATE", "WAITED", "PAYLOAD"),
         (
-            (
-                i.thread_id,
-                i.type,
-                i.node,
-                i.state,
-                "≤" * (not i.since_exact) + spell(now - i.since),
-                _brief(i.payload),
-            )
+            (i.thread_id, i.type, i.node, i.state, "≤" * (not i.since_exact) + spell(now - i.since), _brief(i.payload))
             for i in items
         ),
         "No wait fits these filters." if everything else "Nothing is waiting.",

@@ -71,9 +71,6 @@ def unpause(config: Config, policy: str | None) -> None:
 
 
 def index(config: Config) -> None:
-    with (
-        closing(open_source(config)) as source,
-        Console(stderr=True).status("Building; the agent can go on writing"),
-    ):
+    with closing(open_source(config)) as source, Console(stderr=True).status("Building; the agent can go on writing"):
         built = build_index(Schema(source.schema.database, config.database.schema_name))
     print(f"Built {INDEX}; the next scan uses it" if built else f"{INDEX} is already there")

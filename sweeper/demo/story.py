@@ -99,11 +99,7 @@ class _Story:
         with psycopg.connect(self._dsn, autocommit=True) as connection:
             for n, hours in enumerate((0.1, 0.4, 0.7, 2, 3, 5, 9, 14, 20, 27, 41, 60, 80, 130)):
                 name, thread = ("purchase", f"purchase-{100 + n}") if n % 3 else ("transfer", f"transfer-{100 + n}")
-                state = {
-                    "amount": 100_000 + 7_350 * n,
-                    "payee": f"ACCT-{2000 + 37 * n}",
-                    "po_id": f"PO-{2000 + n}",
-                }
+                state = {"amount": 100_000 + 7_350 * n, "payee": f"ACCT-{2000 + 37 * n}", "po_id": f"PO-{2000 + n}"}
                 self._graphs[name].invoke(state, _config(thread))
                 connection.execute(
                     "UPDATE checkpoints SET checkpoint = checkpoint || jsonb_build_object('ts', now() - %s * "

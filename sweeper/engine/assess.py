@@ -11,16 +11,7 @@ from typing import Any, NamedTuple
 from sweeper.checkpoints.pending import UNREADABLE_ID
 from sweeper.engine.endings import Ending, close, settle
 from sweeper.errors import Refused, describe
-from sweeper.ledger.records import (
-    Attempt,
-    Change,
-    Decision,
-    Record,
-    Status,
-    WaitRow,
-    pack_order,
-    unpack_order,
-)
+from sweeper.ledger.records import Attempt, Change, Decision, Record, Status, WaitRow, pack_order, unpack_order
 from sweeper.model import ABANDONED_AFTER, Attention, Fate, Key, Opaque, Order, State, Thread, Wait
 from sweeper.notify.compose import Subject
 from sweeper.plain import one_line
@@ -39,6 +30,11 @@ _UNPLANNED: dict[str, Any] = {
     "muted": False,
     "attention": None,
     "detail": None,
+}
+_DETACHED: dict[str, Any] = {
+    "state": State.STUCK,
+    "attention": Attention.DETACHED,
+    "detail": "update_state took the question away and its node is still due; invoke(None) asks it again",
 }
 _HIDDEN = {
     Attention.UNREADABLE: "the question is encrypted, pickled or in an unknown format",
@@ -72,13 +68,7 @@ class Assessment:
 
 
 def assess(
-    config: Config,
-    status: Status,
-    thread: Thread,
-    record: Record,
-    fates: Mapping[Key, Fate],
-    *,
-    claimed: bool = False,
+    config: Config, status: Status, thread: Thread, record: Record, fates: Mapping[Key, Fate], *, claimed: bool = False
 ) -> Assessment:
     """`claimed` says that due final steps are about to run, so their orders and notices are written down."""
     return _Assessor(config, status, thread, record, claimed).assess(fates)
@@ -86,13 +76,8 @@ def assess(
 
 class _Assessor:
     def __init__(self, config: Config, status: Status, thread: Thread, record: Record, claimed: bool) -> None:
-        self.config, self.status, self.thread, self.record, self.claimed = (
-            config,
-            status,
-            thread,
-            record,
-            claimed,
-        )
+        self.config, self.status, self.thread, self.record = config, status, thread, record
+        self.claimed = claimed
         self.now = status.now
         self.result = Assessment(thread, record, Change(record.thread))
         self.wake: list[datetime] = []
@@ -106,17 +91,19 @@ class _Assessor:
             wait, old, decision = waits.get(key), before.get(key), decisions.get(key)
             row: WaitRow | None = old or self._first_row(waits[key])
             assert row is not None
-            if decision and decision.by_timeout and decision.state == "running":
+            if decision and decision.is_unfinished:
                 row = self._unfinished(replace(row, policy=decision.policy), decision.order)
             elif not wait and not decision and row.attempt and row.attempt.posted:
                 row = self._unfinished(row, unpack_order(row.attempt.order))
+            elif key in fates and fates[key].detached and not (decision and decision.by_timeout):
+                row = replace(row, **{**_UNPLANNED, **_DETACHED})
             else:
                 if decision and decision.by_timeout and not decision.settled:
                     result.endings.append(settle(change, row, decision, self.now))
                     row = replace(row, attempt=None, setback=None)
                 elif not wait and self._has_ended(row):
                     result.endings += close(change, row, decision, self.thread, fates.get(key, Fate()), self.now)
-                row = self._guarded(wait, row, decision, is_new=old is None) if wait else None
+                row = self._safely(wait, row, decision, is_new=old is None) if wait else None
             if row is None:
                 change.closed.append(key)
                 continue
@@ -138,7 +125,7 @@ class _Assessor:
         if twin := next((row for row in self.record.waits if _is_same(row, wait)), None):
             return replace(twin, interrupt_id=wait.interrupt_id, ordinal=wait.ordinal, attempt=None, setback=None)
         since = min(wait.since, self.now) if wait.since_exact else self.now
-        looked_for = bool(wait.place.task_id) or wait.node in self.status.breakpoint_nodes
+        looked_for = not wait.place.is_breakpoint or wait.node in self.status.breakpoint_nodes
         if looked_for and self.status.complete_at:
             since = max(since, self.status.complete_at)
         # A question that appears while a timeout's decision is unsettled was raised by that timeout's run.
@@ -148,7 +135,7 @@ class _Assessor:
 
     def _has_ended(self, row: WaitRow) -> bool:
         """False if it has only changed its name, or is a breakpoint that no policy looks for any more."""
-        if not row.place.task_id and row.node not in self.config.breakpoints:
+        if row.place.is_breakpoint and row.node not in self.config.breakpoints:
             return False
         return row.interrupt_id != UNREADABLE_ID and not any(_is_same(row, wait) for wait in self.thread.waits)
 
@@ -163,7 +150,7 @@ class _Assessor:
             self.result.ready.append(Ready(row, order))
         return row
 
-    def _guarded(self, wait: Wait, row: WaitRow, decision: Decision | None, is_new: bool) -> WaitRow:
+    def _safely(self, wait: Wait, row: WaitRow, decision: Decision | None, is_new: bool) -> WaitRow:
         row = replace(row, **_UNPLANNED, state=wait.state, node=wait.node and one_line(wait.node))
         try:
             return self._open(wait, row, decision, is_new)
@@ -203,7 +190,7 @@ class _Assessor:
             return replace(row, overdue_at=None, deadline=None, attention=reason, detail=_HIDDEN[reason])
         if wait.state is State.STUCK or wait.failed:
             detail = "it was answered, and the run failed"
-        elif decision and decision.state != "running":
+        elif decision and decision.state != "given":
             detail = "it was answered, and the run ended without taking the answer"
         else:
             # With no decision to date it, `next_at` keeps the time at which the run is taken for dead.
@@ -279,8 +266,5 @@ class _Assessor:
 
 def _is_same(row: WaitRow, wait: Wait) -> bool:
     """One question under two ids: it has become readable or unreadable, or its id changes at every run."""
-    hidden = UNREADABLE_ID in (
-        row.interrupt_id[: len(UNREADABLE_ID)],
-        wait.interrupt_id[: len(UNREADABLE_ID)],
-    )
-    return bool(row.place.task_id) and row.place == wait.place and (hidden or row.ordinal == wait.ordinal)
+    hidden = UNREADABLE_ID in (row.interrupt_id[: len(UNREADABLE_ID)], wait.interrupt_id[: len(UNREADABLE_ID)])
+    return not row.place.is_breakpoint and row.place == wait.place and (hidden or row.ordinal == wait.ordinal)

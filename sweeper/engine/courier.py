@@ -114,12 +114,7 @@ class Courier:
         return webhook.post(self._context.http, receiver.webhook.get_secret_value(), secret, message)
 
     def _end(
-        self,
-        notices: Sequence[Notice],
-        records: dict[str, Record],
-        now: datetime,
-        outcome: str,
-        why: str | None,
+        self, notices: Sequence[Notice], records: dict[str, Record], now: datetime, outcome: str, why: str | None
     ) -> None:
         entries, unheard = [], set()
         for notice in notices:

@@ -129,11 +129,7 @@ class Finisher:
     def _conclude(self, group: list[Ready], result: Result, conclusion: Conclusion) -> None:
         """A success or a trip gets its audit row when the decision is settled; the rest get theirs here."""
         context, outcome = self._context, result.outcome
-        conclusion.refund = bool(conclusion.policies) and outcome in (
-            Outcome.REFUSED,
-            Outcome.GONE,
-            Outcome.BUSY,
-        )
+        conclusion.refund = bool(conclusion.policies) and outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY)
         if outcome in (Outcome.DONE, Outcome.TRIPPED):
             conclusion.waits = {item.row.key: None for item in group}
             conclusion.success = outcome is Outcome.DONE or None

@@ -1,12 +1,16 @@
 """Bring the ledger up to date with some threads: read it, read the tables, assess, write back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from sweeper.checkpoints.rows import steps
 from sweeper.engine.assess import Assessment, assess
 from sweeper.engine.context import Context, read_threads
 from sweeper.errors import BadData
+from sweeper.ledger.records import Record
 from sweeper.logs import log
 from sweeper.metrics import NO_POLICY
+from sweeper.model import Fate, Key, Thread
 
 TRIES = 3
 
@@ -36,13 +40,7 @@ def _once(context: Context, thread_ids: Sequence[str], claimed: bool) -> list[As
     # The ledger first: whoever learns more of a thread after this raises its revision, and our write fails.
     status, records = context.ledger.threads.read(thread_ids)
     pairs = list(zip(read_threads(config, context.source, thread_ids), records, strict=True))
-    unexplained = [
-        (row.key, row.place)
-        for thread, record in pairs
-        for row in record.waits
-        if thread.wait(row.key) is None and ((decision := record.decision(row.key)) is None or decision.settled)
-    ]
-    fates = context.source.tables.fates(unexplained)
+    fates = _fates(context, pairs)
     assessments = [assess(config, status, thread, record, fates, claimed=claimed) for thread, record in pairs]
     digests = {name: r.digest.total_seconds() for name, r in config.receivers.items() if r.digest}
     won = context.ledger.threads.commit([a.change for a in assessments if a.is_news], digests)
@@ -55,6 +53,25 @@ def _once(context: Context, thread_ids: Sequence[str], claimed: bool) -> list[As
     return [a for a in assessments if a.thread.id in won or not a.is_news]
 
 
+def _fates(context: Context, pairs: list[tuple[Thread, Record]]) -> dict[Key, Fate]:
+    """Of the waits that have gone with no decision to say how."""
+    tables = context.source.tables
+    gone = [
+        (thread, row)
+        for thread, record in pairs
+        for row in record.waits
+        if thread.wait(row.key) is None
+        and ((decision := record.decision(row.key)) is None or decision.settled or decision.action == "input")
+    ]
+    fates = tables.fates([(row.key, row.place) for _, row in gone])
+    edited = [row for thread, row in gone if thread.was_edited and not row.place.is_breakpoint]
+    for row, thread in zip(edited, tables.read([row.thread_id for row in edited], None), strict=True):
+        callers = [node for node, _ in steps(row.place.namespace)]
+        if any(wait.node == (callers[0] if callers else row.node) for wait in thread.pauses):
+            fates[row.key] = replace(fates[row.key], detached=True)
+    return fates
+
+
 def _announce(context: Context, assessment: Assessment) -> None:
     context.report(assessment.change.audit)
     for ending in assessment.endings:
@@ -65,9 +82,5 @@ def _announce(context: Context, assessment: Assessment) -> None:
     for row in assessment.change.waits:
         if row.attention and row.attention != before.get(row.key):
             log.warning(
-                "attention",
-                reason=row.attention,
-                thread_id=row.thread_id,
-                policy=row.policy,
-                detail=row.detail,
+                "attention", reason=row.attention, thread_id=row.thread_id, policy=row.policy, detail=row.detail
             )

@@ -23,12 +23,7 @@ class Controls:
         return rows[0][0] if rows else None
 
     def finish_scan(
-        self,
-        replica: str,
-        rest: timedelta,
-        lease: timedelta,
-        complete_at: datetime | None,
-        nodes: Collection[str],
+        self, replica: str, rest: timedelta, lease: timedelta, complete_at: datetime | None, nodes: Collection[str]
     ) -> None:
         params = {"replica": replica, "rest": rest, "lease": lease, "complete_at": complete_at}
         self._run(SQL["finish_scan"], {**params, "nodes": list(nodes)})

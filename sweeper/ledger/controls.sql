@@ -65,7 +65,7 @@ UPDATE waits
 SET chain = 0,
     released_at = CASE WHEN (interrupt_id, ordinal) IN (SELECT * FROM lifted) THEN clock() ELSE released_at END
 WHERE thread_id = %(thread)s;
-UPDATE decisions SET alarm = NULL, attempts = least(attempts, 1), binding = binding AND state <> 'tripped'
+UPDATE decisions SET alarm = NULL, attempts = least(attempts, 1), binding = binding AND state = 'running'
 WHERE thread_id = %(thread)s;
 DELETE FROM notices WHERE thread_id = %(thread)s AND failed_at IS NOT NULL;
 {note};

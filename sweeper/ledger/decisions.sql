@@ -40,7 +40,7 @@ WITH ended AS (
         binding = binding AND %(state)s <> 'superseded',
         alarm = CASE WHEN %(state)s = 'tripped' THEN 'tripped' END,
         check_at = CASE WHEN action IN ('reject', 'approve') AND %(state)s <> 'superseded' THEN clock() END
-    WHERE {is_given} AND state IN ('running', 'failed')
+    WHERE {is_given} AND state IN ('running', 'given')
     RETURNING policy
 ), halted AS (
     UPDATE policies SET halted = %(detail)s, proven = false
@@ -53,7 +53,7 @@ SELECT clock(), name, 'halt', 'done', 'sweeper', %(detail)s FROM halted;
 -- name: withdraw
 -- For a decision whose answer certainly reached nobody.
 {touch};
-DELETE FROM decisions WHERE {is_given} AND state = 'running' AND attempts = 1;
+DELETE FROM decisions WHERE {is_given} AND state IN ('running', 'given') AND attempts = 1;
 WITH entries AS ({given_entries}) {add_audit};
 
 -- name: unbind

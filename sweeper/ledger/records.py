@@ -103,7 +103,8 @@ class WaitRow(Keyed):
         )
 
 
-DecisionState = Literal["running", "done", "failed", "tripped", "superseded"]
+# A timeout's is running, then done, tripped or superseded. A person's is given, and failed if its run did.
+DecisionState = Literal["running", "done", "tripped", "superseded", "given", "failed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +127,11 @@ class Decision(Keyed):
     @property
     def by_timeout(self) -> bool:
         return self.action in FINAL_ACTIONS
+
+    @property
+    def is_unfinished(self) -> bool:
+        """A timeout's, whose run is under way or has died."""
+        return self.state == "running"
 
     @property
     def order(self) -> Order:
@@ -152,6 +158,10 @@ class Record:
     thread: ThreadRow
     waits: tuple[WaitRow, ...] = ()
     decisions: tuple[Decision, ...] = ()
+
+    @property
+    def unfinished(self) -> list[Decision]:
+        return [decision for decision in self.decisions if decision.is_unfinished]
 
     def decision(self, key: Key) -> Decision | None:
         return next((decision for decision in self.decisions if decision.key == key), None)

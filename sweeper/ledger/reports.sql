@@ -46,7 +46,7 @@ SELECT (SELECT count(*) FROM waits WHERE {is_selected}),
 
 -- name: unfinished
 -- Threads that a scan of LangGraph's tables may no longer find.
-SELECT thread_id FROM decisions WHERE state = 'running' AND action NOT IN ('answer', 'input') OR alarm = 'tripped';
+SELECT thread_id FROM decisions WHERE state = 'running' OR alarm = 'tripped';
 
 -- name: read_audit
 SELECT at, id, to_json(a)::text FROM audit a

@@ -54,17 +54,7 @@ class Subject:
         }
         title = one_line(self._fill(step.title) or f"{_HEADLINES[step.action]}: {kind}", 150)
         return [
-            Notice(
-                *wait.key,
-                f"msg_{uuid.uuid4().hex}",
-                receiver,
-                step.action,
-                self.policy.name,
-                title,
-                data,
-                due,
-                now,
-            )
+            Notice(*wait.key, f"msg_{uuid.uuid4().hex}", receiver, step.action, self.policy.name, title, data, due, now)
             for receiver in dict.fromkeys(step.notify or ([] if step.is_final else [LOG]))
         ]
 
@@ -113,10 +103,7 @@ def message_of(notices: Sequence[Notice]) -> Message:
     if len(notices) == 1:
         return Message(message_id, first.action, first.queued_at, first.title, first.data)
     title = f"{len(notices)} notices about waiting approvals"
-    lines = [
-        f"{title}:",
-        *("- " + one_line(n.data["text"].replace("\n", " | "), 300) for n in notices[:DIGEST_LINES]),
-    ]
+    lines = [f"{title}:", *("- " + one_line(n.data["text"].replace("\n", " | "), 300) for n in notices[:DIGEST_LINES])]
     if len(notices) > DIGEST_LINES:
         lines.append(f"and {len(notices) - DIGEST_LINES} more.")
     members = [{"type": f"sweeper.{notice.action}", "data": notice.data} for notice in notices]

@@ -11,12 +11,7 @@ from sweeper.model import Attention, Wait
 from sweeper.policy.shapes import inbox_requests, shape_of
 
 MESSAGE = "The request timed out: nobody approved it in time, so the tool was not run."
-_INBOX_FLAGS = {
-    "accept": "allow_accept",
-    "edit": "allow_edit",
-    "ignore": "allow_ignore",
-    "response": "allow_respond",
-}
+_INBOX_FLAGS = {"accept": "allow_accept", "edit": "allow_edit", "ignore": "allow_ignore", "response": "allow_respond"}
 _APPROVALS = ("approve", "accept", "edit")
 
 

@@ -62,7 +62,7 @@ class Facts:
 
     @property
     def is_breakpoint(self) -> bool:
-        return not self.wait.place.task_id
+        return self.wait.place.is_breakpoint
 
     @cached_property
     def type(self) -> str | None:

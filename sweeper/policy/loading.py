@@ -52,11 +52,7 @@ def load(path: Path, environment: Mapping[str, str] | None = None, *, offline: b
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **schema,
-        "patternProperties": {"^x-": {}},
-    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "patternProperties": {"^x-": {}}}
 
 
 def _validate(document: Document, folder: Path, offline: bool) -> Config | None:
@@ -125,7 +121,7 @@ def _explain(error: ErrorDetails) -> Iterator[tuple[Location, str]]:
     elif error["type"] == "missing":
         yield location, "this key is required; add it"
     elif error["type"] == "literal_error":
-        choices = re.findall(r"\w+", error["ctx"]["expected"].replace(" or ", " "))
+        choices = dict.fromkeys(re.findall(r"\w+", error["ctx"]["expected"].replace(" or ", " ")))
         yield location, f'"{error["input"]}" is not known here; {suggest(str(error["input"]), choices)}'
     else:
         yield location, _EXPECTED.get(error["type"], error["msg"][0].lower() + error["msg"][1:])
@@ -145,10 +141,7 @@ def _warnings(config: Config) -> Iterator[tuple[Location, str]]:
     for index, policy in enumerate(config.policies):
         for earlier in config.policies[:index]:
             if (earlier.breakpoints or not policy.breakpoints) and covers(earlier.match, policy.match):
-                yield (
-                    ("policies", index),
-                    f'"{earlier.name}" matches all that this one does, first; move this one up',
-                )
+                yield (("policies", index), f'"{earlier.name}" matches all that this one does, first; move this one up')
                 break
     year = datetime.now(UTC).year
     for name, calendar in config.calendars.items():

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any
+from unicodedata import normalize
 
 from sweeper.model import Opaque
 from sweeper.policy.facts import MISSING, BadValue, Facts
@@ -105,7 +106,8 @@ def _equals(wanted: Any, value: Any) -> Maybe:
     if isinstance(wanted, str):
         if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
             return True if wanted == "*" else None
-        return str(value) == wanted or fnmatchcase(str(value), wanted)
+        text, pattern = normalize("NFC", str(value)), normalize("NFC", wanted)  # é is stored in two ways
+        return text == pattern or fnmatchcase(text, pattern)
     number = as_number(value)
     return None if number is None else number == as_number(wanted)
 

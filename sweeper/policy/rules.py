@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
+from unicodedata import normalize
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from sweeper.model import FINAL_ACTIONS
 from sweeper.policy import templates
@@ -96,7 +97,7 @@ class Step(Section):
 
 
 class Policy(Section):
-    name: str = Field(min_length=1, max_length=100)
+    name: Annotated[str, AfterValidator(lambda name: normalize("NFC", name))] = Field(min_length=1, max_length=100)
     match: dict[FieldPath, Condition]
     """All keys must hold. The first policy that matches a wait governs it."""
     graph: GraphName | None = None
@@ -170,10 +171,7 @@ class Policy(Section):
         if BREAKPOINT in self.types:
             nodes = _values(self.match.get("node"))
             if not nodes or any(not isinstance(node, str) or GLOB.search(node) for node in nodes):
-                yield (
-                    ("match",),
-                    "a breakpoint policy must name the node that would run next: add `node: NAME`",
-                )
+                yield (("match",), "a breakpoint policy must name the node that would run next: add `node: NAME`")
             if action in ("reject", "approve"):
                 yield where, f"resuming a breakpoint runs its node, so it cannot take {action}; use expire"
         if action == "approve" and not context.get("allow_approve"):

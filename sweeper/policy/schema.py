@@ -161,7 +161,7 @@ class Audit(Section):
 class Config(Section):
     """langgraph-sla-sweeper's configuration."""
 
-    version: Literal[1] = 1
+    version: Literal[1, "1"] = 1
     database: DatabaseSection
     type_field: str = Field(default="type", min_length=1)
     """Where in a payload its type is."""

@@ -37,13 +37,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 def _tool_messages(calls: list[dict[str, Any]], content: str = "Not run: nobody approved it in time.") -> Any:
     """A reply to each pending tool call, without which a model refuses the history."""
     return [
-        {
-            "role": "tool",
-            "tool_call_id": call["id"],
-            "name": call["name"],
-            "content": content,
-            "status": "error",
-        }
+        {"role": "tool", "tool_call_id": call["id"], "name": call["name"], "content": content, "status": "error"}
         for call in calls
     ]
 

@@ -21,6 +21,14 @@ _PAST = {
 }
 
 
+@dataclass(frozen=True)
+class Call:
+    resume: Any  # None if the caller gave none
+    jumps: bool  # it has a `goto`
+    pinned: str | None  # the checkpoint that it names
+    at_breakpoint: bool  # the thread may stand at one, which any resume would release
+
+
 @dataclass
 class Admission:
     resume: Any  # for the Command; None if the caller gave none
@@ -62,15 +70,14 @@ def refuse(decision: Decision, open_ids: Iterable[str] = (), advice: str = "") -
     )
 
 
-def admit(thread: Thread, record: Record, resume: Any, pinned: str | None) -> Admission:
-    """Raises `AlreadyDecided`. `pinned` is the checkpoint that the caller asked for, if any."""
+def admit(thread: Thread, record: Record, call: Call) -> Admission:
+    """Raises `AlreadyDecided`."""
     taken = {decision.key: decision for decision in timeouts(record)}
-    questions = [wait for wait in thread.waits if wait.place.task_id]
-    paused = [wait for wait in thread.waits if not wait.place.task_id]
+    resume, questions = call.resume, thread.questions
     open_ids = [w.interrupt_id for w in questions if w.state is State.WAITING and w.key not in taken]
-    replay = pinned is not None and pinned not in thread.heads.values()
+    replay = call.pinned is not None and call.pinned not in thread.heads.values()
     for decision in taken.values():
-        if advice := _bars_every_run(decision, thread, pinned if replay else None):
+        if advice := _bars_every_run(decision, thread, call, replay):
             refuse(decision, advice=advice)
 
     admission = Admission(resume, by_id=is_by_id(resume))
@@ -88,7 +95,7 @@ def admit(thread: Thread, record: Record, resume: Any, pinned: str | None) -> Ad
                 continue
             # It is left out of the map, because a task's first id would answer its next question.
             if about and not replay:
-                _check_retry(about[-1], answer, open_ids, at_breakpoint=bool(paused))
+                _check_retry(about[-1], answer, open_ids, at_breakpoint=call.at_breakpoint)
             admission.retries += [wait] if wait else []
     elif resume is not None:
         for decision in reversed(taken.values()):
@@ -102,23 +109,24 @@ def admit(thread: Thread, record: Record, resume: Any, pinned: str | None) -> Ad
                     _check_retry(earlier, resume, open_ids, at_breakpoint=False)
     if replay:  # time travel, on purpose: it forks the thread, and decides nothing that is open now
         return Admission(resume)
-    admission.answers += [(wait, None) for wait in paused]  # any resume releases them
+    admission.answers += [(wait, None) for wait in thread.pauses]  # any resume releases them
     return admission
 
 
-def _bars_every_run(decision: Decision, thread: Thread, replayed: str | None) -> str | None:
-    edited = decision.binding and thread.metadata.get("source") == "update"
-    wait = thread.wait(decision.key)
-    if decision.state == "tripped" and (edited or decision.head == thread.head):
+def _bars_every_run(decision: Decision, thread: Thread, call: Call, replay: bool) -> str | None:
+    wait, expired = thread.wait(decision.key), decision.action == "expire"
+    if decision.state == "tripped" and decision.head == thread.head:
         return ", and that run was stopped before a node that it must never run; send new input"
-    if decision.action == "expire":
-        ended = decision.order.close and decision.state == "done"
-        if not ended and (edited or decision.order.close or (wait and wait.state is State.PAUSED)):
-            return "; send new input, or have an operator release the thread"
-    elif decision.state == "running" and not any(wait.place.task_id for wait in thread.waits):
+    if decision.is_unfinished and (expired or not thread.questions):
         return ", and that run is yet to be finished"
-    if replayed in (decision.head, decision.place.checkpoint_id):
+    # With no answer, even a run pinned to the head forks the thread and asks its questions anew.
+    if (replay or call.resume is None) and call.pinned in (decision.head, decision.place.checkpoint_id):
         return ", and a run from that checkpoint would decide it again"
+    # An edit of the state or a jump approves as well as an answer does, and carries no id to go by.
+    steered = call.jumps or (thread.was_edited and bool(thread.waits))
+    slipped = expired and not decision.order.close and wait is None
+    if (wait and wait.state is State.PAUSED) or (decision.binding and (steered or slipped)):
+        return "; send new input, or have an operator release the thread"
     return None
 
 
@@ -126,5 +134,5 @@ def _check_retry(earlier: Decision, answer: Any, open_ids: Sequence[str], at_bre
     """The same answer again is a retry. Another one is late: LangGraph would go on with the first."""
     if earlier.by_timeout:
         return
-    if earlier.content != digest(answer) or (at_breakpoint and earlier.state == "done"):
+    if earlier.content != digest(answer) or at_breakpoint:
         refuse(earlier, open_ids)

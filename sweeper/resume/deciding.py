@@ -52,14 +52,7 @@ def decide(ledger: Ledger, lock: Lock, thread: Thread, orders: Sequence[Order], 
     return decisions
 
 
-def trip(ledger: Ledger, decisions: Sequence[Decision], thread: Thread, stopped: str | None = None) -> Result | None:
-    """Record a trip if the run was stopped at a `never_run` node, or has routed to one.
-
-    The second happens while a parallel question keeps the step open: the node would start in somebody else's run.
-    """
-    routed = {node for d in decisions for node in thread.chosen_after(d.place) & set(d.order.never_run)}
-    if not (node := stopped or min(routed, default=None)):
-        return None
+def trip(ledger: Ledger, decisions: Sequence[Decision], thread: Thread, node: str) -> Result:
     detail = f'the answer led to "{node}", which never_run forbids; the graph may have read it as a yes'
     ledger.decisions.finish([decision.key for decision in decisions], "tripped", detail, thread.head)
     return Result(Outcome.TRIPPED, Attention.TRIPPED, detail)

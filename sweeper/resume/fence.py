@@ -17,11 +17,7 @@ class Fence(BaseCallbackHandler):
     run_inline = True
 
     def __init__(
-        self,
-        never_run: Collection[str],
-        gates: Collection[str],
-        held: Collection[str],
-        begun: Collection[str],
+        self, never_run: Collection[str], gates: Collection[str], held: Collection[str], begun: Collection[str]
     ) -> None:
         self._never_run = never_run
         self._gates = gates

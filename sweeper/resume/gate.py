@@ -18,10 +18,11 @@ from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Decision, Record, WaitRow
 from sweeper.model import Entry, Key, State, Thread, Wait
 from sweeper.plain import one_line, storable
-from sweeper.resume.admission import Admission, admit, digest, is_by_id, refuse, timeouts
+from sweeper.resume.admission import Admission, Call, admit, digest, is_by_id, refuse, timeouts
 from sweeper.resume.agent import Agent
 from sweeper.resume.deciding import LOCK_BRIEFLY, trip
 from sweeper.resume.internals import Graph
+from sweeper.resume.nodes import forbidden_route, has_breakpoints
 from sweeper.resume.view import Lens, view
 
 log = logging.getLogger("sweeper.guard")
@@ -69,16 +70,18 @@ class Gate:
         """
         passage = Passage(request.agent.graph, given)
         claims: list[Key] = []
+        lifted: list[Key] = []
         started = time.monotonic()
         if started < self._skip_until:
             return passage
         try:
             self._note()
             if self._ledger.decisions.is_contested(request.thread_id):
-                passage.leave = partial(self._leave_superseding, request, claims)
-                self._claim_open_waits(request, claims, is_input)
+                passage.leave = partial(self._leave_superseding, request, claims, lifted)
+                binding = self._claim_open_waits(request, claims)
+                lifted += binding if is_input else []
         except GuardUnavailable as error:
-            self._leave_superseding(request, claims, error)
+            self._leave_superseding(request, claims, lifted, error)
             raise
         except DatabaseError as error:
             log.warning("going ahead without the ledger: %s", error)
@@ -86,32 +89,35 @@ class Gate:
                 self._skip_until = time.monotonic() + REST_AFTER_OUTAGE
         return passage
 
-    def _claim_open_waits(self, request: Request, claims: list[Key], is_input: bool) -> None:
+    def _claim_open_waits(self, request: Request, claims: list[Key]) -> list[Key]:
+        """Gives the timeouts that bind the thread."""
         decisions = self._ledger.decisions
-        for _ in self._tries(request):
+        for _ in self._tries():
             status, (record,) = self._ledger.threads.read([request.thread_id])
             wanted = [
-                Decision(*row.key, "input", row.place, record.thread.head, status.now, request.actor)
+                Decision(*row.key, "input", row.place, record.thread.head, status.now, request.actor, state="given")
                 for row in record.waits
                 if record.decision(row.key) is None
             ]
             won = decisions.decide(wanted)
             claims += won
-            if any(decision.state == "running" for decision in timeouts(record)):
+            if record.unfinished:
                 with decisions.lock(request.thread_id, LOCK_BRIEFLY) as lock:
                     if lock.held:  # so its process has died, and this run leaves nothing to recover
                         (thread,) = request.agent.tables.read([request.thread_id], None)
-                        for dead in (d for d in timeouts(lock.record) if d.state == "running"):
+                        for dead in lock.record.unfinished:
                             decisions.finish([dead.key], "superseded" if thread.wait(dead.key) else "done")
             elif len(won) == len(wanted):
-                decisions.unbind([d.key for d in record.decisions if d.binding and is_input])
-                return
+                return [decision.key for decision in record.decisions if decision.binding]
+        raise self._overdue(request)
 
-    def _leave_superseding(self, request: Request, claims: list[Key], error: BaseException | None) -> None:
+    def _leave_superseding(
+        self, request: Request, claims: list[Key], lifted: list[Key], error: BaseException | None
+    ) -> None:
         with _logging_failure():
             thread = request.agent.tables.read([request.thread_id], None)[0] if error else Thread("")
             self._ledger.decisions.withdraw([key for key in claims if thread.wait(key)])
-            self._ledger.decisions.finish([key for key in claims if not thread.wait(key)], "done")
+            self._ledger.decisions.unbind([] if error else lifted)  # else the tables will tell whether it got in
 
     def _resume(self, request: Request, given: Command[Any] | None) -> Passage:
         resume = given.resume if given else None
@@ -119,7 +125,11 @@ class Gate:
         with ExitStack() as stack:
             lock = self._lock(stack, request, resume)
             (thread,) = request.agent.tables.read([request.thread_id], None)
-            admission = admit(thread, self._mend(lock.record, thread), resume, request.pinned)
+            at_breakpoint = bool(thread.pauses) and has_breakpoints(request.agent.graph)
+            call = Call(resume, bool(given and given.goto), request.pinned, at_breakpoint)
+            admission = admit(thread, self._mend(request, lock.record, thread), call)
+            if lock.record.unfinished and thread.pauses:
+                raise GuardUnavailable(f"a timeout's run on thread {thread.id!r} is yet to be finished; try again")
             self._decide(request, lock, thread, admission)
             # Carrying on after a person's own bare answer was cut short is the one use of a stored one.
             retrying = resume is None and any(wait.state is State.IN_FLIGHT for wait in thread.waits)
@@ -131,7 +141,7 @@ class Gate:
             )
 
     def _lock(self, stack: ExitStack, request: Request, resume: Any) -> Lock:
-        for _ in self._tries(request):
+        for _ in self._tries():
             with ExitStack() as attempt:
                 lock = attempt.enter_context(self._ledger.decisions.lock(request.thread_id, LOCK_FOR))
                 if lock.held:
@@ -140,27 +150,37 @@ class Gate:
             for decision in timeouts(lock.record):
                 if is_by_id(resume) and decision.interrupt_id in resume:
                     refuse(decision)
-        raise AssertionError
+        raise self._overdue(request)
 
-    def _tries(self, request: Request) -> Iterator[None]:
+    def _tries(self) -> Iterator[None]:
         deadline, pause = time.monotonic() + self._wait, 0.005
         while time.monotonic() < deadline:
             yield
             time.sleep(pause := min(pause * 2, 0.25))
-        raise GuardUnavailable(f"another run has had thread {request.thread_id!r} for {self._wait:g} s; try again")
 
-    def _mend(self, record: Record, thread: Thread) -> Record:
-        """Close the books of a timeout that died after it reached the next question, as recovery would."""
-        dead = [d for d in timeouts(record) if d.state == "running" and d.action != "expire"]
-        if not dead:
+    def _overdue(self, request: Request) -> GuardUnavailable:
+        return GuardUnavailable(f"another run has had thread {request.thread_id!r} for {self._wait:g} s; try again")
+
+    def _mend(self, request: Request, record: Record, thread: Thread) -> Record:
+        """Bring the record up to date with what the tables show, as the daemon or an earlier run would have."""
+        agent, decisions = request.agent, self._ledger.decisions
+        binding = [decision for decision in record.decisions if decision.binding]
+        if not binding:
             return record
-        if not trip(self._ledger, dead, thread) and any(wait.place.task_id for wait in thread.waits):
-            self._ledger.decisions.finish([d.key for d in dead if not thread.wait(d.key)], "done")
+        fates = agent.tables.fates([(decision.key, decision.place) for decision in binding])
+        decisions.unbind([key for key, fate in fates.items() if fate.new_input])
+        dead = [decision for decision in record.unfinished if decision.action != "expire"]
+        if node := forbidden_route(agent.graph, thread, [(d.order, d.place) for d in dead]):
+            trip(self._ledger, dead, thread, node)
+        elif thread.questions and not thread.pauses:  # it died after it had reached the next question
+            decisions.finish([d.key for d in dead if not thread.wait(d.key)], "done")
         return self._ledger.threads.read([thread.id])[1][0]
 
     def _decide(self, request: Request, lock: Lock, thread: Thread, admission: Admission) -> None:
         decisions = [
-            Decision(*wait.key, "answer", wait.place, thread.head, lock.now, request.actor, content=digest(answer))
+            Decision(
+                *wait.key, "answer", wait.place, thread.head, lock.now, request.actor, None, digest(answer), "given"
+            )
             for wait, answer in admission.answers
         ]
         encrypted = hasattr(request.agent.saver.serde, "cipher")
@@ -196,11 +216,10 @@ class Gate:
                 unused = [wait for wait in waits if wait.key in still]
             entries = [_entry(request, lock, wait, "withdrawn") for wait in unused]
             self._ledger.decisions.withdraw([wait.key for wait in unused], entries)
-            used = [wait for wait in waits if wait not in unused]
-            failure = type(error).__name__ if error else None
-            broke = error is not None and not isinstance(error, GeneratorExit)
-            entries = [_entry(request, lock, wait, "failed", detail=failure) for wait in used if broke]
-            self._ledger.decisions.finish([w.key for w in used], "failed" if error else "done", failure, audit=entries)
+            if error and (used := [wait for wait in waits if wait not in unused]):  # a success needs no record
+                failure, closed = type(error).__name__, isinstance(error, GeneratorExit)
+                entries = [] if closed else [_entry(request, lock, wait, "failed", detail=failure) for wait in used]
+                self._ledger.decisions.finish([wait.key for wait in used], "failed", failure, audit=entries)
 
     def _note(self) -> None:
         """Create the ledger if the daemon never has, and now and then leave a mark for `doctor`."""

@@ -20,8 +20,8 @@ from sweeper.policy import schema
 from sweeper.resume import internals
 from sweeper.resume.agent import plain_class
 from sweeper.resume.internals import Graph
+from sweeper.resume.nodes import unknown_nodes
 from sweeper.resume.run import Options, stored_values
-from sweeper.resume.survey import unknown_nodes
 
 
 class Host:

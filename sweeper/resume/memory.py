@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from sweeper.checkpoints.decoding import Decoder
 from sweeper.checkpoints.pending import interpret
-from sweeper.checkpoints.rows import BRANCH, INTERRUPT, RESUME, SENDS, Head, ThreadRows, Write
+from sweeper.checkpoints.rows import BRANCH, DECODED, SENDS, Head, ThreadRows, Write
 from sweeper.model import Place, Thread
 
 
@@ -32,7 +32,7 @@ class RecordingSaver(InMemorySaver):
         where, age = config["configurable"], -next(self._ticks)
         place = Place(where.get("checkpoint_ns", ""), where["checkpoint_id"], task_id)
         for channel, value in writes:
-            write = Write(age, self.plain(value) if channel in (INTERRUPT, RESUME) else None)
+            write = Write(age, self.plain(value) if channel in DECODED else None)
             self.log.append((where["thread_id"], place, task_path, channel, write))
         super().put_writes(config, writes, task_id, task_path)
 

@@ -25,6 +25,7 @@ from sweeper.plain import jsonable
 from sweeper.policy.answers import check_answer
 from sweeper.resume.agent import Agent
 from sweeper.resume.deciding import decide, trip, undecided
+from sweeper.resume.nodes import forbidden_route
 from sweeper.resume.run import Moved, Options, Run
 
 
@@ -41,7 +42,7 @@ class Protocol:
             with self.ledger.decisions.lock(orders[0].thread_id, self.lock_for) as lock:
                 if not lock.held:
                     return Result(Outcome.BUSY, detail="another run has the thread")
-                if unfinished := [d for d in lock.record.decisions if d.by_timeout and d.state == "running"]:
+                if unfinished := lock.record.unfinished:
                     result = self._recover(unfinished)
                     asked = {order.key for order in orders} & {decision.key for decision in unfinished}
                     return result if asked else Result(Outcome.BUSY, detail="an earlier decision came first")
@@ -66,10 +67,9 @@ class Protocol:
         if not orders[0].close:
             _check_questions(lock, thread, orders)
         run.check()
-        newest = max(wait.since for wait in thread.waits)
-        if any(wait.state is State.IN_FLIGHT for wait in thread.waits) or (
-            run.survey.unstarted and lock.now < newest + ABANDONED_AFTER and not orders[0].close
-        ):
+        recent = thread.active_at is not None and lock.now < thread.active_at + ABANDONED_AFTER
+        in_flight = any(wait.state is State.IN_FLIGHT for wait in thread.waits)
+        if in_flight or (recent and run.survey.unstarted and not orders[0].close):
             return Result(Outcome.BUSY, detail="another branch of the thread may still be running")
         if not (decisions := decide(self.ledger, lock, thread, orders, "running")):
             return Result(Outcome.BUSY, detail="somebody else decided first")
@@ -82,23 +82,24 @@ class Protocol:
         if lost := [d for d in decisions if not closing and _went_to_another(d, thread, fates[d.key])]:
             self.ledger.decisions.finish([d.key for d in lost], "superseded", "somebody answered without the guard")
             return self._recover(rest) if (rest := [d for d in decisions if d not in lost]) else Result(Outcome.GONE)
-        if tripped := trip(self.ledger, decisions, thread):
-            return tripped
+        if node := self._forbidden_route(decisions, thread):
+            return trip(self.ledger, decisions, thread, node)
         own = [wait for decision in decisions if (wait := thread.wait(decision.key))]
         if any(wait.state is State.IN_FLIGHT for wait in own):
             return Result(Outcome.BUSY, Attention.STUCK, "an answer given without the guard is in flight")
+        survey = run.survey
         if closing:
-            unfinished = bool(own or (run.survey.tasks and thread.metadata.get("source") == "update"))
+            unfinished = bool(own or (survey.tasks and thread.was_edited))
         else:
-            at_rest = thread.waits or any(fate.restarted for fate in fates.values())
-            unfinished = bool(own or (not at_rest and run.survey.tasks and not run.survey.held))
+            answered_since = any(wait.state in (State.STUCK, State.IN_FLIGHT) for wait in thread.waits)
+            taken_over = answered_since or any(fate.restarted for fate in fates.values())
+            unfinished = bool(own) or (run.is_half_done() and not taken_over)
         if not unfinished:
             self.ledger.decisions.finish([d.key for d in decisions], "done")
             return Result(Outcome.DONE)
         if decisions[0].attempts >= decisions[0].order.max_attempts:
             raise Refused(Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; `release` tries again")
-        if run.survey:
-            self.ledger.decisions.count_attempt([d.key for d in decisions])
+        self.ledger.decisions.count_attempt([d.key for d in decisions])
         # A question whose answer is stored must not get it again: it would go to the next one.
         open_keys = {wait.key for wait in own if wait.state is State.WAITING}
         return self._run(run, decisions, [d.order for d in decisions if d.key in open_keys], first=False)
@@ -118,8 +119,8 @@ class Protocol:
         if isinstance(failure, Moved):
             raise failure
         (after,) = self.agent.tables.read([run.thread.id])
-        if tripped := trip(self.ledger, decisions, after, run.tripped):
-            return tripped
+        if node := run.tripped or self._forbidden_route(decisions, after):
+            return trip(self.ledger, decisions, after, node)
         if isinstance(failure, psycopg.OperationalError):
             return Result(Outcome.REFUSED, Attention.STUCK, f"a database went away: {describe(failure)}")
         if failure:
@@ -129,6 +130,9 @@ class Protocol:
             return Result(Outcome.FAILED, Attention.STUCK, "the graph ran, but the question is still open")
         self.ledger.decisions.finish(keys, "done")
         return Result(Outcome.DONE)
+
+    def _forbidden_route(self, decisions: list[Decision], thread: Thread) -> str | None:
+        return forbidden_route(self.agent.graph, thread, [(d.order, d.place) for d in decisions])
 
 
 def _check_questions(lock: Lock, thread: Thread, orders: Sequence[Order]) -> None:

@@ -54,9 +54,7 @@ class Remote:
         while not (known := self._look(order)) and result.outcome is Outcome.DONE:
             if time.monotonic() > deadline:
                 return Result(
-                    Outcome.FAILED,
-                    Attention.STUCK,
-                    "the graph's URL said yes, but the question is still open",
+                    Outcome.FAILED, Attention.STUCK, "the graph's URL said yes, but the question is still open"
                 )
             time.sleep(0.2)
         if not known and result.outcome is Outcome.GONE:
@@ -72,7 +70,7 @@ class Remote:
         if decision := record.decision(order.key):
             if decision.state == "tripped":
                 return Result(Outcome.TRIPPED, Attention.TRIPPED, decision.detail)
-            if decision.by_timeout and decision.state == "running":
+            if decision.is_unfinished:
                 return None
             return Result(Outcome.DONE if decision.by_timeout and decision.state == "done" else Outcome.GONE)
         if wait := thread.wait(order.key):

@@ -15,7 +15,8 @@ from sweeper.errors import Refused
 from sweeper.model import Attention, Order, Thread
 from sweeper.resume.agent import Agent
 from sweeper.resume.fence import Fence
-from sweeper.resume.survey import Survey, Surveyor, unknown_nodes
+from sweeper.resume.nodes import bound_to_run, unknown_nodes
+from sweeper.resume.survey import Survey, Surveyor
 from sweeper.resume.view import Lens, view
 
 # Metadata that is LangGraph's own, or that belongs to the run that wrote it.
@@ -55,12 +56,11 @@ class Run:
         self._lens = Lens(verify=self._verify)
         self.tripped: str | None = None
         self._surveyor = Surveyor(agent, orders[0].thread_id, self._before, self._after)
-        breakpoints = self._before if orders[0].close else ()
-        (self.thread,) = agent.tables.read([orders[0].thread_id], breakpoints, metadata=True)
+        self.thread = self._surveyor.thread
 
     @cached_property
     def survey(self) -> Survey:
-        if (survey := self._surveyor.survey(self.thread)) is None:
+        if (survey := self._surveyor.survey(self._orders[0].close)) is None:
             raise Moved
         return survey
 
@@ -74,16 +74,26 @@ class Run:
         if fault := unknown_nodes(self._agent.graph, self._never_run):
             raise Refused(Attention.WRONG_GRAPH, f"never_run: {fault}")
         self._updates(self._orders, again=False)
-        for order in self._orders:
-            wait = self.thread.wait(order.key)
-            if wait and order.close and wait.node not in self.survey.tasks.values() and not wait.place.task_id:
-                raise Refused(Attention.WRONG_GRAPH, f'the graph does not stand before a node named "{wait.node}"')
-            if wait and not order.close:
+        waits = [wait for order in self._orders if (wait := self.thread.wait(order.key))]
+        for wait in waits:
+            if not self._orders[0].close:
                 self.survey.check_addressable(wait)
-        begun = {node for place, node in self.survey.tasks.items() if place in self.thread.started}
-        finished = {node for place, node in self.survey.tasks.items() if place in self.thread.routes}
-        if barred := sorted((begun - finished) & self._never_run):
-            raise Refused(Attention.WRONG_GRAPH, f'never_run names "{barred[0]}", which any resume runs again')
+            elif wait.place.namespace in self.survey.loaded and wait.node not in self.survey.tasks.values():
+                raise Refused(Attention.WRONG_GRAPH, f'the graph does not stand at a node named "{wait.node}"')
+        unfinished = self.thread.started - self.thread.routes.keys()
+        if barred := {node for place, node in self.survey.tasks.items() if place in unfinished} & self._never_run:
+            raise Refused(Attention.BAD_ANSWER, f'never_run names "{min(barred)}", which any resume runs again')
+        # Ending the step would start it, and a trip would then take a person's approval for our mistake.
+        ends_step = self._never_run and len(waits) == len(self.thread.questions)
+        if ends_step and (chosen := bound_to_run(self._agent.graph, self.thread, self.thread.routes) & self._never_run):
+            detail = f'a parallel branch has routed to "{min(chosen)}", which never_run forbids this run to start'
+            raise Refused(Attention.BAD_ANSWER, detail)
+
+    def is_half_done(self) -> bool:
+        """Whether a run on this thread has stopped anywhere but at its end, a question or a breakpoint."""
+        survey = self.survey
+        unapplied = survey.tasks and not (survey.held or self.thread.questions)
+        return bool(survey.unstarted or survey.cut_short or unapplied)
 
     def resume(self, orders: Sequence[Order], *, again: bool = False) -> None:
         """Answer by id. With no orders, carry on from wherever the last run stopped."""
@@ -162,10 +172,6 @@ def _mark(loaded: CheckpointTuple | None) -> object:
     if loaded is None:
         return None
     return loaded.checkpoint["id"], sorted(
-        (
-            task,
-            name,
-            repr(value) if (task, name) == (NULL_TASK, RESUME) else len(value) if name == RESUME else 0,
-        )
+        (task, name, repr(value) if (task, name) == (NULL_TASK, RESUME) else len(value) if name == RESUME else 0)
         for task, name, value in loaded.pending_writes or ()
     )

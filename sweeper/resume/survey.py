@@ -15,28 +15,12 @@ from langgraph.types import PregelTask, StateSnapshot
 
 from sweeper.checkpoints.rows import NULL_TASK, RESUME
 from sweeper.errors import Refused, describe
-from sweeper.model import Attention, Place, Thread, Wait
+from sweeper.model import Attention, Place, Wait
 from sweeper.postgres import explain
 from sweeper.resume import internals
 from sweeper.resume.agent import Agent
 from sweeper.resume.internals import Graph
 from sweeper.resume.view import Lens, view
-
-
-def node_names(graph: Graph) -> set[str]:
-    """At every depth, with the `@task`s."""
-    names: set[str] = set()
-    for part in (graph, *(sub for _, sub in graph.get_subgraphs(recurse=True) if isinstance(sub, Pregel))):
-        names.update(part.nodes, internals.task_names(part))
-    return names - {"__start__"}
-
-
-def unknown_nodes(graph: Graph, names: Collection[str]) -> str | None:
-    """The fault, if any of the names is not a node."""
-    known = node_names(graph) if names else set()
-    if unknown := sorted(set(names) - known):
-        return f'the graph has no node named "{unknown[0]}"; it has: {", ".join(sorted(known))}'
-    return None
 
 
 def _refuse(detail: str) -> NoReturn:
@@ -50,6 +34,7 @@ class Survey:
     begun: set[str] = field(default_factory=set)
     held: set[str] = field(default_factory=set)  # at a breakpoint
     unstarted: set[str] = field(default_factory=set)  # or else running now: the tables look the same
+    cut_short: set[str] = field(default_factory=set)  # begun, unfinished, and at no question or breakpoint
 
     def caller_writes(self) -> list[tuple[str, Any]]:
         """What earlier `Command(update=...)`s left at the root's head."""
@@ -82,57 +67,74 @@ class Surveyor:
             raise explain(error) from None
         except Exception as error:
             _refuse(f"the graph cannot load this thread: {describe(error)}")
+        (self.thread,) = agent.tables.read([thread_id], None, metadata=True)
 
-    def survey(self, thread: Thread) -> Survey | None:
+    def survey(self, closing: bool) -> Survey | None:
         """None if the thread moved on between the two reads. Raises `Refused` if the graph does not fit."""
-        self._thread, survey = thread, self._survey
+        thread, survey = self.thread, self._survey
         for namespace, checkpoint_id in thread.heads.items():
             loaded = survey.loaded.get(namespace)
             if namespace in survey.loaded and (loaded is None or loaded.checkpoint["id"] != checkpoint_id):
                 return None
         self._visit(self._agent.graph, self._snapshot)
-        for place in sorted(thread.started - survey.tasks.keys()):
-            if place.namespace in survey.loaded:
-                _refuse("the graph does not have the nodes that this thread stands at: it is another, or has changed")
-            if any(name == place.namespace for wait in thread.waits for name, _ in wait.lineage):
-                _refuse(
-                    f'the subgraph under "{place.namespace.partition(":")[0]}" cannot be checked, because '
-                    "LangGraph cannot find it from the graph; add it as a node, or call it directly in one"
-                )
+        if any(place.namespace in survey.loaded for place in thread.started - survey.tasks.keys()):
+            _refuse(
+                "the graph does not have the nodes that this thread stands at: it is another, or has changed, "
+                "or the question comes from an error handler"
+            )
+        # A pause in such a subgraph counts too, since any resume of the thread would release it.
+        hidden = {name for wait in thread.waits for name, _ in wait.lineage} - survey.loaded.keys()
+        if hidden and not closing:
+            _refuse(
+                f'the subgraph under "{min(hidden).partition(":")[0]}" cannot be checked, because LangGraph cannot '
+                "find it from the graph; give it a node of its own"
+            )
         if self._lens.flattened:
             _refuse(f"the state holds {min(self._lens.flattened)}, which cannot be loaded here and would become a dict")
         return survey
 
-    def _visit(self, graph: Graph, snapshot: StateSnapshot) -> None:
-        namespace = snapshot.config["configurable"].get("checkpoint_ns", "")
-        loaded = self._survey.loaded.get(namespace)
-        if loaded is None:
-            return
+    def _visit(self, graph: Graph, snapshot: StateSnapshot) -> bool:
+        """Whether this level rests at a question or a breakpoint."""
+        survey, namespace = self._survey, snapshot.config["configurable"].get("checkpoint_ns", "")
+        if (loaded := survey.loaded.get(namespace)) is None:
+            return False
         if missing := sorted(loaded.checkpoint["channel_values"].keys() - graph.channels.keys()):
             _refuse(f'the thread holds "{missing[0]}", which the graph lacks: it is another graph, or has changed')
         written = {task_id for task_id, _, _ in loaded.pending_writes or ()}
         subgraphs = dict(graph.get_subgraphs()) if snapshot.tasks else {}
         fresh: list[PregelTask] = []
+        resting = False
         for task in snapshot.tasks:
             place = Place(namespace, loaded.checkpoint["id"], task.id)
-            self._survey.tasks[place] = task.name
-            inner = task.state if isinstance(task.state, StateSnapshot) and task.state.created_at else None
-            if inner and not self._is_current(inner):
-                inner = None  # an earlier turn of a subgraph with its own checkpointer
+            survey.tasks[place] = task.name
+            inner = task.state if isinstance(task.state, StateSnapshot) and self._is_current(task.state) else None
             if inner is None and task.id not in written:
                 fresh.append(task)
                 continue
-            self._survey.begun.add(task.id)
-            if inner and place not in self._thread.routes and isinstance(sub := subgraphs[task.name], Pregel):
-                self._visit(sub, inner)
+            survey.begun.add(task.id)
+            if place not in self.thread.routes:
+                sub = subgraphs.get(task.name)
+                rests = (inner and isinstance(sub, Pregel) and self._visit(sub, inner)) or self._asks(place, task.name)
+                survey.cut_short |= set() if rests else {task.id}
+                resting |= rests
         gated = set(self._gated(graph, snapshot, fresh))
         if gated and len(fresh) == len(snapshot.tasks):  # a breakpoint stops the whole step
             gated = {task.id for task in fresh}
-        self._survey.held |= gated
-        self._survey.unstarted |= {task.id for task in fresh} - gated
+        survey.held |= gated
+        survey.unstarted |= {task.id for task in fresh} - gated
+        return resting or bool(gated)
+
+    def _asks(self, place: Place, node: str) -> bool:
+        """Itself, or through a `@task`, which goes by its name."""
+        return any(
+            wait.place == place
+            or (wait.place not in self.thread.started and (wait.place.namespace, wait.node) == (place.namespace, node))
+            for wait in self.thread.questions
+        )
 
     def _is_current(self, snapshot: StateSnapshot) -> bool:
-        return snapshot.config["configurable"].get("checkpoint_ns", "") in self._thread.heads
+        """Not if it has yet to start, or is an earlier turn of a subgraph with its own checkpointer."""
+        return snapshot.config["configurable"].get("checkpoint_ns", "") in self.thread.heads
 
     def _gated(self, graph: Graph, snapshot: StateSnapshot, fresh: list[PregelTask]) -> Iterator[str]:
         before = {*graph.interrupt_before_nodes, *self._before}

@@ -33,10 +33,7 @@ def main() -> None:
     die_with_the_daemon(lifeline)
     # A service manager may signal the whole group. The daemon decides when work in flight is over.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    for name in (
-        "langchain_core.callbacks.manager",
-        "psycopg.pool",
-    ):  # they would report the fence, and retries
+    for name in ("langchain_core.callbacks.manager", "psycopg.pool"):  # they would report the fence, and retries
         logging.getLogger(name).setLevel(logging.ERROR)
     from sweeper.resume.workshop import Workshop  # after the lifeline, since the import takes seconds
 

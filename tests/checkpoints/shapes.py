@@ -774,12 +774,7 @@ PAYLOADS = {
     "agent_inbox": [
         {
             "action_request": {"action": "send_email", "args": {"q": "a"}},
-            "config": {
-                "allow_ignore": True,
-                "allow_respond": True,
-                "allow_edit": False,
-                "allow_accept": True,
-            },
+            "config": {"allow_ignore": True, "allow_respond": True, "allow_edit": False, "allow_accept": True},
             "description": "Send it?",
         }
     ],

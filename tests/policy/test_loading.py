@@ -56,7 +56,7 @@ def one_policy(steps, more="match: {type: a}"):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n").encode(),
-        ("---\n" + CLEAN.replace("\n", "  \n\n")).encode(),
+        ("---\nversion: '1'\n" + CLEAN.replace("\n", "  \n\n")).encode(),
     ],
 )
 def test_a_file_as_people_save_it(read, saved):

@@ -42,6 +42,7 @@ def verdict(conditions, payload, **options):
         (7, [7.0, "7", [1, 7]], [8, None, []], ["seven", True]),
         (True, [True, "true"], [False, "False"], [1, "yes"]),
         ("high", ["high", ["low", "high"]], ["HIGH", 5, None], [{"level": "high"}]),
+        ("cafe\u0301", ["caf\u00e9", "cafe\u0301"], ["cafe"], []),
         ("eu-*", ["eu-west"], ["us-eu-"], []),
         ("a[1]", ["a[1]", "a1"], ["a"], []),
         (["a", "b*"], ["a", "bc"], ["c"], []),

@@ -18,6 +18,8 @@ SHAPES = {
     "siblings": ("a", {}, ["a=timeout"], ["b"]),
     "nested": ("q1", {}, [], ["q2"]),
     "before_rename": ("a", {}, ["a=timeout", "pay"], []),
+    "long_branch": ("a", {}, ["a=timeout", "step", "refund"], ["b"]),
+    "truthy_send": ("a", {"never_run": ("pay",)}, [], ["b"]),
     "tasks": ("q1", {}, None, ["q2"]),
     "gated": ("a", {"interrupt_before": ("pay",)}, ["a=timeout"], []),
     "gated_after": ("a", {}, ["a=timeout"], []),
@@ -51,7 +53,7 @@ def test_a_kill_at_any_stage_is_finished_and_stops_at_the_next_question(world, n
         return Order(thread, world.ids(thread)[label], 0, "reject", "p", "g", NO, **extra)
 
     for thread, (decision,) in crashes(world, name, order_for):
-        assert decision.state == ("tripped" if name == "truthy" else "done"), thread
+        assert decision.state == ("tripped" if name.startswith("truthy") else "done"), thread
         assert list(world.ids(thread)) == questions, thread
         assert log is None or world.state(thread)["log"] == log, thread
         assert ("pay" in world.effects(thread)) == ("pay" in (log or []))

@@ -296,3 +296,54 @@ def test_it_imports_none_of_the_daemons_libraries():
         "typer",
         "uvicorn",
     }
+
+
+@pytest.mark.parametrize("step", [reject(), EXPIRE, {**EXPIRE, "close": True}], ids=["reject", "expire", "close"])
+def test_a_late_approval_by_an_edit_or_a_jump_is_refused(world, step):
+    world.use(agents.routed, guarded=True)
+    world.configure(policy(step), graph="routed")
+    edited, jumped, pinned = world.pause(), world.pause(), world.pause()
+    asked = world.graph.get_state(world.on(pinned)).config
+    world.advance("1h")
+    world.graph.update_state(world.on(edited), {"note": True}, as_node="gate")
+    for given, config in ((None, world.on(edited)), (Command(goto="pay"), world.on(jumped)), (None, asked)):
+        with pytest.raises(AlreadyDecided):
+            world.graph.invoke(given, config)
+    assert world.effects(edited) == world.effects(jumped) == []
+    world.cli("release", edited)
+    world.graph.invoke(None, world.on(edited))
+    assert world.effects(edited) == ["pay"]
+
+
+def test_an_edit_inside_a_subgraph_does_not_lift_an_expiry(world):
+    world.use(agents.routed_inside, guarded=True)
+    world.configure(policy(EXPIRE))
+    thread = world.pause()
+    world.advance("1h")
+    world.graph.update_state(
+        world.graph.get_state(world.on(thread), subgraphs=True).tasks[0].state.config, {"amount": 1}
+    )
+    with pytest.raises(AlreadyDecided):
+        world.answer(thread)
+
+
+def test_only_new_input_that_got_in_lifts_the_refusal_of_bare_answers(world, late):
+    thread, _ = late
+    with pytest.raises(ValueError, match="recursion_limit"):
+        world.graph.invoke({"log": []}, {**world.on(thread), "recursion_limit": -1})
+    with pytest.raises(AlreadyDecided):
+        world.answer(thread)
+    agents.two_stages.compile(checkpointer=world.saver).invoke({"log": []}, world.on(thread))  # even unguarded
+    world.answer(thread)
+    assert world.effects(thread) == ["manager=timeout", "manager=yes"]
+
+
+def test_the_same_answer_again_does_not_release_the_next_breakpoint(world):
+    world.use(agents.gated, guarded=True, interrupt_before=["pay"])
+    answer = Command(resume={world.ids(thread := world.pause())["a"]: "yes"})
+    stream = world.graph.stream(answer, world.on(thread))
+    assert any("__interrupt__" in chunk for chunk in stream)
+    stream.close()
+    with pytest.raises(AlreadyDecided):
+        world.graph.invoke(answer, world.on(thread))
+    assert world.effects(thread) == ["a=yes"]

@@ -1,13 +1,13 @@
 """A timeout answers only its own question, and never approves. Each case is one that the usual recipe gets wrong."""
 
 import threading
-import time
 
 import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, guard
 from tests import agents
+from tests.servers import eventually
 from tests.world import NO, policy, reject, remind
 
 
@@ -88,6 +88,7 @@ def test_a_timeout_does_not_release_a_breakpoint_in_a_parallel_subgraph(world, n
         ("single", "two_stages", "which the graph lacks"),
         ("single", "other_schema", 'holds "log"'),
         ("undiscoverable", "undiscoverable", "cannot find it"),
+        ("beside_a_hidden_breakpoint", "beside_a_hidden_breakpoint", "cannot find it"),
         ("no_checkpointer", "no_checkpointer", "checkpointer=False"),
     ],
 )
@@ -101,7 +102,7 @@ def test_a_graph_that_does_not_fit_is_refused_before_anything_runs(world, agent,
     assert entry.outcome == "refused"
     assert why in entry.detail
     assert world.attention() == {"wrong_graph": 1}
-    assert world.effects(thread) == []
+    assert set(world.effects(thread)) <= {"prep"}
     world.answer(thread, value="yes")
     assert "a=yes" in world.effects(thread)
 
@@ -122,7 +123,18 @@ def test_false_is_an_answer(world):
     assert (world.state(thread)["note"], world.effects(thread), world.story()) == (False, [], ["reject done"])
 
 
-@pytest.mark.parametrize("name", ["truthy", "truthy_nested", "truthy_tasks", "truthy_with_sibling"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "truthy",
+        "truthy_nested",
+        "truthy_tasks",
+        "truthy_with_sibling",
+        "truthy_send",
+        "truthy_two_hops",
+        "truthy_into_subgraph",
+    ],
+)
 def test_never_run_stops_the_node_halts_the_policy_and_stays_stopped(world, name):
     use(world, name, guarded=True)
     world.configure(policy(reject(never_run=["pay"]), match={"payload.q": "a"}), graph=name)
@@ -273,8 +285,7 @@ def test_a_branch_that_may_still_be_running_is_waited_for(world):
     (world.folder / "hang-slow").touch()
     running = threading.Thread(target=world.pause, kwargs={"thread": "t"})
     running.start()
-    while not world.ids("t"):
-        time.sleep(0.02)
+    eventually(lambda: world.ids("t"))
     world.run()
     (world.folder / "hang-slow").unlink()
     running.join()
@@ -282,3 +293,41 @@ def test_a_branch_that_may_still_be_running_is_waited_for(world):
     world.advance("5s")
     assert world.effects("t") == ["slow", "a=timeout"]
     assert world.audit("t")[0].answer == NO
+
+
+def test_an_old_question_waits_for_a_branch_that_a_person_has_just_set_going(world):
+    world.use(agents.long_branch)
+    world.configure(policy(reject("0s"), match={"payload.q": "b"}), graph="long_branch")
+    world.backdate(thread := world.pause(), "2h")
+    (world.folder / "hang-step").touch()
+    running = threading.Thread(target=world.answer, args=(thread, "a"))
+    running.start()
+    eventually(lambda: "step" in world.effects(thread))
+    world.run()
+    (world.folder / "hang-step").unlink()
+    running.join()
+    assert world.effects(thread) == ["a=yes", "step", "refund"]
+
+
+def test_a_persons_approval_in_a_parallel_branch_is_no_trip(world):
+    world.use(agents.either_pays, guarded=True)
+    world.configure(policy(reject(never_run=["pay"])), graph="either_pays")
+    world.answer(thread := world.pause(), "b")
+    world.advance("1h")
+    assert world.attention() == {"bad_answer": 1}
+    world.answer(thread, "a", "no")
+    assert world.effects(thread) == ["pay"]
+
+
+@pytest.mark.parametrize(("name", "guarded"), [("single", True), ("nested", False)])
+def test_a_question_that_an_edit_took_away_is_flagged_until_it_is_asked_again(world, name, guarded):
+    use(world, name, guarded)
+    world.configure(policy())
+    thread = world.pause()
+    world.run()
+    world.graph.update_state(world.on(thread), {"note": "a remark"})
+    world.advance("1h")
+    assert world.attention() == {"detached": 1}
+    world.graph.invoke(None, world.on(thread))
+    world.run()
+    assert (world.attention(), [row.state for row in world.rows(thread)]) == ({}, ["waiting"])

@@ -91,7 +91,7 @@ CREATE TABLE decisions (
     content      text,           -- a step's order as JSON; a digest of a person's answer
     place        jsonb NOT NULL,
     head         text NOT NULL,  -- the root checkpoint when it was made, or when it tripped
-    state        text NOT NULL,  -- running, done, failed, tripped or superseded
+    state        text NOT NULL,  -- running, done, tripped or superseded; a person's, given or failed
     attempts     integer NOT NULL,
     binding      boolean NOT NULL,  -- the guard still has to hold later runs against it
     settled      boolean NOT NULL,  -- its audit row and notices are written

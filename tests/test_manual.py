@@ -1,0 +1,107 @@
+"""The manual's examples run or validate, and it leaves nothing out."""
+
+import asyncio
+import json
+import re
+import typing
+from collections import defaultdict
+
+import httpx
+import pytest
+import typer.main
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+
+from sweeper import cli, signing
+from sweeper.model import Attention
+from sweeper.policy.loading import load
+from sweeper.policy.schema import Config
+from tests import agents
+from tests.world import ROOT, policy, reject
+
+PAGES = {path.name: path.read_text() for path in [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]}
+VARIABLES = defaultdict(lambda: "http://example.invalid", DATABASE_URL="host=h", SMTP_PASSWORD="p")
+
+
+def blocks(language, page):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.S)
+
+
+@pytest.mark.parametrize(
+    ("page", "text"), [(page, text) for page in PAGES for text in blocks("yaml", page)], ids=lambda v: v[:20]
+)
+def test_each_configuration_is_valid(page, text, tmp_path):
+    given = YAML(typ="safe").load(text)
+    missing = {"database": "database: {dsn: 'host=h'}\n", "policies": "policies: []\n"}
+    (tmp_path / "s.yaml").write_text(text + "".join(line for key, line in missing.items() if key not in given))
+    warnings = load(tmp_path / "s.yaml", {name: VARIABLES[name] for name in re.findall(r"\$\{(\w+)", text)}).warnings
+    assert [warning for warning in warnings if "working weekends" not in warning] == []
+
+
+def test_the_rehearsal_example(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    exec(blocks("python", "answers.md")[0], names := {})
+    names["test_an_unanswered_transfer_is_not_paid"]()
+
+
+def test_the_guard_examples(world):
+    names = {"builder": agents.single, "saver": world.saver, "dsn": world.dsn}
+    for page in ("getting-started.md", "guarantees.md"):
+        exec(blocks("python", page)[0], names)
+    world.graph = names["graph"]
+    world.configure(policy(reject()), graph="single")
+    question = world.ids(thread := world.pause())["a"]
+    world.advance("1h")
+    status, text = names["approve"](thread, question, "somebody")
+    assert (status, text.startswith("sweeper decided at 20")) == (409, True)
+
+
+def test_the_endpoint_and_webhook_examples(world):
+    world.ledger.migrate()
+    secret, app = "whsec_c2VjcmV0", FastAPI()
+    names = {"app": app, "Request": Request, "JSONResponse": JSONResponse, "secret": secret, "dsn": world.dsn}
+    exec(blocks("python", "graphs.md")[1], {**names, "graph": world.use(agents.single)})
+    thread = world.pause()
+    data = {"thread_id": thread, "interrupt_id": world.ids(thread)["a"], "ordinal": 0, "answer": "no"}
+    body = json.dumps({"type": "sweeper.resume", "data": data}).encode()
+    headers = signing.headers("id", body, secret)
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://in-process")
+    assert asyncio.run(client.post("/sla/resume", content=body, headers=headers)).status_code == 200
+    assert world.effects(thread) == ["a=no", "after"]
+    exec(blocks("python", "notices.md")[0], names := {"secret": secret, "body": body, "headers": headers})
+    assert names["event"]["data"] == data
+
+
+def keys(kind):
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        for name, field in kind.model_fields.items():
+            yield field.alias or name
+            yield from keys(field.annotation)
+    for argument in typing.get_args(kind):
+        yield from keys(argument)
+
+
+def test_every_key_flag_reason_and_alert_is_described():
+    assert [key for key in keys(Config) if not re.search(rf"[`.]{key}[`.]", PAGES["configuration.md"])] == []
+    for name, command in typer.main.get_command(cli.app).commands.items():
+        (row,) = [
+            line for line in PAGES["commands.md"].splitlines() if line.startswith("|") and f"`sweeper {name}" in line
+        ]
+        flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")} - {"--config"}
+        assert {flag for flag in flags if flag not in row} == set()
+    alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/prometheus/alerts.yaml").read_text())
+    metrics = re.findall(r'"(sweeper_[a-z_]+)"', (ROOT / "sweeper/metrics.py").read_text())
+    assert [name for name in [*Attention, *alerts, *metrics] if f"`{name}" not in PAGES["monitoring.md"]] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    folder = ROOT if page.startswith("README") else ROOT / "docs"
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        path = folder / (target or page)
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
