@@ -121,10 +121,9 @@ def poll_buffers(dsn):
             graph.invoke({"ask": n < 100}, agent.config(f"new-{n}"))
             if 3 <= n < 100:
                 graph.invoke(Command(resume="yes"), agent.config(f"new-{n}"))
-        settings, _, query = SQL["asking_between"].rpartition(";")
         for _ in range(2):
             ((plan,),) = source.schema(
-                f"{settings}; EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {query}", {"lows": [low], "highs": ["g"]}
+                f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {SQL['asking_between']}", {"lows": [low], "highs": ["g"]}
             )
     return plan[0]["Plan"]["Shared Hit Blocks"] + plan[0]["Plan"]["Shared Read Blocks"]
 
@@ -139,7 +138,7 @@ def scans(admin, folder):
         with closing(Source(dsn)) as source:
             build_index(source.schema)
         steady_state(dsn, folder, "100k threads, with the index", baseline, target=20)
-    with data.database(admin, 100_000, data.MIXED, lean=True) as dsn:
+    with data.database(admin, 100_000, data.MIXED) as dsn:
         against_baselines(dsn, "100k threads with subgraphs and long chats", 100_000, 1000)
 
 

@@ -196,6 +196,7 @@ class Daemon:
         if not (self._reload_asked or (content != self._content and content == previous)):
             return
         self._reload_asked, self._content = False, content
+        log.info("reloading")
         try:
             config, warnings = load(self._path)
             self._apply(config)

@@ -9,7 +9,7 @@ import os
 import re
 import selectors
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
@@ -151,7 +151,15 @@ def hung_up(connection: psycopg.BaseConnection[Any]) -> bool:
 class Schema:
     """Runs statements in one schema, or on the role's own search path when `name` is None."""
 
-    def __init__(self, database: Database, name: str | None, *, read_only: bool = False, timeout: float = 30) -> None:
+    def __init__(
+        self,
+        database: Database,
+        name: str | None,
+        *,
+        read_only: bool = False,
+        timeout: float = 30,
+        tuning: Sequence[str] = (),
+    ) -> None:
         self.database = database
         self.name = name
         settings = [
@@ -160,6 +168,7 @@ class Schema:
             "SET LOCAL jit = off",
             "SET LOCAL max_parallel_workers_per_gather = 0",
             "SET LOCAL timezone = 'UTC'",
+            *(f"SET LOCAL {setting}" for setting in tuning),
         ]
         if name is not None:
             settings.append(f"SET LOCAL search_path = {sql.Identifier(name).as_string()}")

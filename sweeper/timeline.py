@@ -34,7 +34,7 @@ def obstacle(config: Config, status: Status, row: WaitRow) -> str | None:
     """What keeps the final step from running at its time, in words."""
     policy = config.by_name.get(row.policy or "")
     if stopped := status.stopped(row.policy or ""):
-        return f"the policy is {stopped}"
+        return f"the policy is {stopped}, until `sweeper unpause`"
     if row.attention:
         return row.detail
     if policy and policy.final and policy.final.min_notice is not None and row.notified_at is None:

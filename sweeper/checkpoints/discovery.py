@@ -6,6 +6,7 @@ or stamped by a slow clock, so a digest of the index is compared with the last o
 Neither sees a row that is overwritten in place: the caller watches known threads with `changed`.
 """
 
+import json
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -83,10 +84,7 @@ class Finder:
 
     def changed(self, known: Sequence[tuple[str, str, str]]) -> list[str]:
         """Of (thread id, head, fingerprint), the threads whose rows are no longer the same."""
-        if not known:
-            return []
-        threads, heads, fingerprints = map(list, zip(*known, strict=True))
-        return self._ids("changed", {"threads": threads, "heads": heads, "fingerprints": fingerprints})
+        return self._ids("changed", {"known": json.dumps(known)}) if known else []
 
     def _between(self, spans: Sequence[tuple[str, str]]) -> Iterator[list[str]]:
         for start in range(0, len(spans), 8):

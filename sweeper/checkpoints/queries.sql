@@ -21,8 +21,6 @@ SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('sweeper_interrup
 
 -- name: next_bound
 -- The thread id that ends a slice of about `size` index entries.
-SET LOCAL enable_seqscan = off;
-SET LOCAL enable_bitmapscan = off;
 SELECT thread_id FROM checkpoint_writes WHERE thread_id > %(after)s ORDER BY thread_id OFFSET %(size)s LIMIT 1;
 
 -- name: is_head
@@ -39,13 +37,10 @@ NOT EXISTS (
 
 -- name: asking_in_slice
 -- Keys first: idx -3 is the interrupt row, so the primary key alone finds them.
-SET LOCAL enable_seqscan = off;
-SET LOCAL enable_bitmapscan = off;
 SELECT w.thread_id FROM checkpoint_writes w WHERE {in_slice} AND w.idx = -3 AND {is_head};
 
 -- name: asking_between
 -- For the optional index. The channel is a literal, or the planner could not use it.
-SET LOCAL enable_seqscan = off;
 SELECT w.thread_id
 FROM unnest(%(lows)s::text[], %(highs)s::text[]) AS span (low, high), LATERAL (
     SELECT thread_id, checkpoint_ns, checkpoint_id FROM checkpoint_writes
@@ -55,13 +50,11 @@ WHERE {is_head};
 
 -- name: digest
 -- For the optional index: a checksum of the interrupt rows' keys for each 1.9 hours of checkpoint ids.
-SET LOCAL enable_seqscan = off;
 SELECT left(checkpoint_id, 6) COLLATE "C", count(*), sum(hashtext(task_id))
 FROM checkpoint_writes WHERE channel = '__interrupt__' GROUP BY 1;
 
 -- name: paused_in_slice
 -- Threads with a head that may be about to run one of the nodes. A breakpoint has no row of its own.
-SET LOCAL enable_seqscan = off;
 SELECT c.thread_id
 FROM (SELECT DISTINCT ON (thread_id, checkpoint_ns) thread_id, checkpoint_ns, checkpoint
       FROM checkpoints WHERE {in_slice}
@@ -77,17 +70,20 @@ WHERE c.checkpoint -> 'channel_values' ?| %(branches)s::text[]
 
 -- name: from_head
 -- The root's rows from its head `t.head` on, and all rows of subgraphs: one range of the primary key.
+-- Asking for them in its order keeps the planner from reading a long thread through the index on thread_id.
 thread_id = t.thread_id AND (checkpoint_ns, checkpoint_id) >= ('', t.head);
 
 -- name: fingerprint
 -- Changes when a row in that range is added, removed or overwritten.
-(SELECT count(*) || ':' || coalesce(sum(xmin::text::bigint), 0) FROM checkpoint_writes WHERE {from_head})
+(SELECT count(*) || ':' || coalesce(sum(xmin::text::bigint), 0)
+ FROM (SELECT xmin FROM checkpoint_writes WHERE {from_head} ORDER BY checkpoint_ns, checkpoint_id) w)
 || ':' || (SELECT count(*) || ':' || coalesce(min(checkpoint_id), '') FROM checkpoints WHERE {from_head});
 
 -- name: changed
 -- Of threads that were read before, those that must be read again.
 SELECT t.thread_id
-FROM unnest(%(threads)s::text[], %(heads)s::text[], %(fingerprints)s::text[]) AS t (thread_id, head, known)
+FROM (SELECT item ->> 0 AS thread_id, item ->> 1 AS head, item ->> 2 AS known
+      FROM jsonb_array_elements(%(known)s::jsonb) item OFFSET 0) t
 WHERE {fingerprint} <> t.known;
 
 -- name: read_threads
@@ -110,8 +106,8 @@ LATERAL (
     SELECT 'write', checkpoint_ns, checkpoint_id, task_id, task_path, channel, type,
            CASE WHEN (idx <= -3 OR channel = '__pregel_tasks') AND octet_length(blob) <= %(limit)s::int THEN blob END,
            age(xmin), NULL
-    FROM checkpoint_writes w
-    WHERE {from_head} AND (checkpoint_ns = '' OR idx <= -3 OR {is_head})
+    FROM (SELECT xmin, * FROM checkpoint_writes WHERE {from_head} ORDER BY checkpoint_ns, checkpoint_id) w
+    WHERE checkpoint_ns = '' OR idx <= -3 OR {is_head}
     UNION ALL
     SELECT part.kind, h.checkpoint_ns, h.checkpoint_id, NULL, NULL, part.name, part.type, part.data, NULL,
            part.document

@@ -11,6 +11,8 @@ from sweeper.checkpoints.tables import SIZE_LIMIT, Tables
 from sweeper.postgres import Database, Schema
 
 BATCH = 250  # threads read in one statement
+# Every statement has an index to follow, and stale statistics must not tempt the planner to read a table instead.
+BY_KEY = ("enable_seqscan = off", "enable_bitmapscan = off", "enable_sort = off")
 
 
 class Source:
@@ -25,8 +27,8 @@ class Source:
         self.limit()
 
     def limit(self, statement_timeout: float = 30, size_limit: int = SIZE_LIMIT) -> None:
-        self.schema = Schema(self._primary, self._name, read_only=True, timeout=statement_timeout)
-        self.finder.schema = Schema(self._replica, self._name, read_only=True, timeout=statement_timeout)
+        self.schema = Schema(self._primary, self._name, read_only=True, timeout=statement_timeout, tuning=BY_KEY)
+        self.finder.schema = Schema(self._replica, self._name, read_only=True, timeout=statement_timeout, tuning=BY_KEY)
         self.tables = Tables(self.schema, self._decoder, size_limit)
 
     def inspect(self) -> Inspection:

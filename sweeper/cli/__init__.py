@@ -88,6 +88,8 @@ def list_(
     """Show the backlog, from LangGraph's tables alone."""
     from sweeper.cli import listing
 
+    if dsn == "":
+        raise ConfigError("--dsn is empty; is the variable set?")
     if not (dsn or config_path(file).exists() or file):
         raise ConfigError("name the database with --dsn, or a configuration with -c")
     config = listing.with_database(_config(file) if file or not dsn else None, dsn, schema)

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import islice
 
 from sweeper.checkpoints.inspection import has_index
+from sweeper.cli.coverage import Coverage
 from sweeper.cli.output import cell
 from sweeper.engine import check_receivers
 from sweeper.engine.context import open_ledger, open_source
+from sweeper.engine.preview import Preview
 from sweeper.errors import ConfigError, DatabaseError, SweeperError
 from sweeper.ledger.migrate import check_privileges
 from sweeper.ledger.reports import Backlog
@@ -17,6 +20,7 @@ from sweeper.policy.schema import Config
 from sweeper.resume.pool import Pool
 
 Findings = Iterator[tuple[str, str]]
+SAMPLE_BATCHES = 20
 INDEX_PAYS = 0.005  # the share of time that searching takes, from which the index is worth having
 
 
@@ -26,6 +30,7 @@ def examine(config: Config) -> int:
     checks: dict[str, Callable[[Config], Findings]] = {
         "database": _database,
         "ledger": _ledger,
+        "policies": _policies,
         "graphs": _graphs,
         "receivers": _receivers,
     }
@@ -86,6 +91,26 @@ def _ledger(config: Config) -> Findings:
     else:
         level = "warn" if any(policy.final for policy in config.policies) else "note"
         yield level, "no guard has used this ledger, so a person and a timeout can both answer one question"
+
+
+def _policies(config: Config) -> Findings:
+    for policy in config.policies:
+        step = policy.final
+        if step and step.action == "reject" and (step.preset == "timeout" or step.answer) and not step.never_run:
+            yield (
+                "warn",
+                (
+                    f"policy {policy.name} rejects with an answer that `if interrupt(...):` would read as a yes; "
+                    "name the node that must not follow under never_run"
+                ),
+            )
+    coverage = Coverage(config)
+    with suppress(DatabaseError), closing(Preview(config)) as preview:  # the checks above have said so
+        status = preview.open()
+        for batch in islice(preview.batches(), SAMPLE_BATCHES):
+            for assessment in preview.assess(status, batch):
+                coverage.add(assessment)
+    yield from (("warn", warning) for warning in coverage.warnings())
 
 
 def _graphs(config: Config) -> Findings:

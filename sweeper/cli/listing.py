@@ -37,6 +37,7 @@ class Listed:
     since_exact: bool
     state: State
     policy: str | None
+    detail: str | None = None  # of a timeout whose question is gone
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,9 @@ def _items(config: Config, record: Record, thread: Thread) -> Iterator[Listed]:
             )
     for key, decision in unfinished.items():
         if decision.by_timeout and thread.head:
+            detail = f"tripped: {decision.detail}" if decision.state == "tripped" else "its timeout's run is unfinished"
             kind = next((row.type for row in record.waits if row.key == key), None)
-            yield Listed(*key, kind, None, None, decision.decided_at, False, State.STUCK, decision.policy)
+            yield Listed(*key, kind, None, None, decision.decided_at, False, State.STUCK, decision.policy, detail)
 
 
 def show(config: Config, filters: Filters, as_json: bool) -> None:
@@ -126,7 +128,14 @@ def show(config: Config, filters: Filters, as_json: bool) -> None:
     print_table(
         ("THREAD", "TYPE", "NODE", "STATE", "WAITED", "PAYLOAD"),
         (
-            (i.thread_id, i.type, i.node, i.state, "≤" * (not i.since_exact) + spell(now - i.since), _brief(i.payload))
+            (
+                i.thread_id,
+                i.type,
+                i.node,
+                i.state,
+                "≤" * (not i.since_exact) + spell(now - i.since),
+                i.detail or _brief(i.payload),
+            )
             for i in items
         ),
         "No wait fits these filters." if everything else "Nothing is waiting.",

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from rich.console import Console
 
 from sweeper.checkpoints.inspection import INDEX, build_index
-from sweeper.cli.output import cell, duration_of
+from sweeper.cli.output import cell, duration_of, warn
 from sweeper.engine.context import open_ledger, open_source
 from sweeper.errors import ConfigError, SweeperError
 from sweeper.ledger import Ledger
@@ -50,8 +50,14 @@ def hold(config: Config, thread_id: str, span: str, reason: str) -> None:
 
 def release(config: Config, thread_id: str) -> None:
     with _ledger(config, thread_id) as ledger:
+        tripped = any(alarm.reason == "tripped" for alarm in ledger.reports.alarms(thread_id))
         ledger.controls.release(thread_id, _operator())
     print(f"{cell(thread_id)} is released")
+    if tripped:
+        warn(
+            "it still stands before its never_run node, which an unguarded invoke(None) would run; end it with "
+            "update_state(config, None, as_node=END), or send it new input"
+        )
 
 
 def pause(config: Config, policy: str | None) -> None:

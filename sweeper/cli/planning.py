@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from sweeper.cli.coverage import Coverage
 from sweeper.cli.output import cell, moment_of, print_json, print_table, warn, with_progress
 from sweeper.engine.assess import Assessment
 from sweeper.engine.preview import Preview
@@ -52,17 +53,16 @@ def show_plan(config: Config, until: str | None, as_json: bool) -> None:
         warn(preview.warning)
         limit = moment_of("--until", until, status.now, +1) if until else None
         steps: list[Planned] = []
-        alone = troubled = 0
+        coverage = Coverage(config)
         for batch in with_progress(preview.batches()):
             for assessment in preview.assess(status, batch):
+                coverage.add(assessment)
                 for row in assessment.rows:
                     planned = _planned(config, status, assessment, row)
                     steps += [step for step in planned if limit is None or step.due <= limit]
-                    alone += not row.policy and not row.attention
-                    troubled += bool(row.attention)
     steps.sort(key=lambda step: (step.due, step.thread_id))
-    warn(f"{alone} waits match no policy, and are left alone" if alone else None)
-    warn(f"{troubled} waits need attention; `sweeper explain THREAD` says why" if troubled else None)
+    for warning in coverage.warnings():
+        warn(warning)
     if as_json:
         print_json(steps)
         return
@@ -85,7 +85,7 @@ def show_thread(config: Config, thread_id: str) -> None:
         alarms = preview.ledger.reports.alarms(thread_id) if preview.has_ledger else []
     if not (assessment.thread.head or done):
         raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
-    print(f"Thread {cell(thread_id)}{'' if assessment.rows else ': nothing is waiting'}")
+    print(f"Thread {cell(thread_id)}{'' if assessment.rows or alarms else ': nothing is waiting'}")
     thread = assessment.record.thread
     if thread.hold_until and thread.hold_until > status.now:
         print(f"On hold until {cell(thread.hold_until)}: {cell(thread.hold_reason)}")

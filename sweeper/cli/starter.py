@@ -42,7 +42,8 @@ _POLICY = """
       - {{after: 24h, action: escalate}}
       # {advice}
       # - {{after: 3d, action: reject, {answer}}}"""
-_OWN = "Give what your node reads as a no. `if interrupt(...):` reads any dict as yes, and needs `answer: false`."
+_OWN = """Give what your node reads as a no: `if interrupt(...):` reads any dict as a YES, and needs `answer: false`.
+      # Add `never_run: [NODE]` for the node that pays or grants, and a mistake here cannot reach it."""
 
 
 def starter(dsn: str, schema: str | None) -> str:

@@ -17,6 +17,7 @@ from sweeper.engine.tracking import track
 from sweeper.errors import ConfigError, DatabaseError
 from sweeper.ledger.reports import Backlog
 from sweeper.ledger.threads import LEASE
+from sweeper.logs import log
 from sweeper.metrics import Metrics
 from sweeper.notify.services import service_name
 from sweeper.policy.schema import Config
@@ -56,6 +57,10 @@ class Engine:
         self.context.ledger.migrate()
         self.context.ledger.controls.register(self.context.config.versions)
         self.context.ledger.controls.retry_now()
+        status = self.context.ledger.threads.status()
+        for name in self.context.config.by_name:
+            if stopped := status.stopped(name):
+                log.warning(stopped, policy=name, detail="it runs no final step until `sweeper unpause`")
 
     def reconfigure(self, config: Config) -> None:
         """Raises `ConfigError`, and then nothing has changed. Call `prepare` next."""

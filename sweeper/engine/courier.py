@@ -83,7 +83,9 @@ class Courier:
                 rest = failure.retry_after or rest
                 outbox.retry(members, max(backoff(members[0].attempts), rest), failure.detail)
                 context.troubles += 1
-                log.warning("will try a notice again", receiver=receiver, detail=failure.detail)
+                log.warning(
+                    "will try a notice again", receiver=receiver, thread_id=members[0].thread_id, detail=failure.detail
+                )
                 for notice in members:
                     context.metrics.actions.labels(notice.policy, _action(notice), "retried").inc()
         outbox.give_back([notice for members in queue for notice in members])

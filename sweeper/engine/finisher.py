@@ -30,6 +30,10 @@ def backoff(count: int, outcome: Outcome) -> timedelta:
     return timedelta(seconds=min(2 * 3 ** min(count, 10), longest))
 
 
+def _log_halt(policy: str, why: str) -> None:
+    log.error("halted", policy=policy, detail=f"{why}; `sweeper unpause` starts it again")
+
+
 class Finisher:
     def __init__(self, context: Context, pool: Pool) -> None:
         self._context = context
@@ -68,7 +72,7 @@ class Finisher:
             if group := self._next_group(ready):
                 self._attempt(claimant, group, conclusion)
             for name, why in context.ledger.finals.conclude(claimant, conclusion).items():
-                log.error("halted", policy=name, detail=f"{why}; `sweeper unpause` starts it again")
+                _log_halt(name, why)
         except Exception as error:  # the lease runs out, and the thread is tried again
             log.error("a final step was cut short", thread_id=thread_id, error=describe(error))
             context.troubles += 1
@@ -130,6 +134,8 @@ class Finisher:
         """A success or a trip gets its audit row when the decision is settled; the rest get theirs here."""
         context, outcome = self._context, result.outcome
         conclusion.refund = bool(conclusion.policies) and outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY)
+        for name in conclusion.policies if outcome is Outcome.TRIPPED else ():
+            _log_halt(name, str(result.detail))
         if outcome in (Outcome.DONE, Outcome.TRIPPED):
             conclusion.waits = {item.row.key: None for item in group}
             conclusion.success = outcome is Outcome.DONE or None

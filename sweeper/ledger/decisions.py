@@ -66,8 +66,9 @@ class Decisions:
         """Whether the thread has a known wait, or a timeout that still binds."""
         return bool(self._run(SQL["is_contested"], {"thread": thread_id})[0][0])
 
-    def note_guard(self) -> None:
-        self._run(SQL["guard_seen"])
+    def note_guard(self) -> bool:
+        """False if no daemon has ever used this ledger."""
+        return bool(self._run(SQL["guard_seen"])[0][0])
 
     def claim_fork_checks(self, limit: int) -> list[Decision]:
         return [parse(Decision, row[0]) for row in self._run(SQL["claim_fork_checks"], {"limit": limit})]

@@ -65,7 +65,7 @@ SELECT EXISTS (SELECT FROM waits WHERE thread_id = %(thread)s)
     OR EXISTS (SELECT FROM decisions WHERE thread_id = %(thread)s AND binding);
 
 -- name: guard_seen
-UPDATE status SET guard_seen_at = clock();
+UPDATE status SET guard_seen_at = clock() RETURNING scanned_at IS NOT NULL;
 
 -- name: claim_fork_checks
 -- A person's run may end long after ours, so a decision is checked at doubling intervals for a day.

@@ -62,8 +62,11 @@ def send(url: str, message: Message) -> Failure | None:
     if result:
         return None
     # Apprise gives the HTTP status only in its log, and no Retry-After at all.
-    statuses = re.findall(r"error=([3-5]\d\d)\b", " ".join(entry.message for entry in result.logs()))
-    return http_failure(int(statuses[-1])) if statuses else Failure(f"{service.service_name} did not take it")
+    said = " ".join(entry.message for entry in result.logs())
+    if statuses := re.findall(r"error=([3-5]\d\d)\b", said):
+        return http_failure(int(statuses[-1]))
+    what = "could not be reached" if re.search("connection|socket|timed out", said, re.I) else "did not take it"
+    return Failure(f"the receiver ({service.service_name}) {what}")
 
 
 def _inert(text: str, service: Any) -> str:

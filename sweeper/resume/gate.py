@@ -228,7 +228,9 @@ class Gate:
             self._migrated = True
         if time.monotonic() >= self._note_at:
             self._note_at = time.monotonic() + NOTE_EVERY
-            self._ledger.decisions.note_guard()
+            if not self._ledger.decisions.note_guard():
+                name = self._ledger.schema.name
+                log.warning("no sweeper has used the ledger in schema %r; if one runs, this guard is on another", name)
 
 
 def actor_of(metadata: Any) -> str | None:

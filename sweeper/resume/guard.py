@@ -35,6 +35,8 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
 @cache
 def shared_ledger(dsn: str, schema: str) -> Ledger:
     """A service that compiles a graph for each request must not open a pool for each."""
+    if not isinstance(dsn, str):
+        raise TypeError(f"ledger_dsn must be a Postgres DSN, not {type(dsn).__name__}")
     return Ledger(dsn, schema)
 
 

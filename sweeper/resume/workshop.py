@@ -11,7 +11,7 @@ from psycopg import sql
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
-from sweeper.checkpoints.decoding import Decoder, configured_serde, default_serde
+from sweeper.checkpoints.decoding import configured_serde, default_serde
 from sweeper.checkpoints.tables import Tables
 from sweeper.errors import DatabaseError, describe
 from sweeper.ledger import Ledger
@@ -19,7 +19,7 @@ from sweeper.model import Attention, Order, Outcome, Result
 from sweeper.policy.schema import Config
 from sweeper.postgres import Database, Schema, conninfo, hung_up
 from sweeper.resume import internals
-from sweeper.resume.agent import NO_LIMIT, Agent
+from sweeper.resume.agent import Agent
 from sweeper.resume.loading import Host, check_names, load_graph
 from sweeper.resume.protocol import Protocol
 
@@ -50,6 +50,13 @@ async def _open_saver(dsn: str, serde: Any) -> _Saver:
             await connection.close()
             raise ConnectionError
 
+    async def configure(connection: Any) -> None:
+        """Prepared statements save planning, but behind a pooler the next transaction has another server."""
+        server = await (await connection.execute("SELECT pg_backend_pid() AS pid")).fetchone()
+        if server["pid"] == connection.info.backend_pid:
+            await connection.execute("SET plan_cache_mode = force_generic_plan")
+            connection.prepare_threshold = 0
+
     pool: Any = AsyncConnectionPool(
         conninfo(dsn),
         kwargs={"autocommit": True, "prepare_threshold": None, "row_factory": dict_row},
@@ -59,6 +66,7 @@ async def _open_saver(dsn: str, serde: Any) -> _Saver:
         timeout=10,
         reconnect_timeout=2,
         check=check,
+        configure=configure,
         open=False,
     )
     await pool.open()
@@ -76,7 +84,6 @@ class Workshop:
         self._ledger = Ledger((database.ledger_dsn or database.dsn).get_secret_value(), database.ledger_schema)
         shared = Database(dsn) if database.ledger_dsn else self._ledger.schema.database
         self._schema = Schema(shared, database.schema_name, read_only=True)
-        self._tables = Tables(self._schema, Decoder(self._serde), NO_LIMIT)
         self._located = database.schema_name is None
         self._graphs = {
             name: load_graph(name, spec, config.folder, self._saver, self._host)
@@ -92,7 +99,7 @@ class Workshop:
         lock_for = timedelta(seconds=self._config.resume.timeout.total_seconds() + 5)
         try:
             graph = internals.clone(loaded.graph, type(loaded.graph), checkpointer=self._saver_for(orders[0].thread_id))
-            return Protocol(self._ledger, Agent(graph, self._tables), loaded.options, lock_for).carry_out(orders)
+            return Protocol(self._ledger, Agent(graph), loaded.options, lock_for).carry_out(orders)
         except DatabaseError as error:
             return Result(Outcome.REFUSED, Attention.STUCK, str(error))
         except Exception as error:  # one thread's rows must not cost the others their worker
@@ -106,12 +113,14 @@ class Workshop:
             )
             self._saver.search_path = None if visible == [(self._schema.name,)] else self._schema.name
             self._located = True
-        if self._serde or not default_serde() or not self._tables.is_encrypted(thread_id):
+        if self._serde or not default_serde() or not Tables(self._schema).is_encrypted(thread_id):
             return self._saver
         encrypting = copy.copy(self._saver)
         encrypting.serde = default_serde()
         return encrypting
 
     def close(self) -> None:
+        pool: Any = self._saver.conn
+        self._host.wait_for(pool.close())
         self._host.close()
         self._ledger.close()

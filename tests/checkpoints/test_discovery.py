@@ -40,8 +40,7 @@ def test_the_poll_uses_the_index(world):
     world.configure(policy())
     assert "Built" in world.cli("index").out
     assert "already" in world.cli("index").out
-    settings, _, query = SQL["asking_between"].rpartition(";")
-    plan = world.engine.context.source.schema(f"{settings}; EXPLAIN {query}", {"lows": ["1f"], "highs": ["g"]})
+    plan = world.engine.context.source.schema(f"EXPLAIN {SQL['asking_between']}", {"lows": ["1f"], "highs": ["g"]})
     assert "sweeper_interrupts_idx" in str(plan)
 
 

@@ -181,3 +181,17 @@ def test_check_loads_no_heavy_library(world):
         ran.returncode,
         [name for name in ("langgraph", "psycopg", "apprise", "holidays") if name in ran.stderr],
     ) == (0, [])
+
+
+def test_doctor_and_plan_notice_what_is_valid_and_turns_an_sla_off(world):
+    world.configure(
+        policy(reject(), name="typo", match={"type": "payment_aproval"}),
+        policy(reject(answer=False), name="access", match={"type": "access"}, show=["payload.usr", "payload.user"]),
+        graph="anything",
+    )
+    world.ask({"type": "payment_approval"}), world.ask({"type": "access", "user": "u"})
+    report = world.cli("doctor").out
+    for text in (report, world.cli("plan").err):
+        assert 'policy typo has "payment_aproval", which may be a typo' in text
+        assert (text.count("which none of its waits has"), "shows payload.usr," in text) == (1, True)
+    assert (report.count("would read as a yes"), "policy typo rejects" in report) == (1, True)

@@ -230,3 +230,9 @@ def test_text_stays_text_in_chat(hook, monkeypatch, name):
     for status, permanent in ((404, True), (500, False)):
         hook.reply = lambda *_, status=status: status
         assert services.send(SERVICES[name], message).permanent is permanent
+
+
+def test_a_service_that_is_down_is_said_to_be():
+    message = Message("id", "remind", datetime.now(UTC), "title", {"to": None, "text": "text"})
+    failure = services.send(f"json://127.0.0.1:{free_port()}/hunter2", message)
+    assert (failure.detail, failure.permanent) == ("the receiver (JSON) could not be reached", False)

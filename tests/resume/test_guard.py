@@ -103,9 +103,10 @@ def test_bare_answers_work_again_after_new_input(world, late):
     assert "close superseded" in world.story(thread)
 
 
-def test_it_works_before_the_daemon_has_ever_started(world):
+def test_it_works_before_the_daemon_has_ever_started(world, logged):
     world.use(agents.single, guarded=True)
     world.answer(thread := world.pause(), actor="manager")
+    assert "no sweeper has used the ledger" in logged()[0]["event"]
     assert world.effects(thread) == ["a=yes", "after"]
     assert [(entry.action, entry.outcome, entry.actor) for entry in world.audit()] == [
         ("answer", "answered", "manager")
@@ -277,7 +278,9 @@ def test_a_guarded_graph_can_be_a_subgraph(world):
     assert (world.effects(thread), world.story()) == (["a=yes", "after"], ["answer answered"])
 
 
-def test_it_needs_a_postgres_saver():
+def test_it_needs_a_postgres_saver_and_a_dsn(world):
+    with pytest.raises(TypeError, match="ledger_dsn"):
+        guard(world.use(agents.single), None)
     with pytest.raises(TypeError, match="PostgresSaver"):
         guard(agents.single.compile(checkpointer=InMemorySaver()), "host=unused")
 

@@ -152,7 +152,7 @@ def test_never_run_stops_the_node_halts_the_policy_and_stays_stopped(world, name
     assert world.effects(first) == world.effects(second) == []
 
 
-def test_unpause_clears_a_halt_and_release_an_alarm(world):
+def test_unpause_clears_a_halt_and_release_an_alarm(world, logged):
     world.use(agents.truthy)
     world.configure(policy(reject(never_run=["pay"])), graph="truthy")
     first, second = world.pause(), world.pause()
@@ -160,7 +160,13 @@ def test_unpause_clears_a_halt_and_release_an_alarm(world):
     world.configure(policy(reject(answer=False, never_run=["pay"])), graph="truthy")
     world.run()
     assert world.story(second) == []
-    assert world.cli("unpause", "p").code == world.cli("release", first).code == 0
+    assert [line["policy"] for line in logged() if line["event"] == "halted"] == [
+        "p",
+        "p",
+    ]  # at the trip and the reload
+    assert "tripped" in world.cli("list", "--thread", first).out
+    assert world.cli("unpause", "p").code == 0
+    assert "still stands before" in world.cli("release", first).err
     world.run()
     assert (world.story(second), world.attention(), world.effects(first)) == (["reject done"], {}, [])
 
