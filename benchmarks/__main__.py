@@ -13,6 +13,7 @@ BENCHMARKS = {
     function.__name__: function
     for function in (
         scanning.scans,
+        scanning.mixed,
         scanning.growth,
         acting.lateness,
         acting.rejects,

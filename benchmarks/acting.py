@@ -62,7 +62,8 @@ def lateness(admin, folder):
     with data.database(admin) as dsn, psycopg.connect(dsn, autocommit=True) as raw:
         for n, thread in enumerate(pause(dsn, "t", 200)):
             raw.execute(
-                "UPDATE checkpoints SET checkpoint = checkpoint || jsonb_build_object('ts', now() - %s * interval '0.1 s') WHERE thread_id = %s",
+                "UPDATE checkpoints SET checkpoint = checkpoint || "
+                "jsonb_build_object('ts', now() - %s * interval '0.1 s') WHERE thread_id = %s",
                 (n, thread),
             )
         steps = {"after": "30s", "action": "remind"}, {**REJECT, "after": "35s"}

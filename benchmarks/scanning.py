@@ -50,11 +50,16 @@ def against_baselines(dsn, label, threads, waits):
         ours, first, theirs = medians(
             7, ours=lambda: full_scan(source), first=first_scan, theirs=lambda: raw.execute(DISTINCT_ON).fetchall()
         )
+        (search,) = medians(3, search=lambda: list(source.finder.asking()))
         sample = [row[0] for row in raw.execute("SELECT md5(i::text)::uuid::text FROM generate_series(1, 1000) i")]
     with PostgresSaver.from_conn_string(dsn) as saver:
         graph = agent.builder.compile(checkpointer=saver)
         loop = seconds(lambda: [graph.get_state(agent.config(thread)) for thread in sample]) * threads / len(sample)
-    report(f"Full scan, {label}", f"{ours * 1000:.0f} ms ({first * 1000:.0f} ms the first time), no temp files")
+    report(
+        f"Full scan, {label}",
+        f"{ours * 1000:.0f} ms, of which {search * 1000:.0f} search; {first * 1000:.0f} ms the first time",
+    )
+    report("... temp files", "none", "none", True)  # or the scan under temp_file_limit=0 would have failed
     report("... against a `get_state` loop", f"{loop / ours:.0f}x faster ({loop:.0f} s)", "200x", loop / ours >= 200)
     report(
         "... against `DISTINCT ON` + join",
@@ -67,7 +72,7 @@ def against_baselines(dsn, label, threads, waits):
 
 def steady_state(dsn, folder, label, baseline, target=None):
     """Forty sweeps, 30 s apart by the ledger's clock, each after 20 new threads."""
-    config = load(data.configuration(folder, dsn, LATE)).config
+    config = load(data.configuration(folder, dsn, LATE, scan={"max_share": 1})).config
     with (
         closing(Engine(config, Metrics(config))) as engine,
         PostgresSaver.from_conn_string(dsn) as saver,
@@ -80,15 +85,18 @@ def steady_state(dsn, folder, label, baseline, target=None):
         costs = []
         for n in range(1, 41):
             ledger.schema(
-                f"CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE AS $$SELECT now() + interval '{30 * n} s'$$"
+                "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE AS "
+                f"$$SELECT now() + interval '{30 * n} s'$$"
             )
             for m in range(20):
                 graph.invoke({"ask": m == 0}, agent.config(f"{label}-{n}-{m}"), durability="exit")
             with statements() as times:
-                engine.sweep(force=True)
+                assert engine.sweep()
                 engine.backlog()
             costs.append(sum(times))
-        versions = "SELECT sum(xmin::text::bigint) FROM (SELECT xmin FROM sweeper.waits UNION ALL SELECT xmin FROM sweeper.threads) v"
+        versions = (
+            "SELECT array_agg(concat(w.xmin, t.xmin)) FROM sweeper.waits w JOIN sweeper.threads t USING (thread_id)"
+        )
         before = raw.execute(versions).fetchone()
         engine.sweep(force=True)
         quiet = raw.execute(versions).fetchone() == before
@@ -138,6 +146,9 @@ def scans(admin, folder):
         with closing(Source(dsn)) as source:
             build_index(source.schema)
         steady_state(dsn, folder, "100k threads, with the index", baseline, target=20)
+
+
+def mixed(admin, folder):
     with data.database(admin, 100_000, data.MIXED) as dsn:
         against_baselines(dsn, "100k threads with subgraphs and long chats", 100_000, 1000)
 

@@ -162,17 +162,20 @@ class Schema:
     ) -> None:
         self.database = database
         self.name = name
-        settings = [
-            f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED{', READ ONLY' if read_only else ''}",
-            f"SET LOCAL statement_timeout = {max(1, round(timeout * 1000))}",
-            "SET LOCAL jit = off",
-            "SET LOCAL max_parallel_workers_per_gather = 0",
-            "SET LOCAL timezone = 'UTC'",
-            *(f"SET LOCAL {setting}" for setting in tuning),
-        ]
-        if name is not None:
-            settings.append(f"SET LOCAL search_path = {sql.Identifier(name).as_string()}")
-        self.settings = "".join(f"{setting};" for setting in settings).replace("%", "%%")
+        path = [] if name is None else [f"search_path = {sql.Identifier(name).as_string()}".replace("%", "%%")]
+        essential = [f"statement_timeout = {max(1, round(timeout * 1000))}", *path]
+        rest = ["jit = off", "max_parallel_workers_per_gather = 0", "timezone = 'UTC'", *tuning]
+        self._essential = "".join(f"SET LOCAL {setting};" for setting in essential)
+        self.settings = (
+            f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED{', READ ONLY' if read_only else ''};"
+            + self._essential
+            + "".join(f"SET LOCAL {setting};" for setting in rest)
+        )
+
+    def lookup(self, statement: str, params: Params) -> Rows:
+        """For one read by key, which costs less than the settings would."""
+        with self.database.connection() as connection:
+            return execute(connection, self._essential + statement, params)
 
     def __call__(self, statements: str, params: Params | None = None) -> Rows:
         """Run statements as one transaction, and return the rows of the last that gave any."""

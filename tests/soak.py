@@ -138,7 +138,7 @@ class Soak:
 
     def cut_connections(self):
         self.world.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND datname IS NOT NULL"
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND datid > 0"
         )
 
     def fail_receiver(self):

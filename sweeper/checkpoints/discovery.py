@@ -23,7 +23,7 @@ SLICE = 50_000  # index entries
 LOOK_BACK = timedelta(minutes=2)
 FULL_EVERY = timedelta(hours=6)
 DIGEST_AT_LEAST_EVERY = timedelta(minutes=5)
-DIGEST_REST = 5000  # times as long as it took
+DIGEST_REST = 10_000  # times as long as it took
 CHEAP = 0.005  # seconds: a digest this quick is taken at every search
 _GREGORIAN = 122_192_928_000_000_000  # 100 ns ticks from 1582, where checkpoint ids count from, to 1970
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import chain
 
 from sweeper.checkpoints.source import BATCH
@@ -20,6 +20,7 @@ from sweeper.logs import log
 from sweeper.model import SWEEPER, Entry
 
 REPORT_EVERY = 5.0  # seconds
+INSPECT_EVERY = timedelta(minutes=5)
 FORK_BATCH = 500
 
 
@@ -33,6 +34,7 @@ class Sweeper:
         self._rest_until = 0.0
         self._reported_at = 0.0
         self._warning: str | None = None
+        self._inspected_at: datetime | None = None
         self._tracked = 0
 
     def sweep(self, *, force: bool = False) -> bool:
@@ -47,9 +49,8 @@ class Sweeper:
         busy, self._tracked = finder.busy, 0
         try:
             controls.register(config.versions)
-            if (warning := context.source.inspect().warning) != self._warning and warning:
-                log.warning(warning)
-            self._warning = warning
+            if force or self._inspected_at is None or now > self._inspected_at + INSPECT_EVERY:
+                self._inspect(now)
             search = finder.search(now)
             found: set[str] = set()
             for batch in chain(search.batches, finder.paused(config.breakpoints)):
@@ -64,6 +65,7 @@ class Sweeper:
             search.done()
             self.check_forks()
         except BaseException:
+            self._inspected_at = None  # so that the next try says what is wrong
             with suppress(DatabaseError):  # another replica may fare better
                 controls.resign_scan(context.replica)
             raise
@@ -77,6 +79,12 @@ class Sweeper:
         context.changed = True
         (log.info if force else log.debug)("scanned", seconds=round(took, 3), threads_read=self._tracked)
         return True
+
+    def _inspect(self, now: datetime) -> None:
+        warning = self._context.source.inspect().warning
+        if warning and warning != self._warning:
+            log.warning(warning)
+        self._warning, self._inspected_at = warning, now
 
     def check_forks(self) -> None:
         """Without the guard, a person and a timeout can both run. That forks the thread, which shows afterwards."""

@@ -14,6 +14,7 @@ WHERE %(force)s OR scanner = %(replica)s OR coalesce(scanner_until <= clock(), t
 RETURNING clock();
 
 -- name: finish_scan
+SET LOCAL synchronous_commit = off;
 UPDATE status
 SET scanned_at = clock(), next_scan_at = clock() + %(rest)s,
     scanner_until = CASE WHEN scanner = %(replica)s THEN clock() + %(lease)s ELSE scanner_until END,

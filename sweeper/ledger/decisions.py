@@ -64,7 +64,7 @@ class Decisions:
 
     def is_contested(self, thread_id: str) -> bool:
         """Whether the thread has a known wait, or a timeout that still binds."""
-        return bool(self._run(SQL["is_contested"], {"thread": thread_id})[0][0])
+        return bool(self._run.lookup(SQL["is_contested"], {"thread": thread_id})[0][0])
 
     def note_guard(self) -> bool:
         """False if no daemon has ever used this ledger."""

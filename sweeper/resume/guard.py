@@ -7,6 +7,8 @@ from contextlib import aclosing, asynccontextmanager, contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
+from langgraph.checkpoint.memory import InMemorySaver
+
 from sweeper.ledger import Ledger
 from sweeper.resume import internals
 from sweeper.resume.agent import Agent, plain_class, require_postgres
@@ -22,11 +24,14 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
     """The same graph, which now raises `AlreadyDecided` for an answer that comes too late.
 
     Args:
-        graph: compiled with a PostgresSaver or an AsyncPostgresSaver.
+        graph: compiled with a PostgresSaver or an AsyncPostgresSaver. One on a memory saver, as in your
+            tests, is returned as it is, since no sweeper can reach it.
         ledger_dsn: the daemon's `database.ledger_dsn` or, if it has none, its `database.dsn`.
         schema: the daemon's `database.ledger_schema`.
         wait: seconds to wait for another run on the thread before raising `GuardUnavailable`.
     """
+    if isinstance(getattr(graph, "checkpointer", None), InMemorySaver):
+        return graph
     require_postgres(graph)
     compiled: Any = graph
     return cast(G, internals.clone(compiled, _guarded_class(plain_class(compiled), _gate(ledger_dsn, schema, wait))))

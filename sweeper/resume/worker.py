@@ -11,6 +11,7 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
+from sweeper import logs
 from sweeper.errors import ConfigError
 
 
@@ -33,6 +34,8 @@ def main() -> None:
     die_with_the_daemon(lifeline)
     # A service manager may signal the whole group. The daemon decides when work in flight is over.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    logs.configure()
+    logging.getLogger().setLevel(logging.WARNING)  # the graphs' own warnings are worth seeing
     for name in ("langchain_core.callbacks.manager", "psycopg.pool"):  # they would report the fence, and retries
         logging.getLogger(name).setLevel(logging.ERROR)
     from sweeper.resume.workshop import Workshop  # after the lifeline, since the import takes seconds

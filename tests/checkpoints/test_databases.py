@@ -180,7 +180,8 @@ def test_behind_pgbouncer_in_transaction_mode(world):
         person.result()
     assert [world.effects(thread)[0] for thread in threads] == ["a=yes"] + ["a=timeout"] * 7
     assert world.sql(
-        "SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = database WHERE locktype = 'advisory' AND datname = current_database()"
+        "SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = database "
+        "WHERE locktype = 'advisory' AND datname = current_database()"
     ) == [(0,)]
 
 

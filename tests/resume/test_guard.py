@@ -219,8 +219,8 @@ def test_new_input_waits_for_a_timeout_that_is_running(world):
         threading.Timer(0.3, (world.folder / "hang-a=timeout").unlink).start()
         sweeping.result(), arriving.result()
     assert (world.state(thread)["log"], list(world.ids(thread))) == (["a=timeout", "after"], ["a"])
-    forks = "SELECT FROM checkpoints WHERE parent_checkpoint_id IS NOT NULL GROUP BY parent_checkpoint_id HAVING count(*) > 1"
-    assert not world.sql(forks.replace("SELECT", "SELECT 1"))
+    ((checkpoints, parents),) = world.sql("SELECT count(*), count(DISTINCT parent_checkpoint_id) FROM checkpoints")
+    assert parents == checkpoints - 1  # no fork
 
 
 def test_a_timeout_does_not_start_under_new_input_that_has_yet_to_write(world):
@@ -282,7 +282,9 @@ def test_it_needs_a_postgres_saver_and_a_dsn(world):
     with pytest.raises(TypeError, match="ledger_dsn"):
         guard(world.use(agents.single), None)
     with pytest.raises(TypeError, match="PostgresSaver"):
-        guard(agents.single.compile(checkpointer=InMemorySaver()), "host=unused")
+        guard(agents.single, "host=unused")
+    in_memory = agents.single.compile(checkpointer=InMemorySaver())
+    assert guard(in_memory, "host=unused") is in_memory
 
 
 def test_it_imports_none_of_the_daemons_libraries():

@@ -1,0 +1,45 @@
+"""What a release stored must open, whole, in every later one. tests/released/ is never edited."""
+
+import pytest
+from langgraph.types import Command
+
+from graphs import transfer
+from sweeper import AlreadyDecided
+from sweeper.ledger.migrate import MIGRATIONS
+from tests.world import ROOT
+
+RELEASED = ROOT / "tests/released"
+
+
+def test_every_ledger_format_has_its_fixture():
+    assert len(list(RELEASED.glob("format-*.sql"))) == len(MIGRATIONS)
+
+
+def test_format_1_opens_and_its_work_goes_on(world, hook, monkeypatch):
+    monkeypatch.setenv("DSN", world.dsn)
+    monkeypatch.setenv("HOOK", hook.url)
+    world.path = RELEASED / "format-1.yaml"
+    world.sql((RELEASED / "format-1.sql").read_text())
+    world.use(transfer.builder, guarded=True)
+    policies = world.sql("SELECT name, version, changed_at, paused FROM sweeper.policies ORDER BY name")
+    before = {thread: world.story(thread) for thread in ("rejected", "expired", "reminded", "answered", "held")}
+    assert before == {
+        "rejected": ["reject done", "notify sent"],
+        "expired": ["expire done"],
+        "reminded": ["remind sent"],
+        "answered": ["answer answered"],
+        "held": ["hold done"],
+    }
+
+    world.move_clock("1h")  # past the leases of the process that wrote it
+    assert world.engine.run_once()
+    assert world.sql("SELECT name, version, changed_at, paused FROM sweeper.policies ORDER BY name") == policies
+    assert {thread: world.story(thread) for thread in before} == before
+    assert sorted((event["type"], event["data"]["thread_id"]) for event in hook.events) == [
+        ("sweeper.reject", "crashed"),
+        ("sweeper.remind", "queued"),
+    ]
+    assert (world.state("crashed")["outcome"], world.state("crashed")["initiator"]) == ("timed_out", "sweeper")
+    for thread in ("rejected", "expired"):
+        with pytest.raises(AlreadyDecided):
+            world.graph.invoke(Command(resume={"ok": True}), world.on(thread))
