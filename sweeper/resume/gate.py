@@ -115,7 +115,7 @@ class Gate:
         self, request: Request, claims: list[Key], lifted: list[Key], error: BaseException | None
     ) -> None:
         with _logging_failure():
-            thread = request.agent.tables.read([request.thread_id], None)[0] if error else Thread("")
+            thread = request.agent.tables.read([request.thread_id], None)[0] if claims else Thread("")
             self._ledger.decisions.withdraw([key for key in claims if thread.wait(key)])
             self._ledger.decisions.unbind([] if error else lifted)  # else the tables will tell whether it got in
 

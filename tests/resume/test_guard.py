@@ -352,3 +352,14 @@ def test_the_same_answer_again_does_not_release_the_next_breakpoint(world):
     with pytest.raises(AlreadyDecided):
         world.graph.invoke(answer, world.on(thread))
     assert world.effects(thread) == ["a=yes"]
+
+
+def test_an_edit_inside_a_subgraph_leaves_a_question_beside_it_to_time_out(world):
+    world.use(agents.long_branch, guarded=True)
+    world.configure(policy(EXPIRE, match={"payload.q": "b"}))
+    thread = world.pause()
+    world.run()
+    (inner,) = [task.state for task in world.graph.get_state(world.on(thread), subgraphs=True).tasks if task.state]
+    world.graph.update_state(inner.config, {"amount": 1})
+    world.advance("1h")
+    assert world.story(thread)[-1] == "expire done"
