@@ -11,7 +11,16 @@ SAVER = "langgraph-checkpoint-postgres"
 # name: (what to install, whether the sweeper itself can be installed beside it)
 VERSIONS = {
     "0.6": (["langgraph==0.6.11", f"{SAVER}==2.0.25"], False),
-    "1.0": (["langgraph==1.0.10", "langgraph-checkpoint==3.0.1", f"{SAVER}==3.0.5", "langchain==1.0.8"], False),
+    "1.0": (
+        [
+            "langgraph==1.0.10",
+            "langgraph-checkpoint==3.0.1",
+            f"{SAVER}==3.0.5",
+            "langchain==1.0.8",
+            "langgraph-prebuilt==1.0.8",
+        ],
+        False,
+    ),
     "1.2.0": (["langgraph==1.2.0", SAVER], False),
     "1.2.25": (["langgraph==1.2.25"], True),
     "newest": (["--upgrade", "langgraph", SAVER, "langchain", "deepagents"], True),
