@@ -21,7 +21,7 @@ AT_TOOLS = {"type": "breakpoint", "node": "tools"}
 
 
 def chat(world, name, *steps, text="inv1 inv2", match=None):
-    pytest.importorskip("deepagents" if name == "deep" else "langchain")  # they need a newer LangGraph than we do
+    pytest.importorskip("deepagents" if name == "deep" else "langchain")  # `make versions` has runs without them
     world.graph = getattr(importlib.import_module("tests.chat_agents"), name)(world.saver)
     world.configure(policy(*steps, match=match), graph={"import": f"tests.chat_agents:{name}"})
     return world.pause({"messages": [("user", text)]})
