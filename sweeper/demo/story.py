@@ -49,7 +49,7 @@ def _address() -> str:
 
 
 def tell(once: bool, listen: str | None) -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C does, so that Postgres is cleaned up
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # a background job starts with SIGINT ignored
         signal.signal(number, signal.default_int_handler)
     logs.configure(logging.ERROR)
     console = Console(highlight=False, soft_wrap=True)
