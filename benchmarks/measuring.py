@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 from unittest import mock
 
-from sweeper import postgres
+from sweeper.postgres import Connection
 
 
 def seconds(action):
@@ -26,16 +26,16 @@ def medians(rounds, **actions):
 @contextmanager
 def statements():
     """Collects how long each of our statements in this process took, as the client saw it."""
-    times, real = [], postgres.execute
+    times, real = [], Connection.run
 
-    def timed(*arguments):
+    def timed(*arguments, **options):
         started = time.perf_counter()
         try:
-            return real(*arguments)
+            return real(*arguments, **options)
         finally:
             times.append(time.perf_counter() - started)
 
-    with mock.patch.object(postgres, "execute", timed):
+    with mock.patch.object(Connection, "run", timed):
         yield times
 
 

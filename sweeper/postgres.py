@@ -1,17 +1,18 @@
-"""Connections, named SQL and errors that say what to do.
+"""Connections, and errors that say what to do.
 
 Every call is one message to the server: the settings and the statements together, which Postgres runs as
-one transaction. So nothing depends on a session or on prepared statements, and PgBouncer's transaction
-mode is safe.
+one transaction. So no setting outlives a call, and PgBouncer's transaction mode is safe. Frequent statements
+are prepared, but only on a connection that goes straight to the server.
 """
 
+import itertools
 import os
 import re
 import selectors
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.resources import files
+from functools import cached_property
 from typing import Any
 
 import psycopg
@@ -20,10 +21,10 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg_pool import ConnectionPool
 
 from sweeper.errors import BadData, ConfigError, DatabaseError, NotReady
+from sweeper.statements import Frequent, prepared
 
 Rows = list[tuple[Any, ...]]
 Params = Mapping[str, Any]
-Connection = psycopg.Connection[tuple[Any, ...]]
 
 # A peer that vanished is noticed within about half a minute, rather than TCP's hours.
 _DEFAULTS = {
@@ -34,17 +35,9 @@ _DEFAULTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
 }
-
-
-def named_sql(package: str, *names: str) -> dict[str, str]:
-    """The statements of .sql files, by their `-- name:` lines. `{name}` includes an earlier one."""
-    found: dict[str, str] = {}
-    for name in names:
-        parts = re.split(r"^-- name: (\w+)$", files(package).joinpath(name).read_text("utf-8"), flags=re.M)
-        for key, body in zip(parts[1::2], parts[2::2], strict=True):
-            text = re.sub(r"\s*--.*", "", body).strip().removesuffix(";")
-            found[key] = re.sub(r"\{([a-z_]+)\}", lambda match: found[match[1]], text)
-    return found
+# A kept plan may have been made while a table was empty, and must still be right when it is large.
+_KEEP_PLANS = "SET LOCAL plan_cache_mode = force_generic_plan;SET LOCAL enable_seqscan = off;"
+_NUMBERS = itertools.count()
 
 
 def conninfo(dsn: str) -> str:
@@ -78,6 +71,40 @@ def explain(error: psycopg.Error) -> DatabaseError:
     if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57")):
         return NotReady(f"cannot reach the database: {message}")
     return DatabaseError(message)
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    def run(self, statements: str, params: Params | None = None, settings: str = "") -> Rows:
+        """The rows of the last statement that gave any."""
+        if isinstance(statements, Frequent) and self._is_direct:
+            statements = self._calls.get((settings, statements)) or self._prepare(settings, statements)
+        cursor = self.execute((settings + statements).encode(), params or {})
+        rows: Rows = []
+        while True:
+            if cursor.pgresult and cursor.pgresult.nfields:
+                rows = cursor.fetchall()
+            if not cursor.nextset():
+                return rows
+
+    @cached_property
+    def _is_direct(self) -> bool:
+        """A pooler makes up the process id that it gives its clients, since their server changes."""
+        return self.run("SELECT pg_backend_pid()") == [(self.info.backend_pid,)]
+
+    @cached_property
+    def _calls(self) -> dict[tuple[str, str], str]:
+        return {}
+
+    def _prepare(self, settings: str, statements: str) -> str:
+        definitions, calls = [], []
+        for statement in map(str.strip, statements.split(";")):
+            if not statement.startswith(("SET ", "BEGIN", "COMMIT")):
+                definition, statement = prepared(f"sweeper_{next(_NUMBERS)}", statement)
+                definitions.append(definition)
+            calls.append(statement)
+        self.run(";".join(definitions), settings=settings)
+        self._calls[settings, statements] = _KEEP_PLANS + ";".join(calls)
+        return self._calls[settings, statements]
 
 
 class Database:
@@ -124,6 +151,7 @@ class Database:
             if os.getpid() not in self._pools:
                 self._pools[os.getpid()] = ConnectionPool(
                     self._conninfo,
+                    connection_class=Connection,
                     kwargs={
                         "autocommit": True,
                         "prepare_threshold": None,
@@ -175,19 +203,9 @@ class Schema:
     def lookup(self, statement: str, params: Params) -> Rows:
         """For one read by key, which costs less than the settings would."""
         with self.database.connection() as connection:
-            return execute(connection, self._essential + statement, params)
+            return connection.run(statement, params, self._essential)
 
     def __call__(self, statements: str, params: Params | None = None) -> Rows:
         """Run statements as one transaction, and return the rows of the last that gave any."""
         with self.database.connection() as connection:
-            return execute(connection, self.settings + statements, params)
-
-
-def execute(connection: Connection, statements: str, params: Params | None = None) -> Rows:
-    cursor = connection.execute(statements.encode(), params or {})
-    rows: Rows = []
-    while True:
-        if cursor.pgresult and cursor.pgresult.nfields:
-            rows = cursor.fetchall()
-        if not cursor.nextset():
-            return rows
+            return connection.run(statements, params, self.settings)

@@ -79,7 +79,7 @@ class Rehearsal:
         gates = {"interrupt_before_nodes": spec.interrupt_before, "interrupt_after_nodes": spec.interrupt_after}
         self.graph = self._loaded.graph.copy({key: nodes for key, nodes in gates.items() if nodes})
         self._tables = MemoryTables(self._saver)
-        self._agent = Agent(self.graph, self._tables, self._host.loop)
+        self._agent = Agent(self.graph, self._tables, self._host.loop if self._loaded.is_async else None)
         self._records: dict[str, Record] = {}
         self._ids = (f"thread-{n}" for n in itertools.count(1))
 

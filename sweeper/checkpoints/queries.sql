@@ -19,6 +19,15 @@ SELECT max(v) FROM checkpoint_migrations;
 -- An index whose concurrent build was cut short exists, but is not valid.
 SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('sweeper_interrupts_idx');
 
+-- name: known_bounds
+-- ANALYZE has already cut the thread ids into equal parts. Gives the cuts and the rows in a part, unless the
+-- table has since grown by more than a fifth.
+SELECT s.histogram_bounds::text::text[], c.reltuples / cardinality(s.histogram_bounds::text::text[])
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_stats s ON (s.schemaname, s.tablename, s.attname) = (n.nspname, c.relname, 'thread_id')
+WHERE c.oid = to_regclass('checkpoint_writes') AND c.reltuples > 0 AND s.histogram_bounds IS NOT NULL
+  AND pg_relation_size(c.oid) <= 1.2 * c.relpages * current_setting('block_size')::int AND c.relkind = 'r';
+
 -- name: next_bound
 -- The thread id that ends a slice of about `size` index entries.
 SELECT thread_id FROM checkpoint_writes WHERE thread_id > %(after)s ORDER BY thread_id OFFSET %(size)s LIMIT 1;
@@ -86,7 +95,7 @@ FROM (SELECT item ->> 0 AS thread_id, item ->> 1 AS head, item ->> 2 AS known
       FROM jsonb_array_elements(%(known)s::jsonb) item OFFSET 0) t
 WHERE {fingerprint} <> t.known;
 
--- name: read_threads
+-- name: read_threads, frequent
 -- All that the pending rule needs, in one statement and so in one snapshot. A value over the size limit
 -- comes back without its data.
 SELECT t.thread_id, r.*

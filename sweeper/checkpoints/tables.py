@@ -11,7 +11,8 @@ from sweeper.checkpoints.decoding import Decoder
 from sweeper.checkpoints.pending import UNREADABLE_ID, interpret
 from sweeper.checkpoints.rows import DECODED, NEWEST_FORMAT, Head, ThreadRows, Write
 from sweeper.model import Attention, Fate, Key, Opaque, Place, State, Thread, Wait
-from sweeper.postgres import Params, Rows, named_sql
+from sweeper.postgres import Params, Rows
+from sweeper.statements import named_sql
 
 SQL = named_sql(__package__, "queries.sql")
 Query = Callable[[str, Params], Rows]

@@ -6,6 +6,7 @@ dispatch  starts what the ledger says is due: assessments, notices and final ste
 
 import time
 from contextlib import suppress
+from datetime import timedelta
 from typing import NamedTuple
 
 from sweeper.checkpoints.source import BATCH
@@ -25,6 +26,7 @@ from sweeper.resume.pool import Pool
 
 POLL = 1.0  # seconds between looks at the ledger, for work that another process has put there
 CONTENDED = 0.2
+GATHER = timedelta(seconds=0.2)  # while final steps run back to back, their outcomes are assessed in batches
 
 
 class Pause(NamedTuple):
@@ -65,10 +67,10 @@ class Engine:
     def reconfigure(self, config: Config) -> None:
         """Raises `ConfigError`, and then nothing has changed. Call `prepare` next."""
         check_receivers(config)
-        old, self._finisher.pool = self._finisher.pool, Pool(config)
+        pool = Pool(config)
         self.context.config = config
         self.context.source.limit(config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
-        old.close()
+        self._finisher.reconfigure(pool)
 
     def sweep(self, *, force: bool = False) -> bool:
         return self._sweeper.sweep(force=force)
@@ -94,7 +96,8 @@ class Engine:
         for name, due in agenda.notices.items():
             if due <= now:
                 self._courier.start(name)
-        if agenda.assessment and agenda.assessment <= now:
+        gather = GATHER if self._finisher.is_rushed else timedelta()
+        if agenda.assessment and agenda.assessment + gather <= now:
             started = bool(track(context, context.ledger.threads.claim_due(BATCH)))
         if agenda.final and agenda.final <= now:
             started = self._finisher.start_due() > 0 or started
@@ -129,7 +132,7 @@ class Engine:
     def close(self) -> None:
         """Let work in flight finish, and start no more."""
         self.context.stopping.set()
-        self._finisher.pool.close()
+        self._finisher.close()
         while self._courier.lanes or not self._finisher.is_idle:
             with suppress(DatabaseError):
                 self._finisher.renew_leases()

@@ -1,12 +1,14 @@
 """Final steps: lease a thread, assess it afresh, get a permit, carry the orders out, and record how it went."""
 
-import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 
+from sweeper.checkpoints.source import BATCH
 from sweeper.engine.assess import Ready
 from sweeper.engine.context import Context
 from sweeper.engine.tracking import track
@@ -23,6 +25,11 @@ from sweeper.resume.remote import Remote
 
 Runner = Callable[[Sequence[Order]], Result]
 
+# Leasing and assessing cost the ledger far less in batches, so a replica takes on as many threads as it has
+# finished in this many seconds. If its graphs then turn slow, what has queued for too long is given back.
+AHEAD = 0.4
+STALE = 2.0
+
 
 def backoff(count: int, outcome: Outcome) -> timedelta:
     """2 s, 6 s, 18 s, ... up to five minutes, or half of one while somebody else merely has the thread."""
@@ -37,28 +44,57 @@ def _log_halt(policy: str, why: str) -> None:
 class Finisher:
     def __init__(self, context: Context, pool: Pool) -> None:
         self._context = context
-        self.pool = pool
+        self._pool = pool
         self.has_run = False
+        self._lanes = self._open_lanes()
         self._busy: set[str] = set()
+        self._finished_at: deque[float] = deque(maxlen=BATCH)
+        self._refill_at = 0
         self._renewed_at = time.monotonic()
+
+    def _open_lanes(self) -> ThreadPoolExecutor:
+        """Twice as many as there are workers, so that the next job is ready when one falls free."""
+        return ThreadPoolExecutor(2 * self._context.config.resume.workers, "final")
+
+    def reconfigure(self, pool: Pool) -> None:
+        old, self._pool, self._lanes = self._pool, pool, self._open_lanes()  # the old lanes end with their jobs
+        old.close()
+
+    def close(self) -> None:
+        """Jobs that have not begun will give their leases back."""
+        self._pool.close()
+        self._lanes.shutdown(wait=False)
 
     @property
     def is_idle(self) -> bool:
         return not self._busy
 
+    @property
+    def is_full(self) -> bool:
+        return len(self._busy) > self._refill_at
+
+    @property
+    def pace(self) -> int:
+        """How many final steps have succeeded in the last `AHEAD` seconds."""
+        since = time.monotonic() - AHEAD
+        return sum(moment > since for moment in self._finished_at.copy())
+
+    @property
+    def is_rushed(self) -> bool:
+        return not self.is_idle and self.pace > self._context.config.resume.workers
+
     def start_due(self) -> int:
-        """Twice as many as there are workers, so that the next job is ready when one falls free."""
         context, claimant = self._context, self._context.claimant()
-        workers = context.config.resume.workers
-        if len(self._busy) > workers:
+        if self.is_full:
             return 0
-        claimed = context.ledger.finals.claim(claimant, 2 * workers - len(self._busy), self._busy.copy())
+        workers, pace = context.config.resume.workers, self.pace
+        self._refill_at = workers + pace // 4
+        claimed = context.ledger.finals.claim(claimant, max(1, 2 * workers + pace - len(self._busy)), self._busy.copy())
         ready = {assessment.thread.id: assessment.ready for assessment in track(context, claimed, claimed=True)}
         for thread_id in claimed:
             self._busy.add(thread_id)
             self.has_run = True
-            job = partial(self._job, claimant, thread_id, ready.get(thread_id, []))
-            threading.Thread(target=job, name="final", daemon=True).start()
+            self._lanes.submit(self._job, claimant, thread_id, ready.get(thread_id, []), time.monotonic() + STALE)
         return len(claimed)
 
     def renew_leases(self) -> None:
@@ -66,10 +102,10 @@ class Finisher:
             self._renewed_at = time.monotonic()
             self._context.ledger.finals.renew(self._context.claimant(), self._busy.copy())
 
-    def _job(self, claimant: Claimant, thread_id: str, ready: list[Ready]) -> None:
+    def _job(self, claimant: Claimant, thread_id: str, ready: list[Ready], start_by: float) -> None:
         context, conclusion = self._context, Conclusion(thread_id)
         try:
-            if group := self._next_group(ready):
+            if time.monotonic() < start_by and (group := self._next_group(ready)):
                 self._attempt(claimant, group, conclusion)
             for name, why in context.ledger.finals.conclude(claimant, conclusion).items():
                 _log_halt(name, why)
@@ -77,8 +113,10 @@ class Finisher:
             log.error("a final step was cut short", thread_id=thread_id, error=describe(error))
             context.troubles += 1
         finally:
+            self._finished_at.extend([time.monotonic()] if conclusion.success else [])
             self._busy.discard(thread_id)
-            context.wake.set()
+            if not self.is_full:
+                context.wake.set()
 
     def _next_group(self, ready: list[Ready]) -> list[Ready]:
         """Those that one run can answer. Unfinished decisions come first, and a stopped policy's last."""
@@ -96,7 +134,7 @@ class Finisher:
         return [item for item in ready if kind(item) == kind(ready[0])]
 
     def _attempt(self, claimant: Claimant, group: list[Ready], conclusion: Conclusion) -> None:
-        context = self._context
+        context, permit = self._context, None
         try:
             if isinstance(first := group[0].order, Refused):
                 raise first
@@ -104,15 +142,17 @@ class Finisher:
                 policies = [str(item.row.policy) for item in group]
                 if run is None or context.stopping.is_set():
                     return
-                if not (granted := context.ledger.finals.permit(claimant, conclusion.thread_id, policies)):
+                if not (permit := context.ledger.finals.permit(claimant, conclusion.thread_id, policies)):
                     time.sleep(0.05)  # the claim and the permit disagree only for a moment; do not spin on it
                     return
-                group, conclusion.policies = group[:granted], set(policies[:granted])
+                group, conclusion.policies = group[: permit.waits], set(policies[: permit.waits])
                 result = run([item.order for item in group if isinstance(item.order, Order)])
         except Refused as refusal:
             result = Result(Outcome.REFUSED, refusal.reason, str(refusal))
         except DatabaseError as error:
             result = Result(Outcome.REFUSED, Attention.STUCK, str(error))
+        if permit and result.outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY):  # nothing ran
+            context.ledger.finals.refund(permit)
         self._conclude(group, result, conclusion)
 
     @contextmanager
@@ -127,13 +167,12 @@ class Finisher:
             timeout = context.config.resume.timeout.total_seconds()
             yield Remote(context.ledger, context.source.tables, context.http, graph, timeout).carry_out
         else:
-            with self.pool.borrow() as worker:
+            with self._pool.borrow() as worker:
                 yield worker.carry_out if worker else None
 
     def _conclude(self, group: list[Ready], result: Result, conclusion: Conclusion) -> None:
         """A success or a trip gets its audit row when the decision is settled; the rest get theirs here."""
         context, outcome = self._context, result.outcome
-        conclusion.refund = bool(conclusion.policies) and outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY)
         for name in conclusion.policies if outcome is Outcome.TRIPPED else ():
             _log_halt(name, str(result.detail))
         if outcome in (Outcome.DONE, Outcome.TRIPPED):

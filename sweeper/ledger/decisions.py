@@ -12,7 +12,7 @@ import psycopg
 
 from sweeper.ledger.records import SQL, Decision, DecisionState, Record, dump, parse
 from sweeper.model import Entry, Key
-from sweeper.postgres import Database, Rows, Schema, execute
+from sweeper.postgres import Database, Rows, Schema
 
 
 class Lock(NamedTuple):
@@ -32,7 +32,7 @@ class Decisions:
         params = {"thread": thread_id, "limit_ms": min(round(limit.total_seconds() * 1000), 2**31 - 1)}
         with self._locks.connection() as connection:
             try:
-                held, now, record = execute(connection, "BEGIN;" + self._run.settings + SQL["lock"], params)[0]
+                held, now, record = connection.run(SQL["lock"], params, self._run.settings)[0]
                 yield Lock(held, now, parse(Record, record))
             finally:
                 with suppress(psycopg.Error):  # a lost connection has let go already

@@ -1,6 +1,7 @@
--- name: lock
+-- name: lock, frequent
 -- The lock belongs to the open transaction, so it holds behind PgBouncer and ends when its holder dies.
 -- The server ends it too if the holder freezes. The record is read after the lock is taken.
+BEGIN;
 SET LOCAL idle_in_transaction_session_timeout = %(limit_ms)s;
 SELECT set_config('sweeper.locked', pg_try_advisory_xact_lock(
     hashtextextended(current_schema() || ' thread ' || %(thread)s, 0))::text, true);
@@ -12,7 +13,7 @@ FROM (SELECT %(thread)s::text AS id) wanted;
     SELECT thread_id, interrupt_id, ordinal FROM jsonb_populate_recordset(NULL::waits, %(keys)s::jsonb))
 AND thread_id = ANY (%(threads)s::text[]);
 
--- name: decide
+-- name: decide, frequent
 -- The first writer wins. Only a person may write over a person, to try again.
 {touch};
 WITH won AS (
@@ -31,7 +32,7 @@ SELECT * FROM won;
 -- name: count_attempt
 UPDATE decisions SET attempts = attempts + 1 WHERE {is_given};
 
--- name: finish
+-- name: finish, frequent
 -- A trip halts its policy in the same transaction, so that no crash comes between the two.
 {touch};
 WITH ended AS (
@@ -59,7 +60,7 @@ WITH entries AS ({given_entries}) {add_audit};
 -- name: unbind
 UPDATE decisions SET binding = false, alarm = nullif(alarm, 'tripped') WHERE {is_given};
 
--- name: is_contested
+-- name: is_contested, frequent
 -- The one read of a run that answers nothing.
 SELECT EXISTS (SELECT FROM waits WHERE thread_id = %(thread)s)
     OR EXISTS (SELECT FROM decisions WHERE thread_id = %(thread)s AND binding);

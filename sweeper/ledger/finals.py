@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sweeper.ledger.records import SQL, Setback, dump
 from sweeper.ledger.threads import LEASE
@@ -37,6 +37,11 @@ class Agenda:
     notices: Mapping[str, datetime]
 
 
+class Permit(NamedTuple):
+    second: datetime
+    waits: int
+
+
 @dataclass
 class Conclusion:
     thread_id: str
@@ -44,7 +49,6 @@ class Conclusion:
     audit: list[Entry] = field(default_factory=list)
     policies: Collection[str] = ()  # those that were given a permit
     success: bool | None = None  # None leaves their record of failures as it is
-    refund: bool = False  # nothing ran, so the permit goes back
 
 
 class Finals:
@@ -62,10 +66,14 @@ class Finals:
     def renew(self, claimant: Claimant, thread_ids: Collection[str]) -> None:
         self._run(SQL["renew_leases"], {**claimant.params, "threads": list(thread_ids)})
 
-    def permit(self, claimant: Claimant, thread_id: str, policies: Sequence[str]) -> int:
+    def permit(self, claimant: Claimant, thread_id: str, policies: Sequence[str]) -> Permit | None:
         """How many of a thread's waits may be decided now, given the policy of each."""
         own = {"thread": thread_id, "policies": list(policies), "wanted": len(policies), "probe": PROBE}
-        return sum(row[0] for row in self._run(SQL["permit"], {**claimant.params, **own}))
+        rows = self._run(SQL["permit"], {**claimant.params, **own})
+        return Permit(*rows[0]) if rows else None
+
+    def refund(self, permit: Permit) -> None:
+        self._run(SQL["refund"], permit._asdict())
 
     def mark_posted(self, key: Key, posted: Literal["sent", "taken"] | None) -> None:
         self._run(SQL["mark_posted"], {**key._asdict(), "threads": [key.thread_id], "posted": posted})
@@ -78,6 +86,5 @@ class Finals:
             "audit": dump(conclusion.audit),
             "policies": list(conclusion.policies),
             "success": conclusion.success,
-            "refund": conclusion.refund,
         }
         return dict(self._run(SQL["conclude"], {**claimant.params, **own}))

@@ -6,9 +6,10 @@ WHERE NOT (s.paused OR p.paused) AND p.halted IS NULL
   AND coalesce(p.version = %(versions)s::jsonb ->> p.name, p.version IS NULL);
 
 -- name: budget
-(SELECT %(per_minute)s - coalesce(sum(count), 0) FROM permits WHERE at > clock() - interval '1 minute');
+(SELECT %(per_minute)s - coalesce(sum(count), 0) FROM permits
+ WHERE second > clock() - interval '61 seconds' AND at > clock() - interval '1 minute');
 
--- name: peek
+-- name: peek, frequent
 -- When each kind of work is next due.
 SELECT clock(),
        (SELECT min(due) FROM threads),
@@ -23,7 +24,7 @@ SELECT clock(),
                 ORDER BY receiver, next_at LIMIT 1) n)
         SELECT json_object_agg(receiver, next_at) FROM first);
 
--- name: claim_finals
+-- name: claim_finals, frequent
 -- Lease threads with a final step due. Unfinished decisions come before a backlog.
 SET LOCAL synchronous_commit = off;
 UPDATE threads SET leased_by = %(replica)s, leased_until = clock() + %(lease)s
@@ -48,31 +49,37 @@ WHERE thread_id = ANY (ARRAY(
     SELECT thread_id FROM threads WHERE thread_id = ANY (%(threads)s::text[]) AND leased_by = %(replica)s
     FOR UPDATE SKIP LOCKED));
 
--- name: permit
+-- name: permit, frequent
 -- The last word before a final step runs: pauses, halts, holds and the rate, for all replicas in turn.
 SET LOCAL synchronous_commit = off;
 SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' permits', 0));
 WITH granted AS (
-    INSERT INTO permits
-    SELECT %(thread)s, clock(), least(%(wanted)s, budget.n) FROM {budget} AS budget (n)
+    SELECT date_trunc('second', clock()) AS second, least(%(wanted)s, budget.n) AS count FROM {budget} AS budget (n)
     WHERE budget.n > 0
       AND %(policies)s::text[] <@ ARRAY(SELECT name FROM ({runnable}) p WHERE free)
       AND EXISTS (SELECT FROM threads WHERE thread_id = %(thread)s AND leased_by = %(replica)s
                                         AND coalesce(hold_until <= clock(), true))
-    RETURNING count
+), counted AS (
+    INSERT INTO permits AS p SELECT second, clock(), count FROM granted
+    ON CONFLICT (second) DO UPDATE SET at = greatest(p.at, excluded.at), count = p.count + excluded.count
 ), probing AS (
     UPDATE policies SET probe_until = clock() + %(probe)s
     WHERE name = ANY (%(policies)s::text[]) AND NOT proven AND EXISTS (SELECT FROM granted)
 )
-SELECT count FROM granted;
+SELECT second, count FROM granted;
+
+-- name: refund
+UPDATE permits SET count = count - %(waits)s WHERE second = %(second)s;
 
 -- name: mark_posted
 {touch};
 UPDATE waits SET attempt = attempt || jsonb_build_object('posted', %(posted)s::text)
 WHERE (thread_id, interrupt_id, ordinal) = (%(thread_id)s, %(interrupt_id)s, %(ordinal)s);
 
--- name: conclude
+-- name: conclude, frequent
 -- End a lease. A replica that has lost it changes nothing. The next assessment sets `final_due` again.
+-- If a crash loses this, the lease runs out instead.
+SET LOCAL synchronous_commit = off;
 WITH mine AS (
     UPDATE threads SET leased_by = NULL, leased_until = NULL, revision = revision + 1, due = clock()
     WHERE thread_id = %(thread)s AND leased_by = %(replica)s
@@ -80,10 +87,7 @@ WITH mine AS (
 ), rested AS (
     UPDATE waits w SET final_due = NULL, setback = coalesce(k.setback, w.setback)
     FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) k JOIN mine USING (thread_id)
-    WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
-), refunded AS (
-    DELETE FROM permits WHERE %(refund)s AND thread_id IN (SELECT thread_id FROM mine)
-      AND at = (SELECT max(at) FROM permits WHERE thread_id = %(thread)s)
+    WHERE w.thread_id = %(thread)s AND (w.interrupt_id, w.ordinal) = (k.interrupt_id, k.ordinal)
 ), judged AS (
     UPDATE policies
     SET probe_until = NULL,

@@ -5,7 +5,7 @@ from importlib.resources import files
 from psycopg import sql
 
 from sweeper.errors import DatabaseError
-from sweeper.postgres import Connection, Schema, execute
+from sweeper.postgres import Connection, Schema
 
 MIGRATIONS = [
     path.read_text("utf-8")
@@ -26,14 +26,14 @@ def version(schema: Schema) -> int:
 
 def _version(connection: Connection, schema: Schema) -> int | None:
     """None if even the schema is missing."""
-    found = execute(connection, _FOUND, {"name": schema.name})
+    found = connection.run(_FOUND, {"name": schema.name})
     if not found:
         return None
     usable, has_table = found[0]
     if not usable:
         raise DatabaseError(f"permission denied for the ledger's schema {schema.name!r}; grant the role USAGE on it")
     table = sql.Identifier(str(schema.name), "ledger_migrations").as_string().replace("%", "%%")
-    return int(execute(connection, f"SELECT coalesce(max(version), 0) FROM {table}")[0][0]) if has_table else 0
+    return int(connection.run(f"SELECT coalesce(max(version), 0) FROM {table}")[0][0]) if has_table else 0
 
 
 def migrate(schema: Schema, accept_newer: bool = False) -> None:
@@ -43,8 +43,7 @@ def migrate(schema: Schema, accept_newer: bool = False) -> None:
     if found >= len(MIGRATIONS):
         return
     with schema.database.connection() as connection, connection.transaction():
-        execute(
-            connection,
+        connection.run(
             schema.settings + "SET LOCAL statement_timeout = 0;"
             "SELECT pg_advisory_xact_lock(hashtextextended('sweeper migrations ' || %(name)s, 0))",
             {"name": schema.name},
@@ -53,7 +52,7 @@ def migrate(schema: Schema, accept_newer: bool = False) -> None:
         if current is None:  # IF NOT EXISTS would need the right to create schemas even where it does exist
             connection.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(str(schema.name))))
         if not current:
-            execute(connection, schema.settings + "CREATE TABLE ledger_migrations (version integer PRIMARY KEY)")
+            connection.run(schema.settings + "CREATE TABLE ledger_migrations (version integer PRIMARY KEY)")
         for number, migration in enumerate(MIGRATIONS, start=1):
             if number > (current or 0):
                 connection.execute(migration.encode())

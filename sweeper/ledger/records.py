@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cache
 from typing import Any, Literal, TypeVar
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from sweeper.model import FINAL_ACTIONS, Entry, Key, Keyed, Notice, Order, Place, Sent, State
-from sweeper.postgres import named_sql
+from sweeper.statements import named_sql
 
 SQL = named_sql(__package__, "threads.sql", "finals.sql", "decisions.sql", "outbox.sql", "controls.sql", "reports.sql")
 T = TypeVar("T")
@@ -33,7 +33,7 @@ def dump(value: Any) -> str:
 
 def pack_order(order: Order) -> str:
     """As text and not jsonb, which would reorder an answer's keys and cannot hold every string."""
-    return json.dumps(asdict(order))
+    return json.dumps({part.name: getattr(order, part.name) for part in fields(order)})
 
 
 def unpack_order(text: str) -> Order:

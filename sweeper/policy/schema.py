@@ -73,6 +73,8 @@ class Graph(Section):
     interrupt_before: Names = Field(default=[])
     """The breakpoints that the agent compiles the builder with."""
     interrupt_after: Names = Field(default=[])
+    call: Literal["invoke", "ainvoke"] | None = None
+    """How the agent runs it. By default `invoke` if it has only ordinary functions, and `ainvoke` otherwise."""
     durability: Literal["sync", "async"] = "sync"
     context: dict[str, Any] | None = None
     configurable: dict[str, Any] = Field(default={})
@@ -86,7 +88,7 @@ class Graph(Section):
             raise ValueError("a graph needs exactly one of `import: module:name` or `url: https://...`")
         if self.url and not self.secret:
             raise ValueError("a graph with a url needs a `secret`, or anybody could answer its questions")
-        foreign = {"durability", "context", "configurable", "store", "hook"} if self.url else {"secret"}
+        foreign = {"call", "durability", "context", "configurable", "store", "hook"} if self.url else {"secret"}
         if wrong := sorted(foreign & self.model_fields_set):
             kind = "import" if self.url else "url"
             raise Faults([((key,), f"{key} is only for a graph with `{kind}`") for key in wrong])

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from psycopg.rows import tuple_row
 
 from sweeper.checkpoints.decoding import Decoder
 from sweeper.checkpoints.tables import Tables
@@ -62,16 +63,16 @@ class Agent:
         """On the saver's own connection, which is sure to see the tables that the graph sees."""
         cursor = getattr(self.saver, internals.CURSOR)
 
-        async def fetch() -> Any:
+        async def fetch() -> Rows:
             async with cursor() as opened:
-                return await (await opened.execute(query, params)).fetchall()
+                opened.row_factory = tuple_row
+                return list(await (await opened.execute(query, params)).fetchall())
 
         try:
             if self._loop:
-                rows = self.wait_for(fetch())
-            else:
-                with cursor() as opened:
-                    rows = opened.execute(query, params).fetchall()
+                return self.wait_for(fetch())
+            with cursor() as opened:
+                opened.row_factory = tuple_row
+                return list(opened.execute(query, params).fetchall())
         except psycopg.Error as error:
             raise explain(error) from None
-        return [tuple(row.values()) for row in rows]

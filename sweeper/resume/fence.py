@@ -26,6 +26,10 @@ class Fence(BaseCallbackHandler):
         self._admitted: set[str] = set()
         self.tripped: str | None = None
 
+    @property
+    def bars_anything(self) -> bool:
+        return bool(self._never_run or self._gates or self._held)
+
     def on_chain_start(self, serialized: Any, inputs: Any, *, metadata: Any = None, **kwargs: Any) -> None:
         node = (metadata or {}).get("langgraph_node")
         task_id = (metadata or {}).get("langgraph_checkpoint_ns", "").rpartition(":")[2]

@@ -5,12 +5,15 @@ What its tables hold is in `sweeper.checkpoints.rows`.
 
 import inspect
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import run_in_executor
 from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import CONFIG_KEY_TASK_ID
 from langgraph.func import _TaskFunction
+from langgraph.graph import START
 from langgraph.pregel import Pregel
 from langgraph.types import _interrupt_id
 
@@ -41,6 +44,19 @@ def clone(graph: Graph, kind: type, **changes: Any) -> Any:
     twin: Any = object.__new__(kind)
     twin.__dict__.update(graph.__dict__, **changes)
     return twin
+
+
+def is_plainly_sync(graph: Graph) -> bool:
+    """Whether every node and edge is an ordinary function, which `ainvoke` would only hand to a thread."""
+    branches = getattr(getattr(graph, "builder", None), "branches", {})
+    parts = [node.bound for name, node in graph.nodes.items() if name != START]
+    parts += [branch.path for named in branches.values() for branch in named.values()]
+    return all(is_plainly_sync(part) if isinstance(part, Pregel) else _is_function(part) for part in parts)
+
+
+def _is_function(runnable: Any) -> bool:
+    twin = getattr(runnable, "afunc", None)
+    return isinstance(twin, partial) and twin.func is run_in_executor
 
 
 def task_names(graph: Graph) -> Iterator[str]:

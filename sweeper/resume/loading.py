@@ -89,6 +89,7 @@ def _call(factory: Callable[..., Any], offered: dict[str, Any]) -> Any:
 class Loaded:
     graph: Graph
     is_builder: bool
+    is_async: bool
     options: Callable[[Thread], Options]
 
 
@@ -123,7 +124,8 @@ def load_graph(name: str, spec: schema.Graph, folder: Path, saver: Any, host: Ho
         configurable = {**spec.configurable, **extra.get("configurable", {})}
         return Options(extra.get("context", spec.context), configurable, spec.durability)
 
-    return Loaded(graph, isinstance(found, StateGraph), options)
+    is_async = spec.call == "ainvoke" if spec.call else not internals.is_plainly_sync(graph)
+    return Loaded(graph, isinstance(found, StateGraph), is_async, options)
 
 
 def check_names(config: schema.Config, name: str, graph: Graph) -> None:

@@ -118,7 +118,7 @@ class Pool:
                     self._idle.append(worker)
                 elif not (self._closed or self._idle or self._starting):
                     self._start()
-                self._changed.notify_all()
+                self._changed.notify()
             if not keep:
                 worker.stop()
 

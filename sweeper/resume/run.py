@@ -107,7 +107,7 @@ class Run:
                 graph,
                 "invoke",
                 command if orders else None,
-                {**self._config(options.configurable), "callbacks": [fence]},
+                {**self._config(options.configurable), "callbacks": [fence] if fence.bars_anything else None},
                 context=options.context,
                 durability=options.durability,
                 interrupt_before=_gates(graph.interrupt_before_nodes, self._before & graph.nodes.keys()),

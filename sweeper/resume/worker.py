@@ -4,6 +4,7 @@ python -m sweeper.resume.worker CHANNEL_FD LIFELINE_FD
 """
 
 import fcntl
+import gc
 import logging
 import os
 import signal
@@ -46,6 +47,7 @@ def main() -> None:
     except ConfigError as error:
         channel.send(str(error))
         return
+    gc.freeze()  # or every full collection would walk all that was imported
     channel.send(workshop.builders)
     while orders := channel.recv():
         # If the daemon is frozen or this process was, the run must still not go on past its time.

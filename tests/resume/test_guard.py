@@ -239,8 +239,8 @@ def test_a_timeout_does_not_start_under_new_input_that_has_yet_to_write(world):
 def test_a_run_that_answers_nothing_makes_one_ledger_read(world, monkeypatch):
     world.use(agents.single, guarded=True)
     world.pause()
-    calls, real = [], postgres.execute
-    monkeypatch.setattr(postgres, "execute", lambda *arguments: calls.append(arguments[1]) or real(*arguments))
+    calls, real = [], postgres.Connection.run
+    monkeypatch.setattr(postgres.Connection, "run", lambda *arguments: calls.append(arguments[1]) or real(*arguments))
     world.pause()
     (statement,) = calls
     assert not {"INSERT", "UPDATE", "DELETE"} & set(statement.split())

@@ -104,13 +104,12 @@ CREATE TABLE decisions (
 CREATE INDEX decisions_check_at ON decisions (check_at) WHERE check_at IS NOT NULL;
 CREATE INDEX decisions_open ON decisions (thread_id) WHERE alarm IS NOT NULL OR state = 'running';
 
--- The final steps of the last minute.
+-- The final steps of the last minute. A row for each second keeps their sum cheap at any rate.
 CREATE TABLE permits (
-    thread_id text NOT NULL,
-    at        timestamptz NOT NULL,
-    count     integer NOT NULL
+    second timestamptz PRIMARY KEY,
+    at     timestamptz NOT NULL,  -- the last of them
+    count  integer NOT NULL
 );
-CREATE INDEX permits_at ON permits (at);
 
 -- The outbox. A row goes when it is delivered or dropped; one that failed stays for a day, to be seen.
 CREATE TABLE notices (
