@@ -3,6 +3,7 @@
 import statistics
 import time
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -10,7 +11,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.types import Command
 
 from benchmarks import agent, data
-from benchmarks.measuring import report, seconds
+from benchmarks.measuring import cost, report
 from benchmarks.processes import daemon, delayed
 from sweeper import guard
 from sweeper.engine import Engine
@@ -20,12 +21,18 @@ from sweeper.policy.loading import load
 GRAPHS = {"refunds": {"import": f"{Path(agent.__file__)}:builder"}}
 UNBRAKED = {"grace": "0s", "max_timeouts_per_minute": 1_000_000}
 REJECT = {"after": "0s", "action": "reject", "preset": "timeout"}
+ROUNDS = 5
 
 
 def pause(dsn, prefix, count):
     with PostgresSaver.from_conn_string(dsn) as saver:
         graph, threads = agent.builder.compile(checkpointer=saver), [f"{prefix}-{n}" for n in range(count)]
         return {thread: graph.invoke({"ask": True}, agent.config(thread))["__interrupt__"][0].id for thread in threads}
+
+
+def resume_each(graph, threads):
+    for thread in threads:
+        graph.invoke(Command(resume="no"), agent.config(thread))
 
 
 def rate(admin, folder, latency, workers, count):
@@ -37,24 +44,25 @@ def rate(admin, folder, latency, workers, count):
             graph, rounds = agent.builder.compile(checkpointer=saver), []
             pause(direct, "warm", 60 * workers)
             assert engine.run_once()
-            for n in range(3):
+            for n in range(ROUNDS):
                 threads = pause(direct, f"bare{n}", count // 2)
-                bare = seconds(
-                    lambda threads=threads: [graph.invoke(Command(resume="no"), agent.config(t)) for t in threads]
-                )
+                bare = cost(partial(resume_each, graph, threads), len(threads))
                 pause(direct, f"ours{n}", count)
-                rounds.append((len(threads) / bare, count / seconds(engine.run_once)))
+                ours = cost(engine.run_once, count)
+                rounds.append((*bare, *ours, ours[0] / bare[0]))
             done = sum(entry.outcome == "done" for entry in engine.context.ledger.reports.audit())
-            assert done == 60 * workers + 3 * count
+            assert done == 60 * workers + ROUNDS * count
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def rejects(admin, folder):
-    for latency, workers, count, target in ((0, 4, 400, 0.8), (0.005, 4, 150, 3), (0.005, 12, 300, 3)):
-        bare, ours = rate(admin, folder, latency, workers, count)
+    for latency, workers, count, target in ((0, 4, 600, 0.8), (0.005, 4, 200, 3), (0.005, 12, 400, 3)):
+        bare, bare_cpu, ours, our_cpu, ratio = rate(admin, folder, latency, workers, count)
         where = f"with {latency * 1000:.0f} ms of latency" if latency else "on loopback"
-        figure = f"{ours:.0f}, {ours / bare:.2f}x a serial loop of bare `invoke` ({bare:.0f})"
-        report(f"Rejects a second {where}, {workers} workers", figure, f"{target}x", ours / bare >= target)
+        figure = f"{ours:.0f}, {ratio:.2f}x a serial loop of bare `invoke` ({bare:.0f})"
+        report(f"Rejects a second {where}, {workers} workers", figure, f"{target}x", ratio >= target)
+        if not latency:
+            report("... CPU for each, in all processes", f"{our_cpu * 1000:.0f} ms, against {bare_cpu * 1000:.0f} ms")
 
 
 def lateness(admin, folder):
@@ -99,6 +107,6 @@ def guard_cost(admin, folder):
                 times[name, "run"].append(asked - started)
                 times[name, "resume"].append(time.perf_counter() - asked)
     for kind, what, target in (("run", "a run that answers nothing", 1.1), ("resume", "a resume", 1.5)):
-        base, cost = (statistics.median(times[name, kind]) for name in graphs)
-        figure = f"{cost / base:.2f}x ({(cost - base) * 1000:.1f} ms on {base * 1000:.1f} ms)"
-        report(f"The guard's cost on {what}", figure, f"{target}x at most", cost / base <= target)
+        base, guarded = (statistics.median(times[name, kind]) for name in graphs)
+        figure = f"{guarded / base:.2f}x ({(guarded - base) * 1000:.1f} ms on {base * 1000:.1f} ms)"
+        report(f"The guard's cost on {what}", figure, f"{target}x at most", guarded / base <= target)

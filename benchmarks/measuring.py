@@ -5,6 +5,8 @@ import time
 from contextlib import contextmanager
 from unittest import mock
 
+import psutil
+
 from sweeper.postgres import Connection
 
 
@@ -12,6 +14,17 @@ def seconds(action):
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
+
+
+def cost(action, count):
+    """Of each of `count` things that the action does: how many a second, and the whole machine's CPU seconds."""
+
+    def used():
+        times = psutil.cpu_times()
+        return times.user + times.system
+
+    before = used()
+    return count / seconds(action), (used() - before) / count
 
 
 def medians(rounds, **actions):

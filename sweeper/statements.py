@@ -21,7 +21,7 @@ def named_sql(package: str, *names: str) -> dict[str, str]:
         source = files(package).joinpath(name).read_text("utf-8")
         parts = re.split(r"^-- name: (\w+)(, frequent)?$", source, flags=re.M)
         for key, is_frequent, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-            text = re.sub(r"\s*--.*", "", body).strip().removesuffix(";")
+            text = " ".join(re.sub(r"--.*", "", body).split()).removesuffix(";")  # psycopg caches only short ones
             text = re.sub(r"\{([a-z_]+)\}", lambda match: found[match[1]], text)
             found[key] = Frequent(text) if is_frequent else text
     return found

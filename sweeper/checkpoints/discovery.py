@@ -94,7 +94,7 @@ class Finder:
     def _walk(self, query: str, params: dict[str, Any]) -> Iterator[list[str]]:
         """Bounds are kept for an hour. The last slice is open, and is split anew as the table grows."""
         if time.monotonic() > self._bounds_until:
-            self._bounds, self._bounds_until = [], time.monotonic() + 3600
+            self._bounds, self._bounds_until = self._known_bounds(), time.monotonic() + 3600
         after, index = None, 0
         while True:
             if index == len(self._bounds):
@@ -104,6 +104,14 @@ class Finder:
             if until is None:
                 return
             after, index = until, index + 1
+
+    def _known_bounds(self) -> list[str]:
+        """Counting out the slices would cost half as much again as the search, so statistics are used if they will do."""
+        for cuts, part in self._timed("known_bounds", {}):
+            if part <= 2 * self._slice_size:
+                step = max(1, int(self._slice_size / part))
+                return list(dict.fromkeys(cuts[step::step]))
+        return []
 
     def _ids(self, query: str, params: dict[str, Any]) -> list[str]:
         return list(dict.fromkeys(row[0] for row in self._timed(query, params)))

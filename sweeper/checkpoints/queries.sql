@@ -95,11 +95,9 @@ FROM (SELECT item ->> 0 AS thread_id, item ->> 1 AS head, item ->> 2 AS known
       FROM jsonb_array_elements(%(known)s::jsonb) item OFFSET 0) t
 WHERE {fingerprint} <> t.known;
 
--- name: read_threads, frequent
--- All that the pending rule needs, in one statement and so in one snapshot. A value over the size limit
--- comes back without its data.
-SELECT t.thread_id, r.*
-FROM unnest(%(threads)s::text[]) AS wanted (thread_id),
+-- name: thread_rows
+-- Of the thread `wanted.thread_id`: all that the pending rule needs, in one statement and so in one snapshot.
+-- A value over the size limit comes back without its data.
 LATERAL (SELECT wanted.thread_id, coalesce((
             SELECT checkpoint_id FROM checkpoints WHERE thread_id = wanted.thread_id AND checkpoint_ns = ''
             ORDER BY checkpoint_id DESC LIMIT 1), '') AS head OFFSET 0) t,
@@ -107,7 +105,7 @@ LATERAL (
     SELECT 'thread' AS kind, NULL AS namespace, NULL AS checkpoint_id, NULL AS task_id, NULL AS task_path,
            {fingerprint} AS name, NULL AS type, NULL::bytea AS data, NULL::int AS age,
            -- A resume drops the metadata that its caller leaves out, so the run's first checkpoint is read too.
-           CASE WHEN %(metadata)s::bool THEN (
+           CASE WHEN (SELECT %(metadata)s::bool) THEN (
                SELECT metadata::text FROM checkpoints
                WHERE thread_id = t.thread_id AND checkpoint_ns = '' AND metadata ->> 'source' = 'input'
                ORDER BY checkpoint_id DESC LIMIT 1) END AS document
@@ -134,8 +132,16 @@ LATERAL (
             SELECT type, blob FROM checkpoint_blobs
             WHERE (thread_id, checkpoint_ns, channel, version) = (t.thread_id, h.checkpoint_ns, v.key, v.value)
               AND type <> 'empty' OFFSET 0) b ON true
-        WHERE (v.key = '__pregel_tasks' OR %(triggers)s::bool AND v.key ~ '^(branch:to|join):')
+        WHERE (v.key = '__pregel_tasks' OR (SELECT %(triggers)s::bool) AND v.key ~ '^(branch:to|join):')
           AND (b.type IS NOT NULL OR h.checkpoint -> 'channel_values' ? v.key)) part) r;
+
+-- name: read_threads, frequent
+SELECT t.thread_id, r.* FROM unnest(%(threads)s::text[]) AS wanted (thread_id), {thread_rows};
+
+-- name: read_thread, frequent
+-- The guard runs this on the agent's connection, where Postgres keeps a plan only if it looks no worse than a
+-- fresh one. So the number of threads is fixed here, and subselects keep the values out of the plan.
+SELECT t.thread_id, r.* FROM (SELECT (SELECT %(thread)s::text)) AS wanted (thread_id), {thread_rows};
 
 -- name: read_state
 -- Single channels at given checkpoints. Scalars are in the checkpoint itself and the rest in blobs, but a

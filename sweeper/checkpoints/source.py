@@ -1,6 +1,7 @@
 """The agent's database, opened for reading only."""
 
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from typing import Any
 
@@ -37,18 +38,24 @@ class Source:
         return inspect(self.schema)
 
     def everything(self, breakpoints: Collection[str] = (), also: Sequence[str] = ()) -> Iterator[list[str]]:
-        """The id of every thread that may be waiting, once each, in batches."""
+        """The id of every thread that may be waiting, once each, in batches. An empty one is progress too."""
         self.inspect()
         seen: set[str] = set()
-        batch: list[str] = []
-        for found in chain(self.finder.asking(), self.finder.paused(breakpoints), [also]):
-            batch += [thread_id for thread_id in dict.fromkeys(found) if thread_id not in seen]
-            seen.update(found)
-            while len(batch) >= BATCH:
-                yield batch[:BATCH]
-                del batch[:BATCH]
-        yield batch
+        for found in _one_ahead(chain(self.finder.asking(), self.finder.paused(breakpoints), [list(also)])):
+            new = [thread_id for thread_id in dict.fromkeys(found) if thread_id not in seen]
+            seen.update(new)
+            for start in range(0, max(1, len(new)), BATCH):
+                yield new[start : start + BATCH]
 
     def close(self) -> None:
         self._primary.close()
         self._replica.close()
+
+
+def _one_ahead(slices: Iterator[list[str]]) -> Iterator[list[str]]:
+    """The database searches the next slice while the caller reads and judges the threads of this one."""
+    with ThreadPoolExecutor(1, "search") as searcher:
+        coming = searcher.submit(next, slices, None)
+        while (found := coming.result()) is not None:
+            coming = searcher.submit(next, slices, None)
+            yield found

@@ -35,12 +35,15 @@ class Tables:
         """
         found: dict[str, Rows] = {thread_id: [] for thread_id in thread_ids}
         params = {
-            "threads": list(found),
             "limit": self._limit,
             "triggers": breakpoints is None or bool(breakpoints),
             "metadata": metadata,
         }
-        for row in self._query(SQL["read_threads"], params) if found else ():
+        if len(found) == 1:
+            rows = self._query(SQL["read_thread"], {**params, "thread": thread_ids[0]})
+        else:
+            rows = self._query(SQL["read_threads"], {**params, "threads": list(found)}) if found else []
+        for row in rows:
             found[row[0]].append(row)
         return [self._thread(thread_id, found[thread_id], breakpoints) for thread_id in thread_ids]
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from itertools import islice
 
 from sweeper.checkpoints.inspection import has_index
 from sweeper.cli.coverage import Coverage
@@ -20,7 +19,7 @@ from sweeper.policy.schema import Config
 from sweeper.resume.pool import Pool
 
 Findings = Iterator[tuple[str, str]]
-SAMPLE_BATCHES = 20
+SAMPLE = 5000  # threads
 INDEX_PAYS = 0.005  # the share of time that searching takes, from which the index is worth having
 
 
@@ -104,12 +103,14 @@ def _policies(config: Config) -> Findings:
                     "name the node that must not follow under never_run"
                 ),
             )
-    coverage = Coverage(config)
+    coverage, sampled = Coverage(config), 0
     with suppress(DatabaseError), closing(Preview(config)) as preview:  # the checks above have said so
         status = preview.open()
-        for batch in islice(preview.batches(), SAMPLE_BATCHES):
+        for batch in preview.batches():
             for assessment in preview.assess(status, batch):
                 coverage.add(assessment)
+            if (sampled := sampled + len(batch)) >= SAMPLE:
+                break
     yield from (("warn", warning) for warning in coverage.warnings())
 
 
