@@ -137,7 +137,7 @@ class Daemon:
                 if first:
                     self.engine.prune()
             elif self._dry:
-                self._dry.sweep()
+                self._dry.sweep(force=first)
                 self._prepared.set()
                 self.metrics.backlog, self.board.rows = self._dry.backlog(), self._dry.rows
         finally:

@@ -137,7 +137,7 @@ class Fate:
     """What the tables show of a question afterwards."""
 
     answered: bool = False  # its task ran on, so it was not merely abandoned
-    stored: tuple[Any, ...] = ()  # the answer, where LangGraph kept one that can be read
+    stored: tuple[Any, ...] = ()  # the answer in its JSON form, where LangGraph kept one that can be read
     encrypted: bool = False
     ended_at: datetime | None = None
     forked: bool = False  # two runs went on from it

@@ -8,7 +8,7 @@ are prepared, but only on a connection that goes straight to the server.
 import itertools
 import os
 import re
-import selectors
+import select
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -171,9 +171,9 @@ class Database:
 
 def hung_up(connection: psycopg.BaseConnection[Any]) -> bool:
     """An idle connection has nothing to read, unless the server has said goodbye."""
-    with selectors.PollSelector() as selector:
-        selector.register(connection.fileno(), selectors.EVENT_READ)
-        return bool(selector.select(0))
+    poll = select.poll()
+    poll.register(connection.fileno(), select.POLLIN)
+    return bool(poll.poll(0))
 
 
 class Schema:

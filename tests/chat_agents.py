@@ -1,7 +1,7 @@
 """LangChain's and deepagents' own agents, on a scripted model."""
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -61,6 +61,11 @@ def approve_only_per_call(checkpointer):
 
 def stubborn(checkpointer):
     return _agent(checkpointer, stubborn=True)
+
+
+def sync_only(checkpointer):
+    middleware = [HumanInTheLoopMiddleware({"pay": True}), wrap_model_call(lambda request, handler: handler(request))]
+    return create_agent(Scripted(), [pay], middleware=middleware, checkpointer=checkpointer)
 
 
 def with_breakpoint(checkpointer):

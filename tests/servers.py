@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-Request = namedtuple("Request", "path headers body status")
+Request = namedtuple("Request", "path headers body status at")
 
 
 class Receiver:
@@ -28,7 +28,7 @@ class Receiver:
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 reply = receiver.reply(body, headers)
                 status, extra, content = reply if isinstance(reply, tuple) else (reply, {}, b"")
-                receiver.requests.append(Request(self.path, headers, body, status))
+                receiver.requests.append(Request(self.path, headers, body, status, time.time()))
                 self.send_response(status)
                 for name, value in {**extra, "content-length": len(content)}.items():
                     self.send_header(name, str(value))

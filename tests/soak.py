@@ -8,6 +8,7 @@ The seed fixes the choices and not the interleaving, so two runs differ in detai
 import argparse
 import json
 import logging
+import math
 import random
 import signal
 import tempfile
@@ -35,6 +36,9 @@ QUESTIONS = {
     "nested": ["q1", "q2", "q3"],
 }
 REMIND, REJECT = 1, 3  # seconds
+# A reminder is passed over if its wait ends first. These make it certain that one was due.
+WARNED = "two_stages"  # no timeout until a reminder has been delivered
+NAGGED = "single"  # never answered, and its policy only reminds
 FAULTS = ("kill_daemon", "kill_workers", "freeze", "restart_postgres", "cut_connections", "fail_receiver")
 
 
@@ -45,14 +49,19 @@ class Soak:
         self.over = threading.Event()
         self.threads, self.asked_after, self.background, self.memory = {}, {}, [], []
         self.graphs = {
-            name: guard(getattr(agents, name).compile(checkpointer=world.saver), world.dsn) for name in QUESTIONS
+            name: guard(getattr(agents, name).compile(checkpointer=world.saver), world.dsn)
+            for name in (*QUESTIONS, NAGGED)
         }
-        steps = (
-            remind(f"{REMIND}s", notify="h"),
-            reject(f"{REJECT}s", notify="h", answer={"timeout": True, "q": "{{ payload.q }}"}),
-        )
+        reminder = remind(f"{REMIND}s", notify="h")
+
+        def governing(name):
+            more = {"min_notice": "0s"} if name == WARNED else {}
+            timeout = reject(f"{REJECT}s", notify="h", answer={"timeout": True, "q": "{{ payload.q }}"}, **more)
+            return policy(reminder, timeout, name=name, match={"thread_id": f"{name}-*"}, graph=name)
+
         world.configure(
-            *(policy(*steps, name=name, match={"thread_id": f"{name}-*"}, graph=name) for name in QUESTIONS),
+            *map(governing, QUESTIONS),
+            policy(reminder, name=NAGGED, match={"thread_id": f"{NAGGED}-*"}),
             graphs={name: {"import": f"tests.agents:{name}"} for name in QUESTIONS},
             receivers={"h": {"webhook": receiver.url}},
             http={"listen": "127.0.0.1:0"},
@@ -85,7 +94,7 @@ class Soak:
         """Starts threads, and answers about half of their questions at about the time of the deadline."""
         chance = random.Random(f"{self.seed}-{n}")
         while not self.over.is_set():
-            name = chance.choice(sorted(QUESTIONS))
+            name = chance.choice(sorted(self.graphs))
             thread = f"{name}-{n}-{len(self.threads)}"
             started = time.time()
             try:
@@ -93,7 +102,7 @@ class Soak:
             except psycopg.Error:  # it may have been stored all the same, and is then left to the timeouts
                 state = {}
             self.threads[thread], self.asked_after[thread] = name, started
-            while state.get("__interrupt__") and chance.random() < 0.6:
+            while name != NAGGED and state.get("__interrupt__") and chance.random() < 0.6:
                 question = chance.choice(state["__interrupt__"])
                 time.sleep(chance.choice([0.2, chance.gauss(REJECT, 0.1)]))
                 state = self.insist(name, thread, Command(resume={question.id: f"person {question.value['q']}"}))
@@ -149,18 +158,29 @@ class Soak:
 
     def verify(self):
         world = self.world
-        busy = "SELECT (SELECT count(*) FROM sweeper.waits) + (SELECT count(*) FROM sweeper.notices)"
+        busy = f"""
+            SELECT (SELECT count(*) FROM sweeper.waits WHERE policy <> '{NAGGED}' OR next_at IS NOT NULL)
+                 + (SELECT count(*) FROM sweeper.notices)"""
         eventually(lambda: world.sql(busy) == [(0,)] and not time.sleep(2) and world.sql(busy) == [(0,)], 300)
         assert world.attention() == {}
-        arrived = defaultdict(set)
+        ids, arrived = defaultdict(set), {}  # by question and action; when the first copy came
         for request in self.receiver.requests:
+            event = json.loads(request.body)
+            step = event["data"]["interrupt_id"], event["type"].removeprefix("sweeper.")
+            ids[step].add(request.headers["webhook-id"])
+            assert request.at >= self.asked_after[event["data"]["thread_id"]] + REMIND, f"an early notice: {event}"
             if request.status == 200:
-                event = json.loads(request.body)
-                arrived[event["data"]["interrupt_id"], event["type"]].add(request.headers["webhook-id"])
-        assert all(len(ids) == 1 for ids in arrived.values()), "one step was sent under two ids"
+                arrived.setdefault(step, request.at)
+        assert all(len(given) == 1 for given in ids.values()), "one step was sent under two ids"
         counts = Counter()
         for thread, name in self.threads.items():
-            if (state := self.graphs[name].get_state(world.on(thread))).values:
+            state = self.graphs[name].get_state(world.on(thread))
+            if name == NAGGED:
+                assert world.effects(thread) == [], thread
+                for question in state.interrupts:
+                    assert (question.id, "remind") in arrived, f"a missed reminder on {thread}"
+                    counts["reminders that had to arrive"] += 1
+            elif state.values:
                 counts += self.verify_thread(thread, name, state, arrived)
         return counts
 
@@ -171,14 +191,19 @@ class Soak:
         effects = {effect for effect in self.world.effects(thread) if "=" in effect}
         assert effects <= {f"{label}={answer}" for label, answer in answers.items()}, f"two outcomes on {thread}"
         audit, recorded = self.world.audit(thread), {}
+        counts = Counter("timeouts" if answer == "timeout" else "people's answers" for answer in answers.values())
         for entry in audit:
             if (entry.action, entry.outcome) == ("reject", "done"):
                 assert entry.answer["q"] not in recorded, f"two decisions on {thread}"
                 recorded[entry.answer["q"]] = "timeout"
                 assert entry.waited_seconds >= REJECT and entry.at.timestamp() >= self.asked_after[thread] + REJECT
-                assert arrived[entry.interrupt_id, "sweeper.reject"], f"a lost notice on {thread}"
+                assert (entry.interrupt_id, "reject") in arrived, f"a lost notice on {thread}"
+                if name == WARNED:
+                    warned_at = arrived.get((entry.interrupt_id, "remind"), math.inf)
+                    assert warned_at < entry.at.timestamp(), f"a timeout with no warning on {thread}"
+                    counts["reminders that had to arrive"] += 1
             elif (entry.action, entry.outcome) == ("remind", "sent"):
-                assert arrived[entry.interrupt_id, "sweeper.remind"], f"a lost reminder on {thread}"
+                assert (entry.interrupt_id, "remind") in arrived, f"a lost reminder on {thread}"
         withdrawn = Counter(entry.interrupt_id for entry in audit if entry.outcome == "withdrawn")
         for entry in audit:
             if (entry.action, entry.outcome) == ("answer", "answered"):
@@ -186,7 +211,7 @@ class Soak:
                 if withdrawn[entry.interrupt_id] < 0:
                     assert recorded.setdefault(entry.answer.split()[1], entry.answer) == entry.answer, thread
         assert recorded == answers, f"the audit and the graph disagree on {thread}: {recorded} {answers}"
-        return Counter("timeouts" if answer == "timeout" else "people's answers" for answer in answers.values())
+        return counts
 
 
 def signal_quietly(process, number):

@@ -106,7 +106,7 @@ class Finder:
             after, index = until, index + 1
 
     def _known_bounds(self) -> list[str]:
-        """Counting out the slices would cost half as much again as the search, so statistics are used if they will do."""
+        """Counting out the slices costs half as much as the search, so statistics are used if they will do."""
         for cuts, part in self._timed("known_bounds", {}):
             if part <= 2 * self._slice_size:
                 step = max(1, int(self._slice_size / part))

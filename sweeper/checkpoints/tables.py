@@ -11,6 +11,7 @@ from sweeper.checkpoints.decoding import Decoder
 from sweeper.checkpoints.pending import UNREADABLE_ID, interpret
 from sweeper.checkpoints.rows import DECODED, NEWEST_FORMAT, Head, ThreadRows, Write
 from sweeper.model import Attention, Fate, Key, Opaque, Place, State, Thread, Wait
+from sweeper.plain import jsonable
 from sweeper.postgres import Params, Rows
 from sweeper.statements import named_sql
 
@@ -134,7 +135,7 @@ class Tables:
         ran, kind, data, ts, steps, others, sources = row
         restarted = bool(set(sources) - {"loop"})
         answers = self._decode(kind, data) if kind else []
-        stored = tuple(answers[key.ordinal : key.ordinal + 1]) if isinstance(answers, list) else ()
+        stored = tuple(jsonable(answers[key.ordinal : key.ordinal + 1])) if isinstance(answers, list) else ()
         try:
             ended_at = _time(ts)
         except (TypeError, ValueError):

@@ -90,7 +90,7 @@ class Engine:
         """Start what is due, and say how long to wait for `context.wake`."""
         context = self.context
         context.wake.clear()
-        self._finisher.renew_leases()
+        self._finisher.tend_leases()
         agenda = context.ledger.finals.peek(context.claimant())
         now, started = agenda.now, False
         for name, due in agenda.notices.items():
@@ -135,7 +135,7 @@ class Engine:
         self._finisher.close()
         while self._courier.lanes or not self._finisher.is_idle:
             with suppress(DatabaseError):
-                self._finisher.renew_leases()
+                self._finisher.tend_leases()
             time.sleep(0.02)
         with suppress(DatabaseError):
             if self._finisher.has_run:  # so that the last runs are in the audit, and their notices queued

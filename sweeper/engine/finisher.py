@@ -48,6 +48,7 @@ class Finisher:
         self.has_run = False
         self._lanes = self._open_lanes()
         self._busy: set[str] = set()
+        self._successes: deque[Conclusion] = deque()  # whose leases are yet to be ended
         self._finished_at: deque[float] = deque(maxlen=BATCH)
         self._refill_at = 0
         self._renewed_at = time.monotonic()
@@ -67,7 +68,7 @@ class Finisher:
 
     @property
     def is_idle(self) -> bool:
-        return not self._busy
+        return not (self._busy or self._successes)
 
     @property
     def is_full(self) -> bool:
@@ -88,7 +89,7 @@ class Finisher:
         if self.is_full:
             return 0
         workers, pace = context.config.resume.workers, self.pace
-        self._refill_at = workers + pace // 4
+        self._refill_at = workers + pace // 3
         claimed = context.ledger.finals.claim(claimant, max(1, 2 * workers + pace - len(self._busy)), self._busy.copy())
         ready = {assessment.thread.id: assessment.ready for assessment in track(context, claimed, claimed=True)}
         for thread_id in claimed:
@@ -97,18 +98,24 @@ class Finisher:
             self._lanes.submit(self._job, claimant, thread_id, ready.get(thread_id, []), time.monotonic() + STALE)
         return len(claimed)
 
-    def renew_leases(self) -> None:
+    def tend_leases(self) -> None:
+        """End those of the successes that have collected, and renew the rest."""
+        if successes := [self._successes.popleft() for _ in range(len(self._successes))]:
+            self._context.ledger.finals.conclude(self._context.claimant(), Conclusion.of_successes(successes))
         if self._busy and time.monotonic() > self._renewed_at + LEASE.total_seconds() / 4:
             self._renewed_at = time.monotonic()
             self._context.ledger.finals.renew(self._context.claimant(), self._busy.copy())
 
     def _job(self, claimant: Claimant, thread_id: str, ready: list[Ready], start_by: float) -> None:
-        context, conclusion = self._context, Conclusion(thread_id)
+        context, conclusion = self._context, Conclusion([thread_id])
         try:
             if time.monotonic() < start_by and (group := self._next_group(ready)):
                 self._attempt(claimant, group, conclusion)
-            for name, why in context.ledger.finals.conclude(claimant, conclusion).items():
-                _log_halt(name, why)
+            if conclusion.success and self.is_rushed:
+                self._successes.append(conclusion)
+            else:
+                for name, why in context.ledger.finals.conclude(claimant, conclusion).items():
+                    _log_halt(name, why)
         except Exception as error:  # the lease runs out, and the thread is tried again
             log.error("a final step was cut short", thread_id=thread_id, error=describe(error))
             context.troubles += 1
@@ -142,7 +149,7 @@ class Finisher:
                 policies = [str(item.row.policy) for item in group]
                 if run is None or context.stopping.is_set():
                     return
-                if not (permit := context.ledger.finals.permit(claimant, conclusion.thread_id, policies)):
+                if not (permit := context.ledger.finals.permit(claimant, first.thread_id, policies)):
                     time.sleep(0.05)  # the claim and the permit disagree only for a moment; do not spin on it
                     return
                 group, conclusion.policies = group[: permit.waits], set(policies[: permit.waits])

@@ -10,6 +10,7 @@ from datetime import datetime
 
 from sweeper.engine.assess import Assessment, assess
 from sweeper.engine.context import open_ledger, open_source, read_threads
+from sweeper.engine.pacing import Pacer
 from sweeper.errors import DatabaseError, NotReady, Refused
 from sweeper.ledger.records import PolicyRow, Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import AGE_BOUNDS, MAX_TYPE_LENGTH, MAX_TYPES, OTHER, Backlog, Group
@@ -67,8 +68,12 @@ class DryRun:
         self.rows: dict[Key, WaitRow] = {}
         self.status: Status | None = None
         self._told: set[Key] = set()
+        self._pacer = Pacer(self.preview.source.finder)
 
-    def sweep(self) -> None:
+    def sweep(self, *, force: bool = False) -> None:
+        if self._pacer.is_resting and not force:
+            return
+        self._pacer.start()
         preview = self.preview
         config, status = preview.config, preview.open()
         status = replace(status, policies=dict(self._policies(status)))
@@ -88,7 +93,7 @@ class DryRun:
             self.progress_at = time.monotonic()
         self._told &= rows.keys()
         self.rows = rows
-        self.status = replace(status, scanned_at=status.now, next_scan_at=status.now + config.scan.every)
+        self.status = replace(status, scanned_at=status.now, next_scan_at=status.now + self._pacer.finish(config.scan))
 
     def _policies(self, status: Status) -> Iterator[tuple[str, PolicyRow]]:
         for name, version in self.preview.config.versions.items():

@@ -3,7 +3,6 @@
 One replica scans for all, and a thread that has not changed costs two index probes and no write.
 """
 
-import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,6 +12,7 @@ from itertools import chain
 
 from sweeper.checkpoints.source import BATCH
 from sweeper.engine.context import Context
+from sweeper.engine.pacing import Pacer
 from sweeper.engine.tracking import track
 from sweeper.errors import DatabaseError
 from sweeper.ledger.threads import LEASE
@@ -31,7 +31,7 @@ class Stopped(Exception):
 class Sweeper:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._rest_until = 0.0
+        self._pacer = Pacer(context.source.finder)
         self._reported_at = 0.0
         self._warning: str | None = None
         self._inspected_at: datetime | None = None
@@ -41,12 +41,12 @@ class Sweeper:
         """False if another replica is the one that scans, or the database is owed a rest."""
         context, controls = self._context, self._context.ledger.controls
         config, finder = context.config, context.source.finder
-        started = self._reported_at = time.monotonic()
-        if not force and started < self._rest_until:
+        if self._pacer.is_resting and not force:
             return False
         if (now := controls.claim_scan(context.replica, LEASE, force)) is None:
             return False
-        busy, self._tracked = finder.busy, 0
+        self._pacer.start()
+        self._reported_at, self._tracked = time.monotonic(), 0
         try:
             controls.register(config.versions)
             if force or self._inspected_at is None or now > self._inspected_at + INSPECT_EVERY:
@@ -69,10 +69,7 @@ class Sweeper:
             with suppress(DatabaseError):  # another replica may fare better
                 controls.resign_scan(context.replica)
             raise
-        every, took = config.scan.every.total_seconds(), time.monotonic() - started
-        ticks = math.ceil(max((finder.busy - busy) / config.scan.max_share, took) / every)
-        self._rest_until = started + (ticks - 0.5) * every if ticks > 1 else 0
-        rest = timedelta(seconds=ticks * every)
+        took, rest = self._pacer.elapsed, self._pacer.finish(config.scan)
         lease = rest + min(config.scan.every / 2, LEASE)
         controls.finish_scan(context.replica, rest, lease, now if search.complete else None, config.breakpoints)
         context.metrics.scans.observe(took)

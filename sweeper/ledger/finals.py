@@ -44,11 +44,22 @@ class Permit(NamedTuple):
 
 @dataclass
 class Conclusion:
-    thread_id: str
+    """Of one attempt, or of several successes."""
+
+    thread_ids: list[str]
     waits: dict[Key, Setback | None] = field(default_factory=dict)
     audit: list[Entry] = field(default_factory=list)
     policies: Collection[str] = ()  # those that were given a permit
     success: bool | None = None  # None leaves their record of failures as it is
+
+    @classmethod
+    def of_successes(cls, parts: Sequence["Conclusion"]) -> "Conclusion":
+        return cls(
+            [thread_id for part in parts for thread_id in part.thread_ids],
+            waits={key: None for part in parts for key in part.waits},
+            policies={name for part in parts for name in part.policies},
+            success=True,
+        )
 
 
 class Finals:
@@ -81,7 +92,7 @@ class Finals:
     def conclude(self, claimant: Claimant, conclusion: Conclusion) -> dict[str, str]:
         """The policies that this halted, with the reasons."""
         own = {
-            "thread": conclusion.thread_id,
+            "threads": conclusion.thread_ids,
             "waits": dump([{**key._asdict(), "setback": setback} for key, setback in conclusion.waits.items()]),
             "audit": dump(conclusion.audit),
             "policies": list(conclusion.policies),

@@ -77,17 +77,20 @@ UPDATE waits SET attempt = attempt || jsonb_build_object('posted', %(posted)s::t
 WHERE (thread_id, interrupt_id, ordinal) = (%(thread_id)s, %(interrupt_id)s, %(ordinal)s);
 
 -- name: conclude, frequent
--- End a lease. A replica that has lost it changes nothing. The next assessment sets `final_due` again.
+-- End leases. A replica that has lost one changes nothing. The next assessment sets `final_due` again.
 -- If a crash loses this, the lease runs out instead.
 SET LOCAL synchronous_commit = off;
 WITH mine AS (
     UPDATE threads SET leased_by = NULL, leased_until = NULL, revision = revision + 1, due = clock()
-    WHERE thread_id = %(thread)s AND leased_by = %(replica)s
+    WHERE thread_id = ANY (ARRAY(
+        SELECT thread_id FROM threads WHERE thread_id = ANY (%(threads)s::text[]) AND leased_by = %(replica)s
+        ORDER BY thread_id FOR UPDATE))
     RETURNING thread_id
 ), rested AS (
     UPDATE waits w SET final_due = NULL, setback = coalesce(k.setback, w.setback)
     FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) k JOIN mine USING (thread_id)
-    WHERE w.thread_id = %(thread)s AND (w.interrupt_id, w.ordinal) = (k.interrupt_id, k.ordinal)
+    WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
+      AND w.thread_id = ANY (%(threads)s::text[])
 ), judged AS (
     UPDATE policies
     SET probe_until = NULL,

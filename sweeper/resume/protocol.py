@@ -21,12 +21,13 @@ from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Decision
 from sweeper.model import ABANDONED_AFTER, Attention, Fate, Order, Outcome, Result, State, Thread
-from sweeper.plain import jsonable
 from sweeper.policy.answers import check_answer
 from sweeper.resume.agent import Agent
 from sweeper.resume.deciding import decide, trip, undecided
 from sweeper.resume.nodes import forbidden_route
 from sweeper.resume.run import Moved, Options, Run
+
+_WRONG_CALL = "; if some of the graph is only sync or only async, set its `call` to `invoke` or `ainvoke`"
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ class Protocol:
         if isinstance(failure, psycopg.OperationalError):
             return Result(Outcome.REFUSED, Attention.STUCK, f"a database went away: {describe(failure)}")
         if failure:
-            return Result(Outcome.FAILED, Attention.STUCK, f"the run raised {describe(failure)}")
+            hint = _WRONG_CALL if isinstance(failure, NotImplementedError) else ""
+            return Result(Outcome.FAILED, Attention.STUCK, f"the run raised {describe(failure)}{hint}")
         asked = {(decision.place, decision.ordinal) for decision in decisions}
         if any((wait.place, wait.ordinal) in asked for wait in after.waits):
             return Result(Outcome.FAILED, Attention.STUCK, "the graph ran, but the question is still open")
@@ -150,5 +152,5 @@ def _check_questions(lock: Lock, thread: Thread, orders: Sequence[Order]) -> Non
 
 def _went_to_another(decision: Decision, thread: Thread, fate: Fate) -> bool:
     if fate.stored:
-        return bool(jsonable(fate.stored[0]) != decision.order.answer)
+        return fate.stored != (decision.order.answer,)
     return thread.wait(decision.key) is None and not (fate.answered and thread.head)

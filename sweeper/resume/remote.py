@@ -19,7 +19,7 @@ from sweeper.checkpoints.tables import Tables
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Decision, Record, WaitRow, pack_order
 from sweeper.model import SWEEPER, Attention, Order, Outcome, Result, Thread
-from sweeper.plain import jsonable, one_line
+from sweeper.plain import one_line
 from sweeper.policy.schema import Graph
 from sweeper.resume.message import STATUS, encode
 
@@ -88,7 +88,7 @@ class Remote:
             return Result(Outcome.GONE)
         fate = self.tables.fates([(row.key, row.place)])[row.key]
         taken = row.attempt.posted == "taken" and bool(thread.head) and (fate.answered or order.close)
-        if not (jsonable(fate.stored[0]) == order.answer if fate.stored else taken):
+        if not (fate.stored == (order.answer,) if fate.stored else taken):
             self.ledger.finals.mark_posted(order.key, None)
             return Result(Outcome.GONE)
         head = row.place.checkpoint_id

@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from sweeper import logs
@@ -59,5 +60,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(EOFError):  # the daemon has gone
+        main()
     os._exit(0)  # threads that the user's code left running must not keep it alive

@@ -147,7 +147,8 @@ def test_a_custom_schema_and_a_ledger_elsewhere(world, empty_dsn, named_in):
     assert world.sql("SELECT nspname FROM pg_namespace WHERE nspname ~ 'ledger|sweeper'") == []
 
 
-def test_behind_pgbouncer_in_transaction_mode(world):
+@pytest.mark.parametrize("call", ["invoke", "ainvoke"])
+def test_behind_pgbouncer_in_transaction_mode(world, call):
     binary, port, target = program("pgbouncer"), free_port(), conninfo_to_dict(world.dsn)
     move_to_schema(world)
     upstream = " ".join(
@@ -165,7 +166,8 @@ def test_behind_pgbouncer_in_transaction_mode(world):
     eventually(lambda: command("list", "--dsn", dsn, "--schema", "Agent one").code == 0)
 
     world.graph = guard(world.use(agents.single), dsn)
-    world.configure(policy(remind("1m"), reject()), graph="single", database={"dsn": dsn, "schema": "Agent one"})
+    graph = {"import": "tests.agents:single", "call": call}
+    world.configure(policy(remind("1m"), reject()), graph=graph, database={"dsn": dsn, "schema": "Agent one"})
     threads = [world.pause() for _ in range(8)]
     world.advance("1m")
     (world.folder / "hang-a=yes").touch()

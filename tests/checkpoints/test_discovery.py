@@ -36,6 +36,28 @@ def test_slices_miss_nothing_as_the_table_grows(world):
         assert sorted(thread for batch in batches for thread in batch) == sorted(threads)
 
 
+def test_slices_come_from_statistics_only_while_those_are_fresh_and_fine_enough(world, monkeypatch):
+    world.configure(policy())
+    world.use(agents.single)
+    world.sql("ALTER TABLE checkpoint_writes SET (autovacuum_enabled = false), ALTER thread_id SET STATISTICS 5")
+    threads = {world.pause(thread=f'{n} "a", {{b}} \\ NULL') for n in range(30)}
+    world.sql("ANALYZE checkpoint_writes")
+    asked, real = [], Finder._timed
+    monkeypatch.setattr(Finder, "_timed", lambda self, query, params: asked.append(query) or real(self, query, params))
+
+    def slices_counted(size):
+        asked.clear()
+        batches = list(Finder(world.engine.context.source.schema, size).asking())
+        assert len(batches) > 2
+        assert sorted(thread for batch in batches for thread in batch) == sorted(threads)
+        return asked.count("next_bound") - 1  # the last one is always asked for
+
+    assert slices_counted(15) == 0
+    assert slices_counted(3) > 5
+    threads |= {world.pause(thread=f"1 later {n}") for n in range(60)}
+    assert slices_counted(15) > 5
+
+
 def test_the_poll_uses_the_index(world):
     world.configure(policy())
     assert "Built" in world.cli("index").out

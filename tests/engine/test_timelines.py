@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from sweeper.engine.preview import DryRun
 from tests import agents
 from tests.world import policy, reject, remind
 
@@ -283,6 +284,18 @@ def test_only_one_replica_scans_and_another_takes_over(world):
 def test_a_costly_search_is_paced(world):
     world.configure(policy(), scan={"every": "1s", "max_share": 0.000001})
     assert [world.engine.sweep(), world.engine.sweep(), world.engine.sweep(force=True)] == [True, False, True]
+
+
+def test_a_dry_run_is_paced_too(world):
+    world.configure(policy(), scan={"every": "1s", "max_share": 0.000001})
+    dry = DryRun(world.config)
+    world.callback(dry.preview.close)
+    dry.sweep()
+    world.ask("x")
+    dry.sweep()
+    assert (dry.rows, dry.backlog().is_stale(dry.status.now + timedelta(minutes=1))) == ({}, False)
+    dry.sweep(force=True)
+    assert len(dry.rows) == 1
 
 
 @pytest.mark.slow

@@ -40,6 +40,16 @@ def test_the_langchain_preset_refuses_every_call(world, name):
     assert (world.effects(thread), world.attention()) == ([], {})
 
 
+def test_middleware_that_is_only_sync_names_its_cure_and_is_then_finished(world):
+    thread = chat(world, "sync_only", reject(preset="langchain"), text="inv1")
+    world.advance("1h")
+    assert "set its `call`" in world.audit()[0].detail
+    world.configure(*world.settings["policies"], graph={**world.settings["graphs"]["g"], "call": "invoke"})
+    world.run()
+    assert world.story() == ["reject failed", "reject done"]
+    assert (replies(world, thread), world.effects(thread)) == ([("tool", "error"), ("ai", None)], [])
+
+
 @pytest.mark.parametrize(
     ("name", "step"),
     [

@@ -8,6 +8,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.config import get_config
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
 from sweeper.checkpoints import rows
@@ -38,6 +39,16 @@ def test_a_run_inside_a_node_can_be_told_from_one_outside():
     graph = agents.chain(look=lambda _: {"note": internals.is_nested(get_config())}).compile()
     assert graph.invoke({})["note"] is True
     assert not internals.is_nested(internals.effective_config(graph, {"configurable": {"thread_id": "t"}}))
+
+
+def test_a_graph_is_plainly_sync_only_if_nothing_in_it_can_be_async():
+    async def route(state):
+        return "gate"
+
+    async_edge = agents.chain(gate=agents.asks("a")).add_conditional_edges("gate", route)
+    plain = [agents.single, agents.nested, agents.routed_inside, agents.fifty]
+    others = [agents.with_async_node, async_edge, agents.chain(sub=async_edge.compile()), agents.chain(t=ToolNode([]))]
+    assert [internals.is_plainly_sync(builder.compile()) for builder in plain + others] == [True] * 4 + [False] * 4
 
 
 def test_tasks_can_be_found_from_their_entrypoint():

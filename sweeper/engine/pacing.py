@@ -1,0 +1,32 @@
+"""Spaces scans out, so that searching takes no more than its share of the database's time."""
+
+import math
+import time
+from datetime import timedelta
+
+from sweeper.checkpoints.discovery import Finder
+from sweeper.policy.schema import Scan
+
+
+class Pacer:
+    def __init__(self, finder: Finder) -> None:
+        self._finder = finder
+        self._started = self._busy = self._rest_until = 0.0
+
+    @property
+    def is_resting(self) -> bool:
+        return time.monotonic() < self._rest_until
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def start(self) -> None:
+        self._started, self._busy = time.monotonic(), self._finder.busy
+
+    def finish(self, scan: Scan) -> timedelta:
+        """The time from this scan to the next: a whole number of intervals."""
+        every = scan.every.total_seconds()
+        ticks = math.ceil(max((self._finder.busy - self._busy) / scan.max_share, self.elapsed) / every)
+        self._rest_until = self._started + (ticks - 0.5) * every if ticks > 1 else 0
+        return timedelta(seconds=ticks * every)
