@@ -2,8 +2,10 @@
 
 import statistics
 import time
+from collections import defaultdict
 from contextlib import closing, nullcontext
 from functools import partial
+from itertools import cycle, permutations
 from pathlib import Path
 
 import psycopg
@@ -92,21 +94,46 @@ def lateness(admin, folder):
             )
 
 
+class BareTrips:
+    """The least that a guarded resume could cost: its four round trips and its one commit, with nothing in them."""
+
+    def __init__(self, graph, lock, ledger):
+        self.graph, self.lock, self.ledger = graph, lock, ledger
+        ledger.execute("CREATE TABLE marks ()")
+
+    def invoke(self, given, config):
+        if not isinstance(given, Command):
+            return self.graph.invoke(given, config)
+        with self.lock.transaction():
+            self.graph.checkpointer.conn.execute("SELECT")
+            self.ledger.execute("INSERT INTO marks DEFAULT VALUES")
+            return self.graph.invoke(given, config)
+
+
 def guard_cost(admin, folder):
-    with data.database(admin) as dsn, PostgresSaver.from_conn_string(dsn) as saver:
+    with (
+        data.database(admin) as dsn,
+        PostgresSaver.from_conn_string(dsn) as saver,
+        psycopg.connect(dsn, autocommit=True) as lock,
+        psycopg.connect(dsn, autocommit=True) as ledger,
+    ):
         plain = agent.builder.compile(checkpointer=saver)
-        graphs = {"plain": plain, "guarded": guard(plain, dsn)}
-        times = {(name, kind): [] for name in graphs for kind in ("run", "resume")}
-        for n in range(600):
-            for name, graph in sorted(graphs.items(), reverse=bool(n % 2)):
+        graphs = {"plain": plain, "guarded": guard(plain, dsn), "trips": BareTrips(plain, lock, ledger)}
+        times = defaultdict(list)
+        for n, order in zip(range(900), cycle(permutations(graphs))):
+            for name in order:
                 config = agent.config(f"{name}-{n}")
                 started = time.perf_counter()
-                (question,) = graph.invoke({"ask": True}, config)["__interrupt__"]
+                (question,) = graphs[name].invoke({"ask": True}, config)["__interrupt__"]
                 asked = time.perf_counter()
-                graph.invoke(Command(resume={question.id: "yes"}), config)
+                graphs[name].invoke(Command(resume={question.id: "yes"}), config)
                 times[name, "run"].append(asked - started)
                 times[name, "resume"].append(time.perf_counter() - asked)
-    for kind, what, target in (("run", "a run that answers nothing", 1.1), ("resume", "a resume", 1.5)):
-        base, guarded = (statistics.median(times[name, kind]) for name in graphs)
-        figure = f"{guarded / base:.2f}x ({(guarded - base) * 1000:.1f} ms on {base * 1000:.1f} ms)"
-        report(f"The guard's cost on {what}", figure, f"{target}x at most", guarded / base <= target)
+    for name, kind, what, target in (
+        ("guarded", "run", "The guard's cost on a run that answers nothing", 1.1),
+        ("guarded", "resume", "The guard's cost on a resume", 1.5),
+        ("trips", "resume", "... that of four empty round trips and a commit", None),
+    ):
+        base, took = statistics.median(times["plain", kind]), statistics.median(times[name, kind])
+        figure = f"{took / base:.2f}x ({(took - base) * 1000:.1f} ms on {base * 1000:.1f} ms)"
+        report(what, figure, f"{target}x at most" if target else "", target and took / base <= target)

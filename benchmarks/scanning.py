@@ -40,25 +40,28 @@ def against_baselines(dsn, label, threads, waits):
         closing(Source(dsn)) as source,
         closing(Source(dsn + " options='-c temp_file_limit=0'")) as strict,
         connect(dsn) as raw,
+        PostgresSaver.from_conn_string(dsn) as saver,
     ):
         assert full_scan(strict) == full_scan(source) == len({row[0] for row in raw.execute(DISTINCT_ON)}) == waits
+        graph = agent.builder.compile(checkpointer=saver)
+        sample = [row[0] for row in raw.execute("SELECT md5(i::text)::uuid::text FROM generate_series(1, 1000) i")]
 
         def first_scan():
             with closing(Source(dsn)) as fresh:
                 full_scan(fresh)
 
-        ours, first, theirs = medians(
-            7, ours=lambda: full_scan(source), first=first_scan, theirs=lambda: raw.execute(DISTINCT_ON).fetchall()
+        ours, first, search, unsliced, theirs, sampled = medians(
+            11,
+            ours=lambda: full_scan(source),
+            first=first_scan,
+            search=lambda: list(source.finder.asking()),
+            unsliced=lambda: source.schema(SQL["asking_in_slice"], {"after": None, "until": None}),
+            theirs=lambda: raw.execute(DISTINCT_ON).fetchall(),
+            sampled=lambda: [graph.get_state(agent.config(thread)) for thread in sample],
         )
-        (search,) = medians(3, search=lambda: list(source.finder.asking()))
-        sample = [row[0] for row in raw.execute("SELECT md5(i::text)::uuid::text FROM generate_series(1, 1000) i")]
-    with PostgresSaver.from_conn_string(dsn) as saver:
-        graph = agent.builder.compile(checkpointer=saver)
-        loop = seconds(lambda: [graph.get_state(agent.config(thread)) for thread in sample]) * threads / len(sample)
-    report(
-        f"Full scan, {label}",
-        f"{ours * 1000:.0f} ms, of which {search * 1000:.0f} search; {first * 1000:.0f} ms the first time",
-    )
+    loop = sampled * threads / len(sample)
+    report(f"Full scan, {label}", f"{ours * 1000:.0f} ms; {first * 1000:.0f} ms on new connections")
+    report("... its search alone", f"{search * 1000:.0f} ms; {unsliced * 1000:.0f} ms as one statement")
     report("... temp files", "none", "none", True)  # or the scan under temp_file_limit=0 would have failed
     report("... against a `get_state` loop", f"{loop / ours:.0f}x faster ({loop:.0f} s)", "200x", loop / ours >= 200)
     report(

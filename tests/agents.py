@@ -127,6 +127,7 @@ own_checkpointer = chain(sub=chain(gate=asks("a")).compile(checkpointer=True), a
 no_checkpointer = chain(sub=chain(gate=asks("a")).compile(checkpointer=False))
 stateless_helper = chain(gate=asks("a"), sub=chain(work=does("work")).compile(checkpointer=False))
 anything = chain(gate=lambda state: {"log": [interrupt(state["payload"])]})
+fragile = chain(gate=asks("a"), work=lambda state: {"note": 1 / state["amount"]})
 endless = chain(gate=asks("a")).add_edge("gate", "gate")
 
 _hidden = {"graph": chain(gate=asks("a")).compile()}

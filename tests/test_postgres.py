@@ -51,6 +51,10 @@ def test_plans_made_on_empty_tables_use_keys(world):
     """Until the next ANALYZE, nothing would make Postgres plan them again."""
     world.ledger.migrate()
     world.sql("VACUUM ANALYZE")
+    first_columns = dict(
+        world.sql("SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid, 1, true) FROM pg_index")
+    )
+    keys = {index.removeprefix("sweeper."): column.strip('"') for index, column in first_columns.items()}
     source, found = world.enter_context(closing(world.source())), {}
     for name, text in FREQUENT.items():
         schema = source.schema if name in tables.SQL else world.ledger.schema
@@ -59,15 +63,18 @@ def test_plans_made_on_empty_tables_use_keys(world):
                 nulls = dict.fromkeys(re.findall(r"%\((\w+)\)s", call))
                 explain = f"{_KEEP_PLANS}EXPLAIN (FORMAT JSON) {call}"
                 ((plan,),) = connection.run(explain, nulls, schema.settings)
-                found.setdefault(name, []).extend(whole_reads(plan[0]["Plan"]))
+                found.setdefault(name, []).extend(whole_reads(plan[0]["Plan"], keys))
     assert found == {name: [] for name in FREQUENT}
 
 
-def whole_reads(node):
-    """A scan with no key, except of the tables that stay small and of an index for its first entry."""
-    is_large = node.get("Relation Name") not in (None, "status", "policies") and "Scan" in node["Node Type"]
-    if is_large and not node.keys() & {"Index Cond", "Recheck Cond"}:
+def whole_reads(node, keys):
+    """Scans that do not go by an index's first column, except of the tables that stay small and for a first entry."""
+    if node.get("Relation Name") in ("status", "policies"):
+        return
+    if node["Node Type"] == "Seq Scan":
         yield node["Relation Name"]
+    elif (index := node.get("Index Name")) and not re.search(rf"\((ROW\()?{keys[index]}\b", node.get("Index Cond", "")):
+        yield index
     for child in node.get("Plans", ()):
         if node["Node Type"] != "Limit" or "Filter" in child or "Index Name" not in child:
-            yield from whole_reads(child)
+            yield from whole_reads(child, keys)

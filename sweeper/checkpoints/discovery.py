@@ -9,6 +9,7 @@ Neither sees a row that is overwritten in place: the caller watches known thread
 import json
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -17,6 +18,7 @@ from typing import Any
 from sweeper.checkpoints.inspection import has_index
 from sweeper.checkpoints.rows import BRANCH
 from sweeper.checkpoints.tables import SQL
+from sweeper.errors import DatabaseError
 from sweeper.postgres import Rows, Schema
 
 SLICE = 50_000  # index entries
@@ -107,10 +109,11 @@ class Finder:
 
     def _known_bounds(self) -> list[str]:
         """Counting out the slices costs half as much as the search, so statistics are used if they will do."""
-        for cuts, part in self._timed("known_bounds", {}):
-            if part <= 2 * self._slice_size:
-                step = max(1, int(self._slice_size / part))
-                return list(dict.fromkeys(cuts[step::step]))
+        with suppress(DatabaseError):  # a role may be barred from pg_stats; any other fault will show again
+            for cuts, part in self._timed("known_bounds", {}):
+                if part <= 2 * self._slice_size:
+                    step = max(1, int(self._slice_size / part))
+                    return list(dict.fromkeys(cuts[step::step]))
         return []
 
     def _ids(self, query: str, params: dict[str, Any]) -> list[str]:

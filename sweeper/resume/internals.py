@@ -4,7 +4,7 @@ What its tables hold is in `sweeper.checkpoints.rows`.
 """
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -47,7 +47,16 @@ def clone(graph: Graph, kind: type, **changes: Any) -> Any:
 
 
 def is_plainly_sync(graph: Graph) -> bool:
-    """Whether every node and edge is an ordinary function, which `ainvoke` would only hand to a thread."""
+    """Whether every node and edge is an ordinary function, which `ainvoke` would only hand to a thread.
+
+    Under `invoke` an async callback cannot stop a node, nor can `step_timeout`, and an async `@task` fails.
+    """
+    if (
+        (graph.config or {}).get("callbacks")
+        or graph.step_timeout
+        or any(map(inspect.iscoroutinefunction, tasks(graph)))
+    ):
+        return False
     branches = getattr(getattr(graph, "builder", None), "branches", {})
     parts = [node.bound for name, node in graph.nodes.items() if name != START]
     parts += [branch.path for named in branches.values() for branch in named.values()]
@@ -59,7 +68,7 @@ def _is_function(runnable: Any) -> bool:
     return isinstance(twin, partial) and twin.func is run_in_executor
 
 
-def task_names(graph: Graph) -> Iterator[str]:
+def tasks(graph: Graph) -> Iterator[Callable[..., Any]]:
     """The `@task`s that a graph's nodes refer to. LangGraph learns of them only when they are called."""
     seen: set[int] = set()
     pending = [getattr(node.bound, name, None) for node in graph.nodes.values() for name in ("func", "afunc")]
@@ -69,7 +78,7 @@ def task_names(graph: Graph) -> Iterator[str]:
             continue
         seen.add(id(item))
         if isinstance(item, _TaskFunction):
-            yield item.func.__name__
+            yield item.func
             pending.append(item.func)
         elif inspect.isfunction(item) and "site-packages" not in item.__code__.co_filename:
             pending += [cell.cell_contents for cell in item.__closure__ or ()]

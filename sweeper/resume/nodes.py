@@ -19,7 +19,9 @@ def unknown_nodes(graph: Graph, names: Collection[str]) -> str | None:
     """The fault, if any of the names is neither a node nor a `@task`."""
     if not names:
         return None
-    known = {name for part in _parts(graph) for name in (*part.nodes, *internals.task_names(part))} - {START}
+    parts = _parts(graph)
+    known = {name for part in parts for name in part.nodes if name != START}
+    known |= {task.__name__ for part in parts for task in internals.tasks(part)}
     if unknown := sorted(set(names) - known):
         return f'the graph has no node named "{unknown[0]}"; it has: {", ".join(sorted(known))}'
     return None

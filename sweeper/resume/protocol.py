@@ -125,7 +125,8 @@ class Protocol:
         if isinstance(failure, psycopg.OperationalError):
             return Result(Outcome.REFUSED, Attention.STUCK, f"a database went away: {describe(failure)}")
         if failure:
-            hint = _WRONG_CALL if isinstance(failure, NotImplementedError) else ""
+            wrong_call = isinstance(failure, RuntimeError) and "async" in str(failure).lower()
+            hint = _WRONG_CALL if wrong_call else ""
             return Result(Outcome.FAILED, Attention.STUCK, f"the run raised {describe(failure)}{hint}")
         asked = {(decision.place, decision.ordinal) for decision in decisions}
         if any((wait.place, wait.ordinal) in asked for wait in after.waits):

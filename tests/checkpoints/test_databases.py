@@ -93,6 +93,7 @@ def test_a_broken_dsn_is_not_quoted(dsn):
 
 def test_a_read_only_role_can_list_init_plan_and_dry_run(world, role):
     world.sql(f"GRANT SELECT ON checkpoints, checkpoint_writes, checkpoint_blobs TO {role[0]}")
+    world.sql("REVOKE SELECT ON pg_stats FROM PUBLIC")
     world.configure(policy(reject("0s")), graph="anything", database={"dsn": role[1]})
     thread = world.ask({"type": "x"})
     for _ in ("with no ledger", "with one that it may not read"):

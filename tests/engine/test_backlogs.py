@@ -2,10 +2,13 @@
 
 import threading
 import time
+from contextlib import contextmanager
 
 import pytest
 
 from sweeper.engine import finisher
+from sweeper.engine.attempts import Attempts
+from sweeper.engine.tracking import track
 from tests import agents
 from tests.servers import eventually
 from tests.world import policy, reject
@@ -47,21 +50,65 @@ def test_a_step_that_is_refused_gives_its_permit_back(world):
     assert world.story() == ["reject refused", "reject done"]
 
 
-def test_steps_that_queued_behind_a_slow_run_are_assessed_again(world, monkeypatch):
-    monkeypatch.setattr(finisher, "STALE", 1)
-    world.use(agents.single)
-    world.configure(policy(reject("0s", answer={"timeout": True, "age": "{{ age }}"})), graph="single")
+@contextmanager
+def held_up(world):
+    """After a quick backlog, eight more threads are leased at once, and the first one's run hangs."""
     for _ in range(8):
         world.pause()
     world.run()
     threads = [world.pause() for _ in range(8)]
     (hang := world.folder / "hang-after").touch()
     (running := threading.Thread(target=world.run)).start()
-    eventually(lambda: any(world.effects(thread) for thread in threads))
-    assert world.sql("SELECT count(leased_by) FROM sweeper.threads") == [(8,)]
-    time.sleep(finisher.STALE)
-    world.sql("UPDATE sweeper.waits SET since = since - interval '5 hours'")
-    hang.unlink()
-    running.join()
+    try:
+        eventually(lambda: any(world.effects(thread) for thread in threads))
+        assert world.sql("SELECT count(leased_by) FROM sweeper.threads") == [(8,)]
+        yield threads
+    finally:
+        hang.unlink()
+        running.join()
+
+
+def test_steps_that_queued_behind_a_slow_run_are_assessed_again(world, monkeypatch):
+    monkeypatch.setattr(finisher, "STALE", 1)
+    world.use(agents.single)
+    world.configure(policy(reject("0s", answer={"timeout": True, "age": "{{ age }}"})), graph="single")
+    with held_up(world) as threads:
+        time.sleep(finisher.STALE)
+        world.sql("UPDATE sweeper.waits SET since = since - interval '5 hours'")
     ages = [entry.answer["age"] for thread in threads for entry in world.audit(thread)]
     assert sorted(age.startswith("5h") for age in ages) == [False] * 2 + [True] * 6  # one ran, and one stood ready
+
+
+def test_a_reload_that_removes_a_policy_stops_its_queued_steps(world, monkeypatch):
+    monkeypatch.setattr(finisher, "STALE", 3600)
+    world.use(agents.single)
+    approve = {"after": "0s", "action": "approve", "answer": "yes"}
+    world.configure(policy(approve), graph="single", safety={"allow_approve": True})
+    with held_up(world) as threads:
+        world.configure(policy(name="another"), graph="single")
+    assert sum(bool(world.effects(thread)) for thread in threads) == 1
+
+
+def test_a_reload_stops_a_queued_step_that_needs_no_worker_too(world):
+    world.configure(policy({"after": "0s", "action": "expire"}))
+    thread, context = world.ask("x"), world.engine.context
+    world.engine.sweep()
+    attempts = Attempts(context, pool=None)
+    (assessment,) = track(context, context.ledger.finals.claim(attempts.claimant, 1, []), claimed=True)
+    assert assessment.ready
+    world.configure(policy(name="another"))
+    attempts.make(thread, assessment.ready)
+    assert world.sql("SELECT action FROM sweeper.decisions") == []
+
+
+def test_successes_that_are_concluded_late_do_not_put_off_a_halt(world):
+    world.use(agents.fragile)
+    world.configure(policy(reject("0s")), graph="fragile")
+    for _ in range(12):
+        world.pause({"amount": 1})
+    world.run()
+    for n in range(12):
+        world.pause({"amount": int(n < 3)})
+    world.run()
+    assert world.story().count("reject failed") in (3, 4)  # one may have its permit before the third is counted
+    assert world.attention()["halted"] == 1

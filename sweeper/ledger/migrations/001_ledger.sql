@@ -78,7 +78,7 @@ CREATE TABLE waits (
     PRIMARY KEY (thread_id, interrupt_id, ordinal)
 );
 CREATE INDEX waits_final_due ON waits (policy, recovering, final_due) WHERE final_due IS NOT NULL;
-CREATE INDEX waits_deadline ON waits (deadline, since, thread_id);
+CREATE INDEX waits_deadline ON waits (deadline, since);
 
 -- The primary key is the promise: one decision for each wait, and the first writer wins.
 CREATE TABLE decisions (
