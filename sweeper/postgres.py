@@ -98,7 +98,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     def _prepare(self, settings: str, statements: str) -> str:
         definitions, calls = [], []
         for statement in map(str.strip, statements.split(";")):
-            if not statement.startswith(("SET ", "BEGIN", "COMMIT")):
+            if not statement.startswith(("SET ", "BEGIN")):
                 definition, statement = prepared(f"sweeper_{next(_NUMBERS)}", statement)
                 definitions.append(definition)
             calls.append(statement)

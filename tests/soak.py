@@ -156,12 +156,19 @@ class Soak:
 
     # The verdict
 
+    def unfinished(self):
+        return self.world.sql(
+            "SELECT thread_id, to_json(w) FROM sweeper.waits w WHERE policy <> %s OR next_at IS NOT NULL "
+            "UNION ALL SELECT thread_id, to_json(n) FROM sweeper.notices n",
+            NAGGED,
+        )
+
     def verify(self):
         world = self.world
-        busy = f"""
-            SELECT (SELECT count(*) FROM sweeper.waits WHERE policy <> '{NAGGED}' OR next_at IS NOT NULL)
-                 + (SELECT count(*) FROM sweeper.notices)"""
-        eventually(lambda: world.sql(busy) == [(0,)] and not time.sleep(2) and world.sql(busy) == [(0,)], 300)
+        with suppress(AssertionError):
+            eventually(lambda: not (self.unfinished() or time.sleep(2) or self.unfinished()), 300)
+        left = [(row, world.story(thread)) for thread, row in self.unfinished()]
+        assert not left, f"never finished: {left}"
         assert world.attention() == {}
         ids, arrived = defaultdict(set), {}  # by question and action; when the first copy came
         for request in self.receiver.requests:
