@@ -16,10 +16,12 @@ import threading
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 
 import psutil
 import psycopg
+from langgraph.errors import EmptyInputError
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, GuardUnavailable, guard
@@ -39,7 +41,15 @@ REMIND, REJECT = 1, 3  # seconds
 # A reminder is passed over if its wait ends first. These make it certain that one was due.
 WARNED = "two_stages"  # no timeout until a reminder has been delivered
 NAGGED = "single"  # never answered, and its policy only reminds
-FAULTS = ("kill_daemon", "kill_workers", "freeze", "restart_postgres", "cut_connections", "fail_receiver")
+FAULTS = (
+    "kill_daemon",
+    "kill_workers",
+    "freeze",
+    "restart_postgres",
+    "cut_connections",
+    "lose_writes",
+    "fail_receiver",
+)
 
 
 class Soak:
@@ -48,6 +58,8 @@ class Soak:
         self.random = random.Random(seed)
         self.over = threading.Event()
         self.threads, self.asked_after, self.background, self.memory = {}, {}, [], []
+        self.lossy_until, self.lost = 0, set()
+        world.saver.put, world.saver.put_writes = self.lossy(world.saver.put), self.lossy(world.saver.put_writes)
         self.graphs = {
             name: guard(getattr(agents, name).compile(checkpointer=world.saver), world.dsn)
             for name in (*QUESTIONS, NAGGED)
@@ -97,10 +109,8 @@ class Soak:
             name = chance.choice(sorted(self.graphs))
             thread = f"{name}-{n}-{len(self.threads)}"
             started = time.time()
-            try:
-                state = self.graphs[name].invoke({"log": []}, self.world.on(thread), durability="exit")
-            except psycopg.Error:  # it may have been stored all the same, and is then left to the timeouts
-                state = {}
+            state = self.run_graph(name, thread, {"log": []}, "exit")
+            state = self.insist(name, thread, None) if state is None else state
             self.threads[thread], self.asked_after[thread] = name, started
             while name != NAGGED and state.get("__interrupt__") and chance.random() < 0.6:
                 question = chance.choice(state["__interrupt__"])
@@ -108,14 +118,23 @@ class Soak:
                 state = self.insist(name, thread, Command(resume={question.id: f"person {question.value['q']}"}))
             time.sleep(0.3)
 
+    def run_graph(self, name, thread, given, durability):
+        """None if it failed. LangGraph does not raise for a write that a subgraph loses as it asks, so we look."""
+        self.lost.discard(thread)
+        with suppress(GuardUnavailable, psycopg.Error):
+            state = self.graphs[name].invoke(given, self.world.on(thread, actor="person"), durability=durability)
+            return None if thread in self.lost else state
+
     def insist(self, name, thread, answer):
-        for _ in range(200):
+        """As an agent must: give the answer again until it is taken, and then finish what the failures left."""
+        for failures in range(200):
             try:
-                return self.graphs[name].invoke(answer, self.world.on(thread, actor="person"), durability="sync")
-            except AlreadyDecided:
+                state = self.run_graph(name, thread, answer, "sync")
+            except (AlreadyDecided, EmptyInputError):
                 return {}
-            except (GuardUnavailable, psycopg.Error):
-                time.sleep(0.3)
+            if state is not None:
+                return self.insist(name, thread, None) if failures and answer else state
+            time.sleep(0.3)
         raise AssertionError(f"a person could not answer {thread}")
 
     # Faults
@@ -149,6 +168,25 @@ class Soak:
         self.world.sql(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND datid > 0"
         )
+
+    def lose_writes(self):
+        """A cut seldom falls in the middle of the agent's run, so this does what it would."""
+        self.lossy_until = time.monotonic() + 3
+
+    def lossy(self, write):
+        chance = random.Random(self.seed)
+
+        @wraps(write)  # LangGraph reads its signature
+        def attempt(config, *args, **kwargs):
+            try:
+                if time.monotonic() < self.lossy_until and chance.random() < 0.2:
+                    raise psycopg.OperationalError("the connection was cut")
+                return write(config, *args, **kwargs)
+            except psycopg.Error:
+                self.lost.add(config["configurable"]["thread_id"])
+                raise
+
+        return attempt
 
     def fail_receiver(self):
         self.receiver.reply = lambda *_: 503
@@ -213,7 +251,7 @@ class Soak:
                 assert (entry.interrupt_id, "remind") in arrived, f"a lost reminder on {thread}"
         withdrawn = Counter(entry.interrupt_id for entry in audit if entry.outcome == "withdrawn")
         for entry in audit:
-            if (entry.action, entry.outcome) == ("answer", "answered"):
+            if (entry.action, entry.outcome) == ("answer", "answered") and entry.answer:
                 withdrawn[entry.interrupt_id] -= 1
                 if withdrawn[entry.interrupt_id] < 0:
                     assert recorded.setdefault(entry.answer.split()[1], entry.answer) == entry.answer, thread

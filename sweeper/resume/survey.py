@@ -47,8 +47,8 @@ class Survey:
         namespace, _, task_id = wait.place
         if node and wait.interrupt_id not in internals.interrupt_ids(namespace, node, task_id, wait.ordinal):
             _refuse(
-                f'the question comes from inside "{node}", from a subgraph with checkpointer=False, '
-                "which ignores an answer by id"
+                f'the question comes from inside "{node}" and is not stored there: its subgraph has '
+                "checkpointer=False and ignores an answer by id, or the agent lost a write and invoke(None) mends it"
             )
 
 

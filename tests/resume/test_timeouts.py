@@ -337,3 +337,16 @@ def test_a_question_that_an_edit_took_away_is_flagged_until_it_is_asked_again(wo
     world.graph.invoke(None, world.on(thread))
     world.run()
     assert (world.attention(), [row.state for row in world.rows(thread)]) == ({}, ["waiting"])
+
+
+def test_a_question_whose_own_row_was_lost_is_left_alone_until_it_is_asked_again(world):
+    world.use(agents.nested)
+    world.configure(policy(reject(), match={"payload.q": "q1"}), graph="nested")
+    thread = world.pause()
+    world.sql("DELETE FROM checkpoint_writes WHERE checkpoint_ns <> '' AND channel = '__interrupt__'")
+    world.advance("1h")
+    assert (world.effects(thread), world.attention()) == ([], {"wrong_graph": 1})
+    assert "invoke(None)" in world.audit()[0].detail
+    world.graph.invoke(None, world.on(thread))
+    world.advance("1m")
+    assert (world.effects(thread), world.attention()) == (["q1=timeout"], {})
