@@ -86,7 +86,7 @@ def steady_state(dsn, folder, label, target, full_every):
         costs, baselines = [], []
         for n in range(1, 41):
             ledger.schema(
-                "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE AS "
+                "CREATE OR REPLACE FUNCTION ledger_now() RETURNS timestamptz LANGUAGE sql STABLE AS "
                 f"$$SELECT now() + interval '{30 * n} s'$$"
             )
             for m in range(20):

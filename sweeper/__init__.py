@@ -6,14 +6,14 @@ The names here and `sweeper.testing` are the whole Python API. Everything else i
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sweeper.errors import AlreadyDecided, GuardUnavailable
+from sweeper.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
 
 if TYPE_CHECKING:
     from sweeper.guarding.wrapper import guard
     from sweeper.runners.http_endpoint import ahandle_resume, handle_resume
 
-__version__ = "1.1.0"
-__all__ = ["AlreadyDecided", "GuardUnavailable", "ahandle_resume", "guard", "handle_resume"]
+__version__ = "2.0.0.dev0"
+__all__ = ["AlreadyDecided", "GuardUnavailable", "UnknownQuestion", "ahandle_resume", "guard", "handle_resume"]
 
 # These load LangGraph, which takes a second or more and which the command line does not need.
 _LAZY = {"guard": "guarding.wrapper", **dict.fromkeys(["handle_resume", "ahandle_resume"], "runners.http_endpoint")}

@@ -47,6 +47,10 @@ class WrongDatabase(DatabaseError):
     """The ledger belongs to another database than the one that is configured."""
 
 
+class WrongFormat(DatabaseError):
+    """The ledger is missing, or has another format than that of this release."""
+
+
 class LimitReached(DatabaseError):
     """Every connection that this process may have is in use."""
 
@@ -98,6 +102,10 @@ class Moved(Busy):
         super().__init__("the thread moved on")
 
 
+class Unconfirmed(SweeperError):
+    """The ledger went away while a decision was being written, so it may or may not have been recorded."""
+
+
 class NotTaken(SweeperError):
     """A run went past a question without reading its answer, or without asking it again."""
 
@@ -147,6 +155,18 @@ class AlreadyDecided(Exception):  # not a SweeperError: it is an answer to the c
 
 class GuardUnavailable(SweeperError):
     """The guard could not make sure that an answer is the only one. No node has run; try again."""
+
+
+class UnknownQuestion(GuardUnavailable):
+    """No question that is open could take the answer, so no node has read it. Trying again does not cure this.
+
+    Attributes:
+        open_ids: the questions that can still be answered, by id.
+    """
+
+    def __init__(self, message: str, open_ids: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.open_ids = open_ids
 
 
 def describe(error: BaseException) -> str:

@@ -7,8 +7,10 @@ from enum import StrEnum
 from typing import Any, Literal, NamedTuple
 
 FinalAction = Literal["reject", "approve", "expire"]
+Meaning = Literal["reject", "approve", "expire", "other"]  # of a decision. A timeout's is its step's action.
 ENDINGS = {"reject": "rejected", "approve": "approved", "expire": "expired"}
 FINAL_ACTIONS = tuple(ENDINGS)
+TRY_AGAIN = "`sweeper retry` tries again"
 SWEEPER = "sweeper"  # the actor of every step
 # A live run and a killed one leave the same rows. After this long, one that has written nothing is taken for dead.
 ABANDONED_AFTER = timedelta(minutes=10)
@@ -77,11 +79,6 @@ class State(StrEnum):
     STUCK = "stuck"  # answered, and the run failed
     IN_FLIGHT = "in_flight"  # answered, and the run has not ended
     EXPIRED = "expired"  # still open in the tables, but an `expire` step has decided it
-
-    @classmethod
-    def _missing_(cls, value: object) -> "State":
-        """A state that a later release has stored. No step touches a stuck wait until it has been assessed again."""
-        return cls.STUCK
 
 
 OPEN_STATES = (State.WAITING, State.PAUSED, State.UNREADABLE)  # nobody has decided these yet
@@ -205,7 +202,7 @@ class AnswerEvidence:
 class Order(Keyed):
     """A final step or a person's answer on one wait, spelled out so that any process can carry it out or finish it."""
 
-    action: FinalAction
+    means: Meaning
     policy: str
     graph: str | None = None
     answer: Any = None
@@ -219,19 +216,21 @@ class Order(Keyed):
     tool_replies: Mapping[str, str] | None = None  # state key -> the text with which closing answers its tool calls
     otherwise: str | None = None  # if `otherwise: close` gave this order, why the answer could not be given
     must_fit: bool = False  # a close is refused by a graph that could not also resume the thread
-    # The rest are of a person's answer. Its `action` is only for release 1.0's guard, which must take it for a timeout.
+    # The rest are of a person's answer.
     person: str | None = None
     choice: str | None = None
     given_at: str | None = None  # in ISO form. It tells this answer from any other.
-    shown: tuple[str, ...] = ()  # what the person saw of the payload, which the node must ask with again
+    shown: tuple[str, ...] = ()  # the fields of the payload that the person saw, which the node must ask with again
+    shown_digest: str | None = None  # of their values
 
     @property
-    def audited_as(self) -> str:
-        return "answer" if self.person else self.action
+    def action(self) -> str:
+        """As the audit calls it."""
+        return "answer" if self.person else self.means
 
     @property
     def needs_graph(self) -> bool:
-        return self.action != "expire" or self.close
+        return self.means != "expire" or self.close
 
 
 class Outcome(StrEnum):

@@ -9,6 +9,7 @@ from typing import Any
 from sweeper.model import FINAL_ACTIONS, Keyed
 
 RESOLVE = "resolve"  # the action of the notice that closes a pager's incident
+UNTAKEN = "untaken"  # that of the notice which tells a person that their decision had no effect
 
 
 def new_id() -> str:
@@ -60,12 +61,16 @@ class Notice(Keyed):
 
     @property
     def is_about_open_wait(self) -> bool:
-        return self.action not in (*FINAL_ACTIONS, RESOLVE)
+        return not self.has_wait_ended and self.action != UNTAKEN
+
+    @property
+    def has_wait_ended(self) -> bool:
+        return self.action in (*FINAL_ACTIONS, RESOLVE)
 
     @property
     def audited_as(self) -> str:
-        """The audit has one row for a final step itself, so the notices about that step have another action."""
-        return "notify" if self.action in FINAL_ACTIONS else self.action
+        """The audit has one row for a decision itself, so the notices about it have another action."""
+        return "notify" if self.action in (*FINAL_ACTIONS, UNTAKEN) else self.action
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,13 +20,13 @@ _REMEDIES: dict[str, tuple[str, str]] = {
     Attention.COPIED: ("Call invoke(None) through the guard.", _EXPLAIN),
     Attention.DAMAGED: ("Release the thread, which makes its row anew.", _RELEASE),
     Attention.NOT_NOTIFIED: ("Fix the receiver, and send it a test notice.", "sweeper doctor --send RECEIVER"),
-    Attention.ANSWER_FAILED: ("Fix the cause and answer again, or withdraw the answer.", _RELEASE),
+    Attention.ANSWER_FAILED: ("Check what the node did with the answer, and fix the cause.", _EXPLAIN),
     Attention.UNADDRESSED: (
         "Correct the people file, or give the wait to somebody else.",
         "sweeper reassign {thread} --to ID --reason TEXT",
     ),
     Attention.HALTED: ("Fix what made its final steps fail, and start them again.", "sweeper unpause {policy}"),
-    Attention.TRIPPED: ("Correct the final step's answer. Then release the thread, and end it in the agent.", _RELEASE),
+    Attention.TRIPPED: ("Correct the answer. Then end the thread in the agent, and release it.", _RELEASE),
     Attention.DOUBLE_OUTCOME: ("Check the side effects by hand, release the thread, and add the guard.", _RELEASE),
     Attention.NOTICE_RETRYING: ("Fix the receiver, and send it a test notice.", "sweeper doctor --send RECEIVER"),
     Attention.NOTICE_FAILED: ("Fix the receiver, and see which notice was lost.", "sweeper audit --thread {thread}"),
@@ -41,7 +41,7 @@ class Remedy(NamedTuple):
 
 
 def remedy(reason: str, thread_id: str | None, policy: str | None) -> Remedy:
-    """A reason that only a later release knows gets general advice."""
+    """A damaged row may hold any reason."""
     text, command = _REMEDIES.get(reason, ("See the manual's runbook.", _EXPLAIN))
     return Remedy(text, command.format(thread=_argument(thread_id, "THREAD"), policy=_argument(policy, "POLICY")))
 

@@ -57,8 +57,8 @@ def notes(ledger: Ledger, period: Period) -> list[str]:
         return always
     waits = "1 wait" if count == 1 else f"{count:,} waits"
     unrecorded = (
-        f"This leaves out {waits} that ended in this period under release 1.0, which recorded no target, type or "
-        "assignee. `sweeper audit` has what it did record."
+        f"This leaves out {waits} that ended in this period before the ledger recorded targets, types and "
+        "assignees. `sweeper audit` has what it did record."
     )
     return [unrecorded, *always]
 

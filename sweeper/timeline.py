@@ -32,7 +32,7 @@ def steps_to_come(config: Config, status: Status, thread: ThreadRow, row: WaitRo
     if not (row.state in (State.WAITING, State.PAUSED) or row.is_detached):
         return []
     steps = plan_of(config, policy, status, thread, row).schedule(status.now)
-    return [due for due in steps if not (row.answer and due.step.is_final)]
+    return [due for due in steps if row.deadline or not due.step.is_final]
 
 
 def stoppage(status: Status, row: WaitRow) -> dict[str, str] | None:

@@ -229,6 +229,19 @@ class Verdict(BaseModel):
 with_schema = chain(gate=lambda _: {"note": interrupt({"type": "approval"}, response_schema=Verdict).approved})
 
 
+class Dozens(BaseModel):
+    """It has a rule that its JSON Schema does not show."""
+
+    amount: int
+
+    def model_post_init(self, _):
+        if self.amount % 12:
+            raise ValueError
+
+
+with_validator = chain(gate=lambda _: {"note": interrupt({"type": "approval"}, response_schema=Dozens).amount})
+
+
 @dataclasses.dataclass
 class Invoice:
     total: int

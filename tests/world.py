@@ -109,8 +109,12 @@ class World(ExitStack):
 
     def use(self, builder, *, guarded=False, **options):
         self.graph = builder.compile(checkpointer=self.saver, **options)
-        self.graph = guard(self.graph, self.dsn) if guarded else self.graph
+        self.graph = self.guard(self.graph) if guarded else self.graph
         return self.graph
+
+    def guard(self, graph, **options):
+        self.ledger.migrate()
+        return guard(graph, self.dsn, **options)
 
     def on(self, thread, **metadata):
         """The run's config. The folder is a stored value, so timeouts' runs get it back."""
@@ -227,10 +231,10 @@ class World(ExitStack):
         self.engine.check_forks()
 
     def move_clock(self, span):
-        self.ledger.create_if_missing()
+        self.ledger.migrate()
         self.offset += parse_duration(span)
         self.ledger.schema(
-            "CREATE OR REPLACE FUNCTION clock() RETURNS timestamptz LANGUAGE sql STABLE AS "
+            "CREATE OR REPLACE FUNCTION ledger_now() RETURNS timestamptz LANGUAGE sql STABLE AS "
             f"$$SELECT statement_timestamp() + interval '{self.offset.total_seconds()} seconds'$$"
         )
 

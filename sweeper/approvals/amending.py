@@ -39,8 +39,6 @@ def reassign(context: Context, key: Key, person_id: str, reason: str, actor: str
     def change(question: Question, row: WaitRow, policy: Policy) -> tuple[WaitRow, Entry]:
         if not policy.assignee:
             raise NotOpen(f'the policy "{policy.name}" has no `assignee`, so its waits belong to nobody; add one')
-        if row.answer:
-            raise NotOpen("somebody has answered, and that has not gone through yet; `release` withdraws their answer")
         if question.roles(time.monotonic()).is_requester(person_id, row.requester):
             raise BadInput(f"{person_id} made this request, and so may not decide it")
         detail = f"from {row.assignee or 'nobody'} to {person_id}: {reason}"

@@ -2,23 +2,27 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from sweeper.approvals.outcomes import Outcome, Stage, outcome_of, require_undecided
+from sweeper.approvals.outcomes import Outcome, Stage, outcome_of, outcome_of_decision, require_undecided
 from sweeper.approvals.question import Question, read, readings
 from sweeper.decisions import audit, transitions
 from sweeper.engine.context import Context
-from sweeper.errors import BadInput, NotEntitled, NotOpen, Refused
-from sweeper.ledger.records import Decision, DecisionState
+from sweeper.errors import BadInput, DatabaseError, NotEntitled, NotOpen, Refused, Unconfirmed
+from sweeper.ledger.records import Attempt, Decision, DecisionState
+from sweeper.logs import log
 from sweeper.model import Key, Order
 from sweeper.plain import storable
 from sweeper.policy.answers import check_answer
+from sweeper.policy.choices import shown_digest
 from sweeper.policy.governing import facts_of
 from sweeper.policy.inputs import with_plain_newlines
 from sweeper.policy.orders import on_each_graph
 
 LONGEST_COMMENT = 2000  # characters
+CONFIRM_SECONDS = 10.0  # for which a ledger that went away during a commit is asked whether it has the decision
 
 
 @dataclass(frozen=True)
@@ -60,15 +64,16 @@ class Reply:
     digest: str | None = None  # of the question that they were shown
 
 
-def answer(context: Context, key: Key, visitor: Visitor, reply: Reply, give_up_at: float | None = None) -> Order:
-    """When it returns, the decision is committed. Raises `NotOpen`, `NotEntitled`, `BadInput` or `Busy`."""
+def answer(context: Context, key: Key, visitor: Visitor, reply: Reply, give_up_at: float | None = None) -> Decision:
+    """When it returns, the decision is committed. After any error but `Unconfirmed`, it certainly is not."""
     started, comment = time.monotonic(), _checked_comment(reply)
     for question in readings(context, key, give_up_at):
         require_undecided(question)
         order = _order(question, visitor.decider(question, started), reply, comment)
-        if _queue(question, order, visitor, replace(reply, comment=comment)):
+        if decision := _queue(question, order, visitor, replace(reply, comment=comment)):
             break
-    return order
+    assert decision
+    return decision
 
 
 def _checked_comment(reply: Reply) -> str:
@@ -87,19 +92,23 @@ def _order(question: Question, person: str, reply: Reply, comment: str) -> Order
         raise NotOpen("This request has changed since it was shown, so nothing was decided. Read it again.")
     if not config.graphs_of(policy):
         raise BadInput("an answer needs to know the graph; give this wait a policy that has `graph:`")
+    means, never_run = policy.meaning_of(reply.choice) if policy and reply.choice else ("other", ())
+    shown = () if means == "reject" else question.shown_of_payload
     order = Order(
         *wait.key,
-        action="approve" if reply.choice in ("approve", "edit") else "reject",  # in doubt, the harmless one
+        means=means,
         policy=policy.name if policy else "",
         answer=reply.value if reply.choice is None else _chosen(question, person, reply, comment),
+        never_run=never_run,
         max_attempts=config.resume.max_attempts,
         person=person,
         choice=reply.choice,
         given_at=question.now.isoformat(),
-        shown=() if reply.choice == "reject" else question.shown_of_payload,
+        shown=shown,
+        shown_digest=shown_digest(wait, shown),
     )
     try:
-        check_answer(reply.choice or "answer", order.answer, wait)
+        check_answer(means, order.answer, wait)
         return on_each_graph(config, policy, facts_of(config, question.assessment.thread, wait), order)[0]
     except Refused as refusal:
         raise BadInput(str(refusal)) from None
@@ -112,25 +121,48 @@ def _chosen(question: Question, person: str, reply: Reply, comment: str) -> Any:
     return by_name[str(reply.choice)].answer(person, comment, reply.typed)
 
 
-def _queue(question: Question, order: Order, visitor: Visitor, reply: Reply) -> bool:
-    """False if the ledger is behind the tables, or if anything has the thread or has changed it."""
-    context, assessment, row = question.context, question.assessment, question.row
+def _queue(question: Question, order: Order, visitor: Visitor, reply: Reply) -> Decision | None:
+    """None if the ledger is behind the tables, or if anything has the thread or has changed it."""
+    context, assessment, row, now = question.context, question.assessment, question.row, question.now
     if assessment.is_news or row is None:
-        return False
+        return None
     context.pairing.run()
-    decision = Decision.of_order(order, row.place, assessment.thread.head, question.now, DecisionState.RUNNING)
-    entry = audit.answer_given(row, order, question.now, visitor.via, reply.comment, reply.typed)
+    queued = Decision.of_order(order, row.place, assessment.thread.head, now, DecisionState.QUEUED)
+    decision = replace(queued, via=visitor.via)
+    entry = audit.answer_given(row, order, now, visitor.via, reply.comment, reply.typed)
+    attempt = Attempt(notices=tuple(question.subject.for_untaken(str(order.person), now) if question.subject else ()))
     with context.ledger.decisions.lock(order.thread_id) as lock:
-        if not (lock.held and transitions.queue_answer(context.ledger, assessment.record, decision, entry)):
-            return False
+        try:
+            if not (
+                lock.held and transitions.queue_answer(context.ledger, assessment.record, decision, entry, attempt)
+            ):
+                return None
+        except DatabaseError as error:
+            _confirm(context, decision, error)
     context.report([entry])
     context.wake.set()
-    return True
+    return decision
 
 
-def await_outcome(context: Context, key: Key, seconds: float) -> Outcome:
-    """Gives up waiting after so long, and then the answer is still under way."""
-    give_up_at = time.monotonic() + seconds
-    while (outcome := outcome_of(read(context, [key])[0])).stage is Stage.UNDER_WAY and time.monotonic() < give_up_at:
-        time.sleep(0.1)
+def _confirm(context: Context, decision: Decision, error: DatabaseError) -> None:
+    """A commit may have succeeded although its reply was lost, or may still be on its way."""
+    give_up_at = time.monotonic() + CONFIRM_SECONDS
+    while time.monotonic() < give_up_at:
+        with suppress(DatabaseError):
+            record = context.ledger.threads.record(decision.thread_id)
+            if decision.id in {other.id for other in (*record.decisions, *record.dropped)}:
+                return
+        time.sleep(0.25)
+    log.error("a decision may not have been recorded", thread_id=decision.thread_id, error=str(error))
+    raise Unconfirmed("it is not known whether this decision was recorded, because the database went away just then")
+
+
+def await_outcome(context: Context, decision: Decision, seconds: float) -> Outcome:
+    """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
+    give_up_at, outcome = time.monotonic() + seconds, outcome_of_decision(decision)
+    with suppress(DatabaseError):
+        while (outcome := outcome_of(read(context, [decision.key])[0])).stage is Stage.UNDER_WAY:
+            if time.monotonic() >= give_up_at:
+                break
+            time.sleep(0.1)
     return outcome

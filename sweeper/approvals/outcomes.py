@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 from sweeper.approvals.question import Question
 from sweeper.errors import NotOpen
-from sweeper.ledger.records import Decision, DecisionState, WaitRow, unpack_order
-from sweeper.model import ENDINGS, Order
+from sweeper.ledger.records import Decision, DecisionState, WaitRow
+from sweeper.model import ENDINGS
 
 
 class Stage(StrEnum):
     """How far a wait has got."""
 
     OPEN = "open"
-    UNDER_WAY = "under_way"  # a person's answer is committed, and the node has yet to take it
-    FAILED = "failed"  # that answer has not gone through, and the wait is open again
+    UNDER_WAY = "under_way"  # a person's decision is committed, and its run has yet to end
+    FAILED = "failed"  # that decision stands, but its run has failed
     TAKEN = "taken"
     ENDED = "ended"  # in any other way
 
@@ -25,51 +25,57 @@ class Outcome(NamedTuple):
 
     stage: Stage
     text: str
-    order: Order | None = None  # of a person who has answered through the sweeper
+    decision: Decision | None = None  # of a person who has answered through the sweeper
 
 
 def _at(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%d at %H:%M:%S UTC")
 
 
-def _chose(order: Order) -> str:
-    what = f'chose "{order.choice}"' if order.choice else "answered"
-    return f"{order.person} {what} on {_at(datetime.fromisoformat(str(order.given_at)))}"
+def _chose(decision: Decision) -> str:
+    what = f'chose "{decision.choice}"' if decision.choice else "answered this request"
+    return f"{decision.actor or 'Somebody'} {what} on {_at(decision.decided_at)}"
 
 
 def outcome_of(question: Question) -> Outcome:
-    row = question.row
-    if (decision := question.decision) and decision.is_known:
-        return _of_order(decision, row) if decision.has_order else _of_guard(decision)
+    record, is_open = question.assessment.record, question.is_undecided
+    if (decision := question.decision) and not decision.is_damaged:
+        return outcome_of_decision(decision, question.row)
+    if (dropped := record.last_dropped(question.key)) and dropped.has_order and not dropped.by_timeout:
+        why = "the request had changed, or the answer did not fit it"
+        why = "the agent had moved on" if dropped.state is DecisionState.SUPERSEDED else why
+        why = "an operator withdrew it" if dropped.released_by else why
+        text = f"{_chose(dropped)}, but that was not carried out, because {why}."
+        return (
+            Outcome(Stage.OPEN, f"{text} It needs a new decision.") if is_open else Outcome(Stage.ENDED, text, dropped)
+        )
+    if is_open:
+        return Outcome(Stage.OPEN, "")
+    if claim := record.claim(question.key):
+        who = claim.actor or "Somebody"
+        return Outcome(Stage.ENDED, f"{who} replaced this request with new input on {_at(claim.claimed_at)}.")
     if question.wait and question.wait.may_be_unanswered:
         return Outcome(Stage.ENDED, "This request may have been answered. `sweeper list` tells an operator more.")
-    if not question.is_undecided:
-        return Outcome(Stage.ENDED, "This request is no longer waiting. It was answered or withdrawn elsewhere.")
-    if not (row and row.answer):
-        return Outcome(Stage.OPEN, "")
-    order = unpack_order(row.answer)
-    then = "It will be tried again, unless somebody answers anew." if row.answer_due else "It can be answered again."
-    return Outcome(Stage.FAILED, f"{_chose(order)}, but that has not gone through. {then}", order)
+    return Outcome(Stage.ENDED, "This request is no longer waiting. It was answered or withdrawn elsewhere.")
 
 
-def _of_order(decision: Decision, row: WaitRow | None) -> Outcome:
-    order, is_lost = decision.order, decision.state is DecisionState.SUPERSEDED
+def outcome_of_decision(decision: Decision, row: WaitRow | None = None) -> Outcome:
+    chose, setback = _chose(decision), row.setback if row else None
     if decision.by_timeout:
-        ending = "answered or replaced in the agent" if is_lost else f"{ENDINGS[decision.action]} by timeout"
-        return Outcome(Stage.ENDED, f"This request was {ending} on {_at(decision.decided_at)}.")
-    if is_lost:
-        return Outcome(Stage.ENDED, f"{_chose(order)}, but the agent had moved on, so that had no effect.", order)
-    if decision.is_unfinished and row and row.setback and row.setback.failures:
-        then = "An operator has to look at it." if row.setback.gave_up else "It will be tried again."
-        return Outcome(Stage.UNDER_WAY, f"{_chose(order)}. That stands, but the agent's run has failed. {then}", order)
-    if decision.is_unfinished:
-        return Outcome(Stage.UNDER_WAY, f"{_chose(order)}. That is recorded, and is being passed to the agent.", order)
-    return Outcome(Stage.TAKEN, f"{_chose(order)}, and the agent has taken that answer.", order)
-
-
-def _of_guard(decision: Decision) -> Outcome:
-    what = "answered this request" if decision.is_answer else "replaced this request with new input"
-    return Outcome(Stage.ENDED, f"{decision.actor or 'Somebody'} {what} on {_at(decision.decided_at)}.")
+        return Outcome(
+            Stage.ENDED, f"This request was {ENDINGS[decision.means]} by timeout on {_at(decision.decided_at)}."
+        )
+    if decision.is_guarded:
+        return Outcome(Stage.ENDED, f"{chose}.")
+    if decision.state is DecisionState.TRIPPED:
+        text = f"{chose}. That stands. The agent was about to go ahead all the same, so it was stopped."
+        return Outcome(Stage.FAILED, f"{text} An operator has to look at it.", decision)
+    if decision.is_over:
+        return Outcome(Stage.TAKEN, f"{chose}, and the agent has taken that answer.", decision)
+    if setback and setback.attention:
+        then = "An operator has to look at it." if setback.gave_up else "It will be tried again."
+        return Outcome(Stage.FAILED, f"{chose}. That stands, but it has not gone through yet. {then}", decision)
+    return Outcome(Stage.UNDER_WAY, f"{chose}. That is recorded, and is being passed to the agent.", decision)
 
 
 def require_undecided(question: Question) -> None:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from sweeper.decisions.admission import since
-from sweeper.decisions.standing import standing_decision
+from sweeper.decisions.standing import is_being_replaced
 from sweeper.engine.assess import assess
 from sweeper.engine.assessment import Assessment
 from sweeper.engine.context import Context, read_threads
@@ -52,7 +52,7 @@ class Question:
 
     @property
     def decision(self) -> Decision | None:
-        return standing_decision(self.assessment.record, self.assessment.thread, self.key)
+        return self.assessment.record.decision(self.key)
 
     @property
     def subject(self) -> Subject | None:
@@ -62,7 +62,8 @@ class Question:
     @property
     def is_undecided(self) -> bool:
         wait = self.assessment.thread.wait_or_detached(self.key)
-        return wait is not None and wait.is_open and self.decision is None
+        is_replaced = is_being_replaced(self.assessment.record, self.assessment.thread, self.key, self.now)
+        return wait is not None and wait.is_open and self.decision is None and not is_replaced
 
     @cached_property
     def offers(self) -> list[Offer]:
@@ -138,7 +139,7 @@ def choose(context: Context, thread_id: str, interrupt_id: str | None) -> Key:
         raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
     waits = [wait for wait in (*thread.waits, *thread.detached) if interrupt_id in (None, wait.interrupt_id)]
     decided = [decision for decision in record.decisions if interrupt_id in (None, decision.interrupt_id)]
-    undecided = [wait.key for wait in waits if wait.is_open and not standing_decision(record, thread, wait.key)]
+    undecided = [wait.key for wait in waits if wait.is_open and not record.decision(wait.key)]
     if len(undecided) > 1:
         ids = ", ".join(key.interrupt_id for key in undecided)
         raise ConfigError(f"this thread has {len(undecided)} open questions; add --interrupt with one of: {ids}")

@@ -226,11 +226,25 @@ def hold(
 
 
 @app.command()
-def release(thread: ThreadId, file: File = None) -> None:
-    """Let a thread go on. This lifts its hold, expiry and alarms, and an answer whose run has died or failed."""
+def release(
+    thread: ThreadId,
+    decision: Annotated[
+        bool, typer.Option("--decision", help="Give up a decision, so that another is allowed.")
+    ] = False,
+    file: File = None,
+) -> None:
+    """End a thread's hold or, if it has none, clear its alarms. Its decisions stand."""
     from sweeper.cli import operating
 
-    operating.release(_config(file), thread)
+    (operating.release_decisions if decision else operating.release)(_config(file), thread)
+
+
+@app.command()
+def retry(thread: ThreadId, file: File = None) -> None:
+    """Run a thread's failed answer or timeout again."""
+    from sweeper.cli import operating
+
+    operating.retry(_config(file), thread)
 
 
 @app.command()
@@ -314,6 +328,14 @@ def prune(
     if dry_run:
         raise ConfigError("choose one of --dry-run and --restore")
     removing.restore(_config(file), restore)
+
+
+@app.command()
+def migrate(file: File = None) -> None:
+    """Create the ledger, or bring it to this release's format."""
+    from sweeper.cli import operating
+
+    operating.migrate(_config(file))
 
 
 @app.command()

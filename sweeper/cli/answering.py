@@ -6,14 +6,15 @@ from contextlib import contextmanager
 
 from sweeper.approvals import amending
 from sweeper.approvals.answering import Reply, Visitor, answer, await_outcome
-from sweeper.approvals.outcomes import Stage
+from sweeper.approvals.outcomes import Stage, outcome_of
 from sweeper.approvals.question import choose, follows_a_timeout, read
 from sweeper.cli.operating import opened, operator
 from sweeper.cli.output import cell, warn
 from sweeper.engine.context import Context
 from sweeper.engine.final_steps import FinalSteps
 from sweeper.engine.tracking import track
-from sweeper.errors import BadInput, Busy, ConfigError, NotOpen, SweeperError
+from sweeper.errors import BadInput, Busy, ConfigError, DatabaseError, NotOpen, SweeperError, Unconfirmed
+from sweeper.ledger.records import Decision
 from sweeper.model import Key
 from sweeper.plain import one_line
 from sweeper.policy.durations import duration_of
@@ -34,6 +35,8 @@ def _wait(config: Config, thread_id: str, interrupt_id: str | None) -> Iterator[
             raise ConfigError(cell(str(error), 1000)) from None
         except (NotOpen, Busy) as error:
             raise SweeperError(cell(str(error), 1000)) from None
+        except Unconfirmed as error:
+            raise SweeperError(f"{error}; `sweeper explain` shows how it stands") from None
 
 
 def reply_of(choice: str | None, value: str | None, comment: str, inputs: list[str]) -> Reply:
@@ -57,29 +60,34 @@ def give_answer(config: Config, thread_id: str, interrupt_id: str | None, reply:
                 "an earlier question of this thread has timed out, and this answer may have been meant for that one; "
                 f"to answer the one that is open now, add --interrupt {key.interrupt_id}"
             )
-        order = answer(context, key, Visitor("command", operator()), reply)
+        decision = answer(context, key, Visitor("command", operator()), reply)
         if question.subject and question.subject.parties.is_requester_unknown:
             warn("it is not known who made this request, so it was not checked that you did not")
         has_daemon = question.status.next_scan_at and question.status.next_scan_at > question.now
-        if await_outcome(context, key, DAEMON_SECONDS if has_daemon else 0).stage is Stage.UNDER_WAY:
-            _run_here(context, key)
-        track(context, [thread_id])
-        outcome, row = await_outcome(context, key, 0), read(context, [key])[0].row
-        if outcome.stage is not Stage.TAKEN or not outcome.order or outcome.order.given_at != order.given_at:
-            cause = row.setback.detail if row and row.setback else None
+        cause = None
+        try:
+            if await_outcome(context, decision, DAEMON_SECONDS if has_daemon else 0).stage is Stage.UNDER_WAY:
+                _run_here(context, decision)
+            cause = next(
+                (row.detail for done in track(context, [thread_id]) for row in done.rows if row.key == key), None
+            )
+        except DatabaseError as error:  # the decision is committed, which is what the operator has to know first
+            cause = str(error)
+        outcome = await_outcome(context, decision, 0)
+        if outcome.stage is not Stage.TAKEN or not outcome.decision or outcome.decision.id != decision.id:
             raise NotOpen(outcome.text + (f" The cause: {cause}" if cause else ""))
     print(cell(outcome.text, 1000))
 
 
-def _run_here(context: Context, key: Key) -> None:
+def _run_here(context: Context, decision: Decision) -> None:
     """As a replica would, until the answer has had one attempt. A daemon that has leased it first keeps it."""
-    config, steps = context.config, None
+    config, key, steps = context.config, decision.key, None
     give_up_at = time.monotonic() + config.resume.timeout.total_seconds() + 30
     try:
         while time.monotonic() < give_up_at and not context.troubles:
             track(context, [key.thread_id])
             (question,) = read(context, [key])
-            if not (question.decision and question.decision.is_unfinished):
+            if outcome_of(question).stage is not Stage.UNDER_WAY:
                 return
             if (question.assessment.record.thread.leased_until or question.now) <= question.now:
                 steps = steps or FinalSteps(context, Runners(config, context.ledger, context.source, context.http))

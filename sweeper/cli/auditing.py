@@ -18,7 +18,7 @@ def show_audit(
     config: Config, since: str | None, until: str | None, thread: str | None, policy: str | None, form: Form
 ) -> None:
     with closing(open_ledger(config, read_only=True)) as ledger:
-        exists = ledger.version() > 0
+        exists = ledger.exists()
         now = ledger.now() if exists else datetime.now(UTC)
         start = moment_of("--since", since, now, -1) if since else None
         end = moment_of("--until", until, now, -1) if until else None

@@ -3,16 +3,12 @@
 import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from shlex import quote
 
 from sweeper.engine.assessment import Assessment
-from sweeper.ledger.records import WaitRow
 from sweeper.model import Key
 from sweeper.notify.compose import PassedOver
 from sweeper.plain import one_line
-from sweeper.policy.facts import BadValue, JsonText
-from sweeper.policy.governing import facts_of, first_match
 from sweeper.policy.schema import Config
 
 MOST_TYPES = 5
@@ -25,7 +21,6 @@ class Coverage:
         self._config = config
         self._ungoverned: Counter[str] = Counter()
         self._attention: dict[str, list[str]] = defaultdict(list)
-        self._as_text: Counter[tuple[str | None, str]] = Counter()
         self._shown: dict[str, set[str]] = defaultdict(set)
         self._templates: dict[tuple[str, PassedOver], set[Key]] = defaultdict(set)
 
@@ -34,23 +29,12 @@ class Coverage:
             for template in subject.unusable_templates():
                 self._templates[subject.policy.name, template].add(key)
         for row in assessment.rows:
-            if (by_fields := self._policy_by_fields(assessment, row)) and by_fields != row.policy:
-                self._as_text[row.policy, by_fields] += 1
             if row.attention:
                 self._attention[row.attention].append(row.thread_id)
             elif row.policy:
                 self._shown[row.policy] |= row.fields.keys()
             elif row.type:
                 self._ungoverned[row.type] += 1
-
-    def _policy_by_fields(self, assessment: Assessment, row: WaitRow) -> str | None:
-        """The policy that `prefer_json` would pick for a JSON string."""
-        wait = assessment.thread.wait(row.key)
-        facts = facts_of(self._config, assessment.thread, wait) if wait else None
-        with suppress(BadValue):
-            if facts and isinstance(facts.payload, JsonText) and (policy := first_match(self._config, facts)):
-                return policy.name
-        return None
 
     def warnings(self) -> Iterator[str]:
         named = {kind: policy.name for policy in self._config.policies for kind in policy.types}
@@ -64,10 +48,5 @@ class Coverage:
         for (name, template), keys in self._templates.items():
             count, example = len(keys), one_line(min(keys).thread_id)
             yield f"policy {name}, on {count} of its waits (such as thread {example}): {template}"
-        for (taken, meant), count in self._as_text.items():
-            yield (
-                f"policy {taken} takes {count} JSON strings as plain text, although their fields match policy {meant}; "
-                "set `prefer_json: true` to go by the fields"
-            )
         for reason, threads in self._attention.items():
             yield f"{len(threads)} need attention ({reason}); see `sweeper explain {quote(one_line(threads[0]))}`"

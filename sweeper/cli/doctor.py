@@ -82,9 +82,10 @@ def _ledger(config: Config) -> Findings:
             find_programs()
         else:
             check_privileges(ledger.schema, version)
-        status = ledger.threads.status() if version else None
+        status = ledger.threads.status() if ledger.exists() else None
         with closing(open_source(config)) as source, suppress(NotReady):  # the database's own check has reported that
-            require_own_database(ledger, source)
+            if status:
+                require_own_database(ledger, source)
     yield ("ok", f"schema {name!r} has format {version}" if version else f"`sweeper run` will create schema {name!r}")
     if status and status.scanned_at:
         level = "warn" if Backlog(status).is_stale(status.now) else "ok"
@@ -103,7 +104,7 @@ def _ledger(config: Config) -> Findings:
 def _policies(config: Config) -> Findings:
     for policy in config.policies:
         step = policy.final
-        if step and (step.answer is not None or step.preset == "timeout") and not step.never_run:
+        if step and (step.answer is not None or step.preset == "timeout") and not (step.never_run or policy.never_run):
             is_truthy = step.action == "reject" and (step.preset or step.answer)
             risk = "that `if interrupt(...):` would read as a yes" if is_truthy else "that only your node can interpret"
             yield (

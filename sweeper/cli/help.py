@@ -6,10 +6,10 @@ from typer.core import TyperGroup
 
 GROUPS = {
     "Get started": ("demo", "list", "init", "check", "doctor", "plan", "run"),
-    "Deal with one thread": ("explain", "answer", "extend", "reassign", "hold", "release"),
+    "Deal with one thread": ("explain", "answer", "extend", "reassign", "hold", "release", "retry"),
     "Stop and start timeouts": ("pause", "unpause"),
     "Look back": ("report", "audit"),
-    "Look after the databases": ("forget", "prune", "index", "adopt"),
+    "Look after the databases": ("migrate", "forget", "prune", "index", "adopt"),
 }
 
 

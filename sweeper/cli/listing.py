@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from sweeper.cli.output import print_json, print_table, warn, with_progress
-from sweeper.decisions.standing import standing_decision, with_ledger
+from sweeper.decisions.standing import with_ledger
 from sweeper.dsns import check_store, sqlite_path
 from sweeper.engine.context import read_threads
 from sweeper.engine.preview import Preview
@@ -115,8 +115,8 @@ def backlog(config: Config) -> tuple[datetime, list[Listed]]:
 def _items(config: Config, now: datetime, record: Record, thread: Thread) -> Iterator[Listed]:
     thread, rows = with_ledger(thread, record), {row.key: row for row in record.waits}
     for wait in (*thread.waits, *thread.detached):
-        decision = standing_decision(record, thread, wait.key)
-        state, attention, detail, _ = state_of(thread, wait, decision, rows.get(wait.key), now)
+        decision = record.decision(wait.key)
+        state, attention, detail, _ = state_of(thread, wait, record, now)
         if decision and not detail and (decision.is_unfinished or decision.state is DecisionState.TRIPPED):
             state, detail = State.STUCK, _why_stuck(decision)
         elif state is State.IN_FLIGHT and detail:  # it may not have been answered at all

@@ -1,7 +1,7 @@
 """`sweeper plan` and `sweeper explain`."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -15,7 +15,7 @@ from sweeper.errors import ConfigError, Refused, SweeperError
 from sweeper.ledger.records import Status, WaitRow
 from sweeper.policy.durations import moment_of, spell
 from sweeper.policy.facts import BadValue
-from sweeper.policy.governing import candidates, facts_of, first_match, holds, readings
+from sweeper.policy.governing import candidates, facts_of, holds
 from sweeper.policy.schema import Config
 from sweeper.runners.pool import Pool
 from sweeper.timeline import obstacle, steps_to_come
@@ -133,8 +133,6 @@ def show_thread(config: Config, thread_id: str) -> None:
 def _account(config: Config, status: Status, assessment: Assessment, row: WaitRow) -> Iterator[tuple[str, str]]:
     if wait := assessment.thread.wait_or_detached(row.key):
         facts = facts_of(config, assessment.thread, wait)
-        with suppress(BadValue):
-            facts = next((reading for reading in readings(config, facts) if first_match(config, reading)), facts)
         for policy in candidates(config, facts, of_any_type=True):
             try:
                 failing = [path for path, value in policy.match.items() if not holds(policy, {path: value}, facts)]
@@ -154,7 +152,7 @@ def _account(config: Config, status: Status, assessment: Assessment, row: WaitRo
     if row.attention:
         yield "attention", f"{row.attention}: {row.detail}"
     if row.recovering and not row.attention:
-        what = "an answer is given" if row.answer else "a final step is decided"
+        what = "a final step is decided" if row.final_due else "an answer is given"
         yield "next", f"{what}, and its run is being finished"
     problem = Forecast(config, None).problems(assessment).get(row.key)
     for step in _planned(config, status, assessment, row, problem):

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from rich.console import Console
 
@@ -16,6 +16,7 @@ from sweeper.engine.context import Context
 from sweeper.engine.retention import Progress, Pruning
 from sweeper.engine.tracking import track
 from sweeper.errors import Busy, ConfigError, NotOpen, SweeperError
+from sweeper.ledger.closings import Erased
 from sweeper.metrics import Metrics
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
@@ -33,8 +34,8 @@ def forget(config: Config, thread_ids: Sequence[str], checkpoints: bool) -> int:
             context.source.removal.check()
         for thread_id in dict.fromkeys(thread_ids):
             try:
-                if _forget(context, thread_id, checkpoints):
-                    erased.append(thread_id)
+                _say_erased(thread_id, *_forget(context, thread_id, checkpoints))
+                erased.append(thread_id)
             except (NotOpen, Busy) as refusal:
                 is_refused = True
                 print(f"{cell(thread_id)} was not erased, because {refusal}", file=sys.stderr)
@@ -42,14 +43,14 @@ def forget(config: Config, thread_ids: Sequence[str], checkpoints: bool) -> int:
             count = f"{len(erased):,} {'thread' if len(erased) == 1 else 'threads'}"
             context.ledger.controls.note("forget", operator(), detail=count + " with checkpoints" * checkpoints)
             time.sleep(IN_FLIGHT_SECONDS)
-            for thread in context.source.read(erased, config.breakpoints):
-                if not thread.waits:
-                    context.ledger.closings.forget(thread.id)
+            for thread_id in erased:
+                with suppress(NotOpen, Busy):
+                    _forget(context, thread_id, checkpoints=False)
     return int(is_refused)
 
 
-def _forget(context: Context, thread_id: str, checkpoints: bool) -> bool:
-    """False if there was nothing to erase."""
+def _forget(context: Context, thread_id: str, checkpoints: bool) -> tuple[Erased, bool]:
+    """Gives what was found, and whether the thread is still in the agent's database."""
     ledger, source = context.ledger, context.source
     trash.restore_gone_on(context, [thread_id])
     track(context, [thread_id])
@@ -63,15 +64,19 @@ def _forget(context: Context, thread_id: str, checkpoints: bool) -> bool:
             track(context, [thread_id])  # so that its open waits are counted as deleted
         elif thread.waits or thread.detached or (thread.head and (lock.record.unfinished or is_barred)):
             raise NotOpen("it has not ended; end it first, or add --checkpoints to delete it")
-        found = ledger.closings.forget(thread_id)
-    kept = "; its checkpoints are still in the agent's database" if thread.head and not checkpoints else ""
-    is_known = bool(found.rows or thread.head)
-    print(f"{cell(thread_id)} is erased{kept}" if is_known else f"Nothing is known of {cell(thread_id)}")
+        found = ledger.closings.forget(thread_id, is_stored := bool(thread.head) and not checkpoints)
+    if not (found.rows or thread.head):
+        raise NotOpen("nothing is known of it; check the id")
+    return found, is_stored
+
+
+def _say_erased(thread_id: str, found: Erased, is_stored: bool) -> None:
+    kept = "; its checkpoints are still in the agent's database, and the guard still refuses late answers to it"
+    print(f"{cell(thread_id)} is erased{kept * is_stored}")
     if found.open_incidents:
         warn("a pager may still have an incident for it, which you have to resolve by hand")
     elif found.unsent_notices:
         warn(f"{found.unsent_notices} of its notices had not been sent yet, and now never will be")
-    return is_known
 
 
 def prune(config: Config, dry_run: bool) -> int:

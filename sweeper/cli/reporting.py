@@ -14,10 +14,10 @@ from sweeper.stores import open_ledger
 
 def show_report(config: Config, since: str | None, until: str | None, by: str | None, form: Form) -> None:
     with closing(open_ledger(config, read_only=True)) as ledger:
-        version = ledger.version()
-        request = reporting.Request.of(since, until, by, ledger.now() if version else datetime.now(UTC))
-        rows = reporting.rows(ledger, request) if version > 1 else []
-        notes = reporting.notes(ledger, request.period) if version else ["There is no ledger yet."]
+        exists = ledger.exists()
+        request = reporting.Request.of(since, until, by, ledger.now() if exists else datetime.now(UTC))
+        rows = reporting.rows(ledger, request) if exists else []
+        notes = reporting.notes(ledger, request.period) if exists else ["There is no ledger yet."]
     columns = [*request.by, *reporting.FIGURES]
     if form == "json":
         print_json(rows)

@@ -27,7 +27,7 @@ _HEAD = """\
 version: 1
 database:
 {database}
-{json}
+
 # A final step needs your graph: a builder, a compiled graph, or a factory of either.
 # graphs:
 #   agent:
@@ -39,7 +39,6 @@ database:
 #     url: "${{SLACK_URL}}"   # any Apprise URL; or `webhook:` with a `secret:`
 
 policies:"""
-_PREFER_JSON = "prefer_json: true   # some payloads are JSON strings; match them by their fields\n"
 _POLICY = """
   # {found}
   - name: {name}
@@ -76,8 +75,7 @@ def starter(dsn: str, schema: str | None) -> str:
         "  dsn: ${DATABASE_URL}   # export it; it holds a password" if is_secret else f"  dsn: {_quoted(dsn)}",
         *([f"  schema: {_quoted(schema)}"] if schema else []),
     ]
-    has_json = any(isinstance(item.payload, JsonText) for item in items)
-    parts = [_HEAD.format(database="\n".join(database), json=_PREFER_JSON if has_json else "")]
+    parts = [_HEAD.format(database="\n".join(database))]
     names: set[str] = set()
     for kind in sorted(by_type, key=lambda kind: (-len(by_type[kind]), kind))[:MOST_TYPES]:
         name = re.sub(r"[^\w-]+", "-", kind)[:60].strip("-") or "policy"

@@ -1,49 +1,47 @@
-"""Who decides a wait. A wait has at most one decision, which is a row of the ledger, and the first writer wins.
+"""Who decides a wait. A decision is one row of the ledger, and its author is a timeout or a person.
 
-The states are `ledger.records.DecisionState`. Each arrow below is a function in `transitions.py`, and nothing else
-writes a decision's state.
+A wait has at most one decision that stands, and the first writer wins. The states are `ledger.records.DecisionState`.
+Each arrow below is a function in `transitions.py`, and nothing else writes a decision's state.
 
-A decision with an order, which the sweeper carries out. It is a timeout's, or that of a person who has answered
-by a link, on the page or with `sweeper answer`. Its action is reject, approve or expire:
+A person's decision is committed before anything runs, and is never deleted or replaced. The sweeper runs one that came
+by a link, on the page or with `sweeper answer`. The agent runs one that came through the guard, and tries it again
+only when it is given the same answer again:
 
-    (none) --queue_answer--> RUNNING --start_answer--> RUNNING
-    (none) --begin_order--> RUNNING --finish_order--> DONE
-                            RUNNING --retry_order--> RUNNING
+    (none) --queue_answer--> QUEUED --start--> RUNNING
+    (none) --give_answer--> RUNNING --finish--> TAKEN
+                            RUNNING --retry--> RUNNING
                             RUNNING --trip--> TRIPPED
-                            RUNNING --supersede--> SUPERSEDED --give_answer--> GIVEN
-                            RUNNING --take_back--> (none)
-    (none) --record_taken--> DONE
-    (none) --record_marked--> DONE
-    (none) --record_possible--> DONE
-    (none) --record_expiry--> DONE --release--> (none)
+                            RUNNING --fail--> FAILED --start--> RUNNING
+                            RUNNING --withdraw--> WITHDRAWN
+         QUEUED, RUNNING or FAILED --release--> WITHDRAWN
+         QUEUED, RUNNING or FAILED --supersede--> SUPERSEDED
 
-A person's answer is queued before anything runs, so that it survives a crash. If its run fails and stores nothing,
-it is taken back like a timeout. It then stays on the wait's row, and is tried again in place of the final step.
+So a question gets another answer only after `withdraw`, when it is certain that no node read the first, or after an
+operator's `release`. `supersede` only records that somebody has got past the guard.
 
-A decision that is made through the guard. Its action is answer, or input for new input and edits of the state:
+A timeout's decision is made when its run begins. It gives way to people whenever its run has stored nothing:
 
-    (none) --claim_for_input--> GIVEN
-    (none) --give_answer--> GIVEN --give_answer--> GIVEN
-                            GIVEN --fail_answer--> FAILED --give_answer--> GIVEN
-                                                   FAILED --fail_answer--> FAILED
-                                                   FAILED --finish_answer--> DONE
-                                                   FAILED --release--> (none)
-                            GIVEN --finish_answer--> DONE
-                            GIVEN --withdraw--> (none)
-                            GIVEN --release--> (none)
-
-`give_answer` replaces a person's answer only with the same answer. So a question gets another one only after
-`withdraw`, when the first certainly reached no node, or after an operator's `release`. An answer that succeeds at its
-first try stays GIVEN, which saves the agent a write, unless its run stops at a breakpoint.
+    (none) --begin_timeout--> RUNNING --finish--> TAKEN
+                              RUNNING --retry--> RUNNING
+                              RUNNING --trip--> TRIPPED
+                              RUNNING --supersede--> SUPERSEDED
+                              RUNNING --take_back--> (none)
+    (none) --record_taken--> TAKEN
+    (none) --record_marked--> TAKEN
+    (none) --record_possible--> TAKEN
+    (none) --record_expiry--> TAKEN --release--> WITHDRAWN
 
 Three flags move beside the state:
 
-    binding  The guard holds later runs of the thread against this order. It is set with the decision, and
-             cleared by `supersede`, `unbind` and `release`.
+    binding  The guard holds later runs of the thread against this decision, which was made where the agent could not
+             see it. New input, an answer by id or `release` clears it.
     settled  The wait's closing record is written, and so are an order's last audit row and its notices. The
              assessment that writes them sets it.
-    alarm    An operator has to look. `trip` and `flag_double_outcome` set it, and `release` clears it.
+    alarm    An operator has to look. `trip` and `flag_double_outcome` set it, and `sweeper release` clears it.
 
-`admission.py` says whether a person's answer may go ahead, `recovery.py` what an order's dead run has left, and
+New input and edits of the state decide nothing. The guard writes a claim for each open wait that they replace, and a
+wait has either a claim or a decision.
+
+`admission.py` says whether a guarded resume may go ahead, `recovery.py` what an order's dead run has left, and
 `audit.py` builds every audit row about a wait.
 """

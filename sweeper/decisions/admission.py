@@ -3,22 +3,27 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass, replace
+from datetime import datetime
 from typing import Any, NoReturn
 
-from sweeper.decisions.standing import COPIED, releasable
-from sweeper.errors import AlreadyDecided, GuardUnavailable
-from sweeper.ledger.records import Decision, DecisionState, Record
+from sweeper.decisions.standing import COPIED, is_replayed, is_still_asked
+from sweeper.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
+from sweeper.ledger.records import Claim, Decision, Record
 from sweeper.model import ENDINGS, AnswerEvidence, Key, Place, State, Thread, Wait
 from sweeper.plain import jsonable
 from sweeper.sources import Reader
 
-_PAST = {**ENDINGS, "answer": "answered", "input": "replaced with new input"}
 _MAY_HAVE_ACTED = (
     ", and the node may have acted on that answer; give the same answer again, or check its effects and run "
-    "`sweeper release`"
+    "`sweeper release --decision`"
 )
+_RELEASED = (
+    ". An operator has given that up, but LangGraph has stored it and would use it again; send the thread new input, "
+    "or edit its state and call invoke(None)"
+)
+_ASK_AGAIN = "update_state has taken a question's id away, and invoke(None) makes its node ask again"
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,11 @@ class Resume:
 
     resume: Any  # None if the caller gave none
     jumps: bool  # it has a `goto`
+    edits: bool  # it has an `update`
     pinned: str | None  # the checkpoint that it names
     breakpoints: Sequence[Wait]  # where the thread stands at one, which any resume releases
+    queued: tuple[datetime, datetime]  # from when the call arrived until it got the thread's lock
+    open_on_arrival: Collection[Key] | None  # None if it got the lock at once
 
 
 @dataclass
@@ -58,7 +66,7 @@ def digest(answer: Any) -> str:
 
 def last_answer(answers: Iterable[Decision]) -> Decision | None:
     """The last that carried a value. Releasing a breakpoint with `invoke(None)` is stored as an answer too."""
-    return next((decision for decision in reversed(list(answers)) if decision.content != digest(None)), None)
+    return next((decision for decision in reversed(list(answers)) if decision.digest != digest(None)), None)
 
 
 def _class_names(value: Any) -> Iterator[str]:
@@ -70,44 +78,60 @@ def _class_names(value: Any) -> Iterator[str]:
             yield from _class_names(item)
 
 
-def ordered(record: Record) -> list[Decision]:
-    return [d for d in record.decisions if d.has_order and d.state is not DecisionState.SUPERSEDED]
+def open_ids(thread: Thread, record: Record) -> tuple[str, ...]:
+    waiting = (wait for wait in thread.questions if wait.state is State.WAITING)
+    return tuple(wait.interrupt_id for wait in waiting if not record.decision(wait.key))
 
 
-def refuse(decision: Decision, open_ids: Iterable[str] = (), advice: str = "") -> NoReturn:
-    open_ids = tuple(open_ids)
-    action = decision.order.audited_as if decision.has_order else decision.action
-    who = f'the sweeper (policy "{decision.policy}")' if decision.by_timeout else decision.actor or "a person"
-    how = f"{_PAST.get(action, 'decided')} by {who} at {decision.decided_at.isoformat(timespec='seconds')}"
-    how += f" ({decision.detail})" if decision.is_carried_out and decision.detail else ""
-    message = f"question {decision.interrupt_id} of thread {decision.thread_id!r} was {how}{advice}"
-    if open_ids:
-        message += f"; to answer what is open now, use Command(resume={{ID: answer}}) with {' or '.join(open_ids)}"
-    what = decision.actor, action, decision.decided_at
-    raise AlreadyDecided(message, decision.thread_id, decision.interrupt_id, *what, open_ids)
+def _how_to_answer(ids: Sequence[str]) -> str:
+    return f"; to answer what is open now, use Command(resume={{ID: answer}}) with {' or '.join(ids)}" if ids else ""
+
+
+def refuse(first: Decision | Claim, ids: Sequence[str] = (), advice: str = "") -> NoReturn:
+    """`ids` are those of the open questions."""
+    who, remark = first.actor or "a person", ""
+    if isinstance(first, Claim):
+        action, past, at = "input", "replaced with new input", first.claimed_at
+    else:
+        action, past, at = first.action, ENDINGS.get(first.action, "answered"), first.decided_at
+        who = f'the sweeper (policy "{first.policy}")' if first.by_timeout else who
+        remark = f" ({first.detail})" if first.is_carried_out and first.detail else ""
+    how = f"{past} by {who} at {at.isoformat(timespec='seconds')}{remark}{advice}"
+    message = f"question {first.interrupt_id} of thread {first.thread_id!r} was {how}{_how_to_answer(ids)}"
+    raise AlreadyDecided(message, first.thread_id, first.interrupt_id, first.actor, action, at, tuple(ids))
+
+
+def unknown_question(thread: Thread, record: Record, cause: str) -> UnknownQuestion:
+    ids = open_ids(thread, record)
+    rest = _how_to_answer(ids) or f"; {_ASK_AGAIN if thread.detached else 'no question is open'}"
+    return UnknownQuestion(f"no node of thread {thread.id!r} got the answer, because {cause}{rest}", ids)
 
 
 def admit(thread: Thread, record: Record, call: Resume, reader: Reader) -> Admission:
-    """Raises `AlreadyDecided`, or `GuardUnavailable` if a later release has a say in the matter."""
+    """Raises `AlreadyDecided` or `GuardUnavailable`."""
     for decision in record.decisions:
-        is_in_the_way = not decision.is_known and (decision.binding or thread.wait(decision.key))
+        is_in_the_way = decision.is_damaged and (decision.binding or thread.wait(decision.key))
         if is_in_the_way and not since(decision, reader).new_input:
-            cause = f"a decision on thread {thread.id!r} is damaged, or a later release has made it"
-            raise GuardUnavailable(f"{cause}; upgrade this service's guard, or send the thread new input")
+            raise GuardUnavailable(f"a decision on thread {thread.id!r} is damaged; send the thread new input")
     if call.resume is not None and any(wait.in_doubt and wait.state is State.STUCK for wait in thread.waits):
         raise GuardUnavailable(f"the answer was not given to thread {thread.id!r}, because {COPIED}")
     # A call that names an older checkpoint forks the thread there, and leaves what is open now as it is.
     is_replay = call.pinned is not None and call.pinned not in thread.heads.values()
-    for decision in ordered(record):
-        if advice := _bars_every_run(decision, thread, call, is_replay):
+    for decision in record.decisions:
+        if decision.has_order and (advice := _bars_every_run(decision, thread, call, is_replay)):
             refuse(decision, advice=advice)
+    for decision in record.dropped:
+        if decision.released_by and not record.decision(decision.key) and is_replayed(decision, thread):
+            refuse(decision, advice=_RELEASED)
     check = _Check(thread, record, call, reader)
     if is_replay:
-        return check.replay()
-    admission = check.by_id() if is_by_id(call.resume) else check.no_answer() if call.resume is None else check.bare()
-    if call.jumps:
-        check.jump(admission)
-    admission.answers += [(wait, None) for wait in call.breakpoints]
+        admission = check.replay()
+    else:
+        form = check.by_id if is_by_id(call.resume) else check.no_answer if call.resume is None else check.bare
+        admission = form()
+        admission.answers += [(wait, None) for wait in call.breakpoints]
+    check.keeps_answers(admission, forks=is_replay or (call.pinned is not None and call.resume is None))
+    check.came_after_its_questions(admission)
     return admission
 
 
@@ -121,10 +145,9 @@ class _Check:
 
     def __init__(self, thread: Thread, record: Record, call: Resume, reader: Reader) -> None:
         self._thread, self._record, self._call, self._reader = thread, record, call, reader
-        self._ordered = {decision.key: decision for decision in ordered(record)}
-        self._answers = {decision.key: decision for decision in record.decisions if decision.is_answer}
-        undecided = (w for w in thread.questions if w.key not in self._ordered and w.key not in self._answers)
-        self._open_ids = [wait.interrupt_id for wait in undecided if wait.state is State.WAITING]
+        self._ordered = {decision.key: decision for decision in record.decisions if decision.has_order}
+        self._answers = {decision.key: decision for decision in record.decisions if decision.is_guarded}
+        self._open_ids = open_ids(thread, record)
 
     def by_id(self, among: Sequence[Wait] | None = None) -> Admission:
         admission, questions = Admission({}, by_id=True), self._thread.questions if among is None else among
@@ -134,7 +157,7 @@ class _Check:
                 d for d in self._record.decisions if d.interrupt_id == interrupt_id and (not wait or d.key == wait.key)
             ]
             for decision in about:
-                if decision.key in self._ordered:
+                if decision.has_order:
                     refuse(decision, self._open_ids)
             if wait and wait.state is not State.STUCK:
                 self._require_same(self._answers.get(wait.key), answer)
@@ -143,10 +166,14 @@ class _Check:
                 continue
             # The question has its answer already. The id is not passed on, because LangGraph would give this answer
             # to the next question of the same task.
-            if about and not about[-1].has_order:
+            if about:
                 self._require_same(about[-1], answer)
                 if self._call.breakpoints:  # a second click must not release the breakpoint that follows
                     self._refuse(about[-1])
+            elif wait:
+                self._require_stored(wait, answer)
+            else:
+                self._refuse_gone(interrupt_id, f"the thread is not waiting for question {interrupt_id}")
             admission.retries += [wait.key] if wait else []
         return admission
 
@@ -159,27 +186,37 @@ class _Check:
         unanswered = [wait for wait in questions if wait.state is not State.STUCK]
         for wait in unanswered or questions:
             self._require_same(self._answers.get(wait.key), answer)
+            if not unanswered and wait.key not in self._answers:
+                self._require_stored(wait, answer)
         if unanswered:
             return Admission(answer, [(wait, answer) for wait in unanswered])
         return Admission({}, retries=[wait.key for wait in questions])
 
     def _bare_with_nothing_asked(self) -> Admission:
-        """The answer is late, is a retry, releases a breakpoint, or is for a node that will ask again after an edit."""
+        """The answer is late, is a retry, releases a breakpoint, or is for a node that will ask again after an edit.
+
+        Only in the last case is it passed on. Otherwise it would go to a question that nobody has seen yet.
+        """
         thread, answer = self._thread, self._call.resume
+        unanswered = []
         for wait in thread.detached:
-            if (earlier := self._answers.get(wait.key)) and earlier.head <= wait.place.checkpoint_id:  # before the edit
+            earlier = self._answers.get(wait.key)
+            if earlier and earlier.head <= wait.place.checkpoint_id:  # before the edit
                 self._require_same(earlier, answer)
-        if self._call.breakpoints:
-            return Admission(answer)
+            unanswered += [] if earlier and earlier.is_over else [wait]
+        if self._call.breakpoints and not thread.detached:
+            return Admission({})
         last = last_answer(self._answers.values())
-        stopped_at_breakpoint = last and last.state is DecisionState.DONE and thread.pauses
-        if last and not stopped_at_breakpoint and not since(last, self._reader).restarted:
+        if last and not (last.paused and thread.pauses) and not since(last, self._reader).restarted:
             self._require_same(last, answer)
             is_unused = last.head == thread.head and not thread.started
-            return Admission(answer if is_unused else {})
-        # With no question to record it for, it is recorded for the nodes that are due.
-        waits = [wait for wait in thread.detached if wait.key not in self._answers] or thread.pauses
-        return Admission(answer, [(wait, answer) for wait in waits], unasked=waits)
+            return Admission(answer if is_unused else {}, retries=[] if last.is_over else [last.key])
+        if thread.detached:  # the tables show only the first of several questions that edits have taken away
+            waits = unanswered or [wait for wait in thread.pauses if wait not in self._call.breakpoints]
+            return Admission(answer, [(wait, answer) for wait in waits], unasked=waits)
+        if not thread.pauses or thread.was_edited:
+            raise unknown_question(thread, self._record, "the thread has asked nothing")
+        return Admission({}, [(wait, None) for wait in thread.pauses])
 
     def no_answer(self) -> Admission:
         """`invoke(None)`, or a `Command` that only updates or jumps."""
@@ -187,9 +224,10 @@ class _Check:
         standing = [self._answers[wait.key] for wait in questions if wait.key in self._answers]
         in_flight = (wait for wait in questions if wait.state is State.IN_FLIGHT)
         is_cut_short = any(wait.key in self._answers or not wait.may_be_unanswered for wait in in_flight)
+        is_given_up = any(self._record.last_dropped(wait.key) for wait in questions if wait.key not in self._answers)
 
         def is_the_standing_answer(stored: Any) -> bool:
-            return is_cut_short and all(decision.content == digest(stored) for decision in standing)
+            return is_cut_short and not is_given_up and all(decision.digest == digest(stored) for decision in standing)
 
         stuck = [wait.key for wait in questions if wait.state is State.STUCK]
         return Admission(None, retries=stuck, may_use_stored_bare=is_the_standing_answer)
@@ -206,43 +244,72 @@ class _Check:
         self._require_same(next((d for d in reversed(given_there) if not d.place.is_breakpoint), None), answer)
         return Admission(answer, [(w, answer) for w in self._thread.detached if w.place.checkpoint_id == pinned])
 
-    def jump(self, admission: Admission) -> None:
-        """A `goto` past a question can cancel what its answer has paid for, so it has to come with that answer."""
-        repeated = {wait.key for wait, _ in admission.answers}
-        for wait in self._thread.questions:
-            if wait.key in self._answers and wait.key not in repeated and wait.state is not State.STUCK:
-                self._refuse(self._answers[wait.key])
+    def keeps_answers(self, admission: Admission, forks: bool) -> None:
+        """A call that would go round an answer, or have its question asked anew, has to come with that same answer."""
+        thread, call = self._thread, self._call
+        repeated = {wait.key for wait, _ in admission.answers} | {
+            *(admission.retries if call.resume is not None else ())
+        }
+        for key, decision in self._answers.items():
+            asks_anew = not decision.is_over and (forks or not (thread.wait(key) or is_replayed(decision, thread)))
+            if key not in repeated and is_still_asked(decision, thread) and (call.jumps or call.edits or asks_anew):
+                self._refuse(decision)
+
+    def came_after_its_questions(self, admission: Admission) -> None:
+        """A second click arrives while the run of the first goes on. It must not answer what that run asks next."""
+        call, given = self._call, {wait.key for wait, _ in admission.answers} | {*admission.retries}
+        arrived_at, locked_at = call.queued
+        for decision in self._record.decisions if given else ():
+            may_be_meant = not is_by_id(call.resume) or decision.interrupt_id in call.resume
+            if may_be_meant and arrived_at < decision.moved_at <= locked_at:
+                refuse(decision, self._open_ids, ", and this call arrived before that run had ended")
+        if call.open_on_arrival is not None and not given <= {*call.open_on_arrival}:
+            meant = next((key.interrupt_id for key in call.open_on_arrival), "")
+            self._refuse_gone(meant, "it arrived before the question was asked")
 
     def _refuse_bare_after_orders(self) -> None:
         for decision in reversed(self._ordered.values()):
-            if self._thread.wait(decision.key) or (decision.binding and decision.order.needs_graph):
+            if self._thread.wait(decision.key) or (decision.binding and not decision.only_marks):
                 refuse(decision, self._open_ids, ", and an answer without an id may have been meant for it")
 
     def _require_same(self, earlier: Decision | None, answer: Any) -> None:
         """The same answer again is a retry. Any other answer comes too late."""
-        if earlier and earlier.content != digest(answer):
+        if earlier and earlier.digest != digest(answer):
             self._refuse(earlier)
 
+    def _require_stored(self, wait: Wait, answer: Any) -> None:
+        """An answer that was given without the guard has failed. LangGraph would use that one, whatever is given."""
+        if self._reader.evidence([(wait.key, wait.place)])[wait.key].stored != (jsonable(answer),):
+            cause = "LangGraph has stored another answer to that question, which invoke(None) runs again"
+            raise unknown_question(self._thread, self._record, cause)
+
     def _refuse(self, earlier: Decision) -> NoReturn:
-        can_release = earlier in releasable(self._thread, self._record)
-        refuse(earlier, self._open_ids, _MAY_HAVE_ACTED if can_release else "")
+        refuse(earlier, self._open_ids, _MAY_HAVE_ACTED if is_still_asked(earlier, self._thread) else "")
+
+    def _refuse_gone(self, interrupt_id: str, cause: str) -> NoReturn:
+        for claim in self._record.claims:
+            if claim.interrupt_id == interrupt_id:
+                refuse(claim, self._open_ids)
+        raise unknown_question(self._thread, self._record, cause)
 
 
 def _bars_every_run(decision: Decision, thread: Thread, call: Resume, is_replay: bool) -> str | None:
     """Why this order's decision forbids the call, whatever it answers. The text ends the error's message."""
-    wait, expired = thread.wait(decision.key), decision.action == "expire"
+    wait, expired = thread.wait(decision.key), decision.means == "expire"
     if decision.bars(thread.head):
         return ", and that run was stopped before a node that it must never run; send new input"
-    if decision.is_unfinished and (expired or not thread.questions):
+    # Until a person's decision has been run, only the answers to other questions of its thread may go ahead.
+    only_answers = is_by_id(call.resume) and not (call.jumps or call.edits or is_replay)
+    if decision.is_unfinished and (expired or not thread.questions or not (decision.by_timeout or only_answers)):
         return ", and that run is yet to be finished"
     # With no answer, even a run pinned to the head forks the thread and asks its questions anew.
     if (is_replay or call.resume is None) and call.pinned in (decision.head, decision.place.checkpoint_id):
         return ", and a run from that checkpoint would decide it again"
     # An edit of the state or a jump approves as well as an answer does, and carries no id to go by.
     goes_round_question = call.jumps or (thread.was_edited and bool(thread.waits))
-    expired_question_is_gone = expired and not decision.order.close and wait is None
+    expired_question_is_gone = decision.only_marks and wait is None
     if (wait and wait.state is State.PAUSED) or (
         decision.binding and (goes_round_question or expired_question_is_gone)
     ):
-        return "; send new input, or have an operator release the thread"
+        return "; send new input, or have an operator run `sweeper release --decision`"
     return None

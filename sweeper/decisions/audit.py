@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sweeper.ledger.records import Decision, Record, WaitRow, unpack_order
+from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
 from sweeper.model import SWEEPER, AnswerEvidence, Entry, Order, State, Wait
 from sweeper.notice import Notice
 from sweeper.plain import storable
@@ -21,18 +21,17 @@ def _entry(row: WaitRow, at: datetime, action: str, outcome: str, **given: Any) 
     return Entry(at=at, action=action, outcome=outcome, **details)
 
 
-def attempt_failed(row: WaitRow, now: datetime, action: str, outcome: str, detail: str | None) -> Entry:
+def attempt_failed(row: WaitRow, now: datetime, action: str, actor: str, outcome: str, detail: str | None) -> Entry:
     """An attempt at a final step, or at a person's answer, was refused or has failed."""
-    if row.answer:
-        return _entry(row, now, "answer", outcome, actor=unpack_order(row.answer).person, detail=detail)
-    return _entry(row, now, action, outcome, actor=SWEEPER, detail=detail)
+    return _entry(row, now, action, outcome, actor=actor, detail=detail)
 
 
 def order_ended(row: WaitRow, decision: Decision, now: datetime) -> Entry:
-    """An order's decision is done, tripped or superseded."""
-    order, waited = decision.order, seconds_between(row.since, decision.made_at)
+    """An order's decision is over."""
+    order, waited = decision.order, seconds_between(row.since, decision.decided_at)
     detail = decision.detail or (order.otherwise and f"closed by `otherwise`, because {order.otherwise}")
-    entry = _entry(row, now, order.audited_as, decision.state, actor=decision.actor, answer=storable(order.answer))
+    outcome = "done" if decision.state is DecisionState.TAKEN else decision.state
+    entry = _entry(row, now, decision.action, outcome, actor=decision.actor, answer=storable(order.answer))
     return replace(entry, policy=decision.policy, waited_seconds=waited, detail=detail)
 
 
@@ -44,14 +43,19 @@ def answer_given(row: WaitRow, order: Order, now: datetime, via: str, comment: s
 
 
 def by_operator(row: WaitRow, now: datetime, action: str, outcome: str, actor: str, detail: str) -> Entry:
-    """An operator has extended or reassigned the wait, or has withdrawn an answer that had failed."""
+    """An operator has extended or reassigned the wait."""
     return _entry(row, now, action, outcome, actor=actor, detail=detail)
 
 
-def guarded_answer(record: Record, wait: Wait | Decision, now: datetime, outcome: str, **details: Any) -> Entry:
-    """A person has answered through the guard, or that answer has had its outcome. No scan need have seen the wait."""
-    unseen = WaitRow(*wait.key, wait.place, State.WAITING, wait.since if isinstance(wait, Wait) else wait.decided_at)
-    return _entry(next((row for row in record.waits if row.key == wait.key), unseen), now, "answer", outcome, **details)
+def row_of(record: Record, wait: Wait | Decision) -> WaitRow:
+    """The wait's row or, if no scan has seen the wait, one with what little is known."""
+    since = wait.since if isinstance(wait, Wait) else wait.decided_at
+    return record.row(wait.key) or WaitRow(*wait.key, wait.place, State.WAITING, since)
+
+
+def about_answer(record: Record, wait: Wait | Decision, now: datetime, outcome: str, **details: Any) -> Entry:
+    """A person has answered through the guard, that answer has had its outcome, or an operator has given one up."""
+    return _entry(row_of(record, wait), now, "answer", outcome, **details)
 
 
 def wait_gone(
@@ -78,5 +82,5 @@ def notice_ended(
 def double_outcome(decision: Decision, now: datetime) -> Entry:
     ours = "the timeout" if decision.by_timeout else f"that of {decision.actor}"
     detail = f"a person's answer and {ours} both ran; check the side effects, and use the guard"
-    about = {**decision.key._asdict(), "policy": decision.policy, "action": decision.order.audited_as}
+    about = {**decision.key._asdict(), "policy": decision.policy, "action": decision.action}
     return Entry(at=now, outcome="double_outcome", actor=SWEEPER, detail=detail, **about)

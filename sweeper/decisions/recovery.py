@@ -45,12 +45,12 @@ class Recovery:
         """A run that died after it had reached the next question has nothing left to do."""
         if self._thread.questions and not self._thread.pauses:
             over = [d for d in self.running if not (d.order.close or self._thread.wait(d.key))]
-            transitions.finish_order(self._ledger, over)
+            transitions.finish(self._ledger, over)
 
     def before_new_input(self) -> None:
-        """New input takes the place of whatever the dead run had left to do."""
+        """New input takes the place of whatever a timeout's dead run had left to do."""
         transitions.supersede(self._ledger, [d for d in self.running if self._thread.wait(d.key)])
-        transitions.finish_order(self._ledger, [d for d in self.running if not self._thread.wait(d.key)])
+        transitions.finish(self._ledger, [d for d in self.running if not self._thread.wait(d.key)])
 
 
 def _went_to_another(decision: Decision, thread: Thread, evidence: AnswerEvidence) -> bool:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from sweeper.errors import Refused
 from sweeper.ledger.decisions import Lock
-from sweeper.ledger.records import Decision, DecisionState, Record
+from sweeper.ledger.records import Claim, Decision, DecisionState, Record
 from sweeper.model import Attention, Key, Opaque, Order, Place, State, Thread, Wait
 from sweeper.sources.edits import with_detached
 
@@ -30,16 +31,16 @@ def with_doubts_settled(thread: Thread, record: Record) -> Thread:
 
 
 def _settled(wait: Wait, thread: Thread, record: Record) -> Wait:
-    here = [decision for decision in record.decisions if decision.place == wait.place and decision.action != "input"]
+    here = [decision for decision in record.decisions if decision.place == wait.place]
     own = next((decision for decision in here if decision.key == wait.key), None)
     if wait.state is State.STUCK:  # the task has answers and an error
         last = own or next((decision for decision in here if decision.ordinal == wait.ordinal), None)
-        if last and (last is not own or last.state is DecisionState.DONE):
+        if last and (last is not own or last.state is DecisionState.TAKEN):
             # The last answer was to an earlier question, so this one is open. Whether its task has failed is unknown.
             return replace(wait, state=State.WAITING, ordinal=wait.ordinal + 1)
         return replace(wait, in_doubt=own is None)
     # The thread has a stored answer without an id. If the guard recorded an earlier one here, it is that one.
-    follows_guarded_answer = any(d.is_answer and d.head == thread.head for d in record.decisions)
+    follows_guarded_answer = any(d.is_guarded and d.head == thread.head for d in record.decisions)
     return replace(wait, in_doubt=own is None and (wait.failed or not follows_guarded_answer))
 
 
@@ -60,26 +61,39 @@ def _lineage(place: Place) -> tuple[tuple[str, str], ...]:
     return tuple({"": "", place.namespace: place.checkpoint_id}.items())
 
 
-def standing_decision(record: Record, thread: Thread, key: Key) -> Decision | None:
-    """The wait's decision, if it counts.
+def standing_claim(record: Record, thread: Thread, key: Key) -> Claim | None:
+    """The claim on a wait, if it counts. It no longer does once its edit is made, and has left the wait detached."""
+    claim = record.claim(key)
+    is_over = claim and claim.head != thread.head and not thread.wait(key) and thread.wait_or_detached(key)
+    return None if is_over else claim
 
-    Before an edit, the guard claims the open waits so that no timeout starts under it. Once the edit is made and has
-    left the wait detached, that claim no longer counts, and the wait can expire like any other.
+
+def is_being_replaced(record: Record, thread: Thread, key: Key, now: datetime) -> bool:
+    """Whether guarded new input or an edit is under way, so that nobody may decide this wait."""
+    claim = standing_claim(record, thread, key)
+    return claim is not None and claim.is_recent(now) and thread.wait_or_detached(key) is not None
+
+
+def is_still_asked(decision: Decision, thread: Thread) -> bool:
+    """Whether the node has yet to get past the question. One that was answered after an edit is not in the tables."""
+    is_after_edit = decision.head == thread.head and thread.was_edited and not (thread.questions or thread.routes)
+    return thread.wait_or_detached(decision.key) is not None or (is_after_edit and not decision.is_over)
+
+
+def is_replayed(decision: Decision, thread: Thread) -> bool:
+    """Whether LangGraph has stored its answer with an error. Any resume would then use that answer again."""
+    if wait := thread.wait_or_detached(decision.key):
+        return wait.state is State.STUCK
+    return decision.head == thread.head and thread.was_edited and bool(thread.started) and not thread.questions
+
+
+def outstanding(thread: Thread, record: Record) -> list[Decision]:
+    """People's decisions that new input or an edit would drop, because their runs are yet to come or to get anywhere.
+
+    Once the sweeper has confirmed a decision, it owes the whole run. The agent sees for itself how its own run ends.
     """
-    decision = record.decision(key)
-    is_over = decision and decision.action == "input" and decision.head != thread.head and not thread.wait(key)
-    return None if is_over and thread.wait_or_detached(key) else decision
-
-
-def releasable(thread: Thread, record: Record) -> list[Decision]:
-    """People's answers that the tables show no outcome of. LangGraph would replay one that it stored with an error."""
-
-    def has_no_outcome(answer: Decision) -> bool:
-        if wait := thread.wait_or_detached(answer.key):
-            return wait.state is not State.STUCK
-        return answer.head == thread.head and thread.was_edited and not thread.started  # it was given after an edit
-
-    return [decision for decision in record.decisions if decision.is_answer and has_no_outcome(decision)]
+    people = (d for d in record.decisions if thread.head and not (d.by_timeout or d.is_over))
+    return [decision for decision in people if decision.has_order or is_still_asked(decision, thread)]
 
 
 def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order]:
@@ -89,8 +103,8 @@ def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order
     remaining = []
     for order in orders:
         wait = thread.wait_or_detached(order.key) if order.action == "expire" else thread.wait(order.key)
-        decision = standing_decision(lock.record, thread, order.key)
-        if wait and wait.is_open and (decision is None or (decision.is_queued and decision.is_of(order))):
+        is_free = not (lock.record.decision(order.key) or standing_claim(lock.record, thread, order.key))
+        if wait and wait.is_open and (is_free or order.person):  # the caller has found a person's decision standing
             if thread.is_in_doubt:
                 raise Refused(Attention.COPIED, COPIED)
             if wait.failed and order.action != "expire":

@@ -84,6 +84,7 @@ def tell(once: bool, listen: str | None) -> None:
         if find_spec("deepagents") is None:
             console.print("Install deepagents to see a subagent's approval time out too.", style="dim")
             config = _without_deep_agent(config)
+        shared_ledger(dsn, "sweeper").migrate()
         story = _Story(console, saver, dsn, config)
         if not once:
             story.add_backlog()

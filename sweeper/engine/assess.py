@@ -3,21 +3,22 @@
 Scans, due steps, `plan` and dry runs all come through here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sweeper.decisions.standing import standing_decision, with_ledger
+from sweeper.decisions.audit import row_of
+from sweeper.decisions.standing import is_being_replaced, standing_claim, with_ledger
 from sweeper.engine.assessment import Assessment
 from sweeper.engine.attempt_rules import Ready
 from sweeper.engine.endings import Endings
 from sweeper.engine.planner import Planner, without_setback
-from sweeper.engine.wait_state import state_of
+from sweeper.engine.wait_state import state_of, state_of_unfinished
 from sweeper.errors import describe
 from sweeper.ledger.parsing import DAMAGED
-from sweeper.ledger.records import Attempt, Change, Decision, Record, Status, WaitRow, pack_order, unpack_order
+from sweeper.ledger.records import Attempt, Change, Decision, DecisionState, Record, Status, WaitRow, unpack_order
 from sweeper.model import AnswerEvidence, Attention, Key, Opaque, Order, State, Thread, Wait
 from sweeper.plain import one_line
 from sweeper.policy.facts import BadValue, Facts
@@ -70,23 +71,25 @@ class _Assessor:
         result, change = self.result, self.result.change
         before = {row.key: row for row in self.record.waits}
         waits = {wait.key: wait for wait in (*self.thread.waits, *self.thread.detached)}
+        rows = before | {row.key: row for row in self._after_dropped() if row.key in before}
         for key in {**before, **waits}:
-            wait, old, decision = waits.get(key), before.get(key), standing_decision(self.record, self.thread, key)
-            row: WaitRow | None = old or self._first_row(waits[key])
+            wait, old, decision = waits.get(key), before.get(key), self.record.decision(key)
+            row: WaitRow | None = rows.get(key) or self._first_row(waits[key])
             assert row is not None
             if wait and row.attention == Attention.DAMAGED:
                 row = replace(row, **_NOTHING_DUE)
             elif decision and decision.is_unfinished:
-                unbegun = self.thread.wait(key) if decision.is_queued else None
-                row = self._unfinished(replace(row, policy=decision.policy), decision.order, unbegun)
-            elif not wait and not decision and row.attempt and row.attempt.posted:
-                row = self._unfinished(row, unpack_order(row.attempt.order))
+                row = self._unfinished(replace(row, policy=decision.policy))
+                row = self._timeout(row, decision.order) if decision.by_timeout else self.planner.answer(row, decision)
+            elif not wait and not decision and row.attempt and row.attempt.posted and row.attempt.order:
+                row = self._timeout(self._unfinished(row), unpack_order(row.attempt.order))
             else:
                 if decision and decision.has_order and not decision.settled:
-                    self.endings.settle(row, decision, None if wait else evidence.get(key))
-                    row = replace(row, attempt=None, setback=None, answer=None)
+                    self.endings.settle(row, decision)
+                    row = replace(row, attempt=None, setback=None)
                 elif not wait and self._has_ended(row):
-                    self.endings.close(row, decision, self.thread, evidence.get(key, AnswerEvidence()))
+                    by = decision or standing_claim(self.record, self.thread, key) or self._overtaken(key)
+                    self.endings.close(row, by, self.thread, evidence.get(key, AnswerEvidence()))
                 row = self._safely(wait, row, decision, is_new=old is None) if wait else None
             if row is None:
                 change.closed.append(key)
@@ -108,12 +111,26 @@ class _Assessor:
         )
         return result
 
+    def _after_dropped(self) -> Iterator[WaitRow]:
+        """Settle the decisions that were withdrawn or superseded. Gives their rows without what was theirs."""
+        for decision in (decision for decision in self.record.dropped if not decision.settled):
+            if not decision.has_order:  # the guard has audited it
+                self.result.change.settled.append(decision.id)
+                continue
+            self.endings.settle(row := row_of(self.record, decision), decision)
+            not_taken = row.attempt and row.attempt.not_taken
+            yield replace(row, setback=None, attempt=Attempt(not_taken=not_taken) if not_taken else None)
+
+    def _overtaken(self, key: Key) -> Decision | None:
+        """It shows that the ledger has missed no timeout of this wait."""
+        dropped = self.record.last_dropped(key)
+        return dropped if dropped and dropped.state is DecisionState.SUPERSEDED else None
+
     def _first_row(self, wait: Wait) -> WaitRow:
         """The clock rule. A checkpoint's time may be that of an earlier question, or of an earlier try."""
         if twin := next((row for row in self.record.waits if _is_same(row, wait)), None):
-            untried: dict[str, Any] = dict.fromkeys(("attempt", "setback", "answer"))
-            return replace(twin, interrupt_id=wait.interrupt_id, ordinal=wait.ordinal, **untried)
-        if (decision := self.record.decision(wait.key)) and decision.is_answer:
+            return replace(twin, interrupt_id=wait.interrupt_id, ordinal=wait.ordinal, attempt=None, setback=None)
+        if (decision := self.record.decision(wait.key)) and decision.is_guarded:
             return WaitRow(*wait.key, wait.place, wait.state, self._asked_at(wait, decision))
         since = min(wait.since, self.now) if wait.since_exact else self.now
         looked_for = not wait.place.is_breakpoint or wait.node in self.status.breakpoint_nodes
@@ -121,13 +138,13 @@ class _Assessor:
             since = max(since, self.status.complete_at)
         # A question that appears while a timeout's decision is unsettled was raised by that timeout's run.
         unsettled = {d.key for d in self.record.decisions if d.by_timeout and not d.settled}
-        unsettled |= {row.key for row in self.record.waits if row.attempt and row.attempt.posted and not row.answer}
+        unsettled |= {row.key for row in self.record.waits if row.attempt and row.attempt.posted and row.attempt.order}
         causes = [row for row in self.record.waits if row.key in unsettled]
         return WaitRow(*wait.key, wait.place, wait.state, since, chain=max((r.chain + 1 for r in causes), default=0))
 
     def _asked_at(self, wait: Wait, answer: Decision) -> datetime:
         """For a wait that is first seen with its answer. A task's later question began at its last answer."""
-        times = [d.made_at for d in self.record.decisions if d.place == wait.place and d.ordinal < wait.ordinal]
+        times = [d.decided_at for d in self.record.decisions if d.place == wait.place and d.ordinal < wait.ordinal]
         scanned_at = self.status.complete_at
         times += [scanned_at] if scanned_at and scanned_at < answer.decided_at else []
         return min(max([wait.since, *times]), answer.decided_at)
@@ -148,7 +165,7 @@ class _Assessor:
         if self._has_ended(row):
             self.endings.answered(self.planner.described(row, policy, facts) if policy else row, decision)
         else:
-            self.result.change.settled.append(row.key)
+            self.result.change.settled.append(decision.id)
 
     def _described(self, row: WaitRow, facts: Facts, policy: Policy | None) -> WaitRow:
         return replace(
@@ -165,12 +182,12 @@ class _Assessor:
             return False
         return row.interrupt_id != UNREADABLE_ID and not any(_is_same(row, wait) for wait in self.thread.waits)
 
-    def _unfinished(self, row: WaitRow, order: Order, unbegun: Wait | None = None) -> WaitRow:
-        row = _for_order(row, order)
-        state, attention, detail, _ = state_of(self.thread, None, None, row, self.now)
-        row = replace(row, **{**_UNPLANNED, "recovering": True, "attention": attention, "detail": detail}, state=state)
-        if order.person:
-            return self.planner.answer(row, order, unbegun)
+    def _unfinished(self, row: WaitRow) -> WaitRow:
+        state, attention, detail, _ = state_of_unfinished(row)
+        return replace(row, **{**_UNPLANNED, "recovering": True, "attention": attention, "detail": detail}, state=state)
+
+    def _timeout(self, row: WaitRow, order: Order) -> WaitRow:
+        """For one that is decided, and has to be finished."""
         setback, hold = row.setback, self.record.thread.hold_until
         times = [min(row.deadline or row.since, self.now), hold, setback.retry_at if setback else None]
         row = replace(row, final_due=(due := max(filter(None, times))))
@@ -194,14 +211,11 @@ class _Assessor:
             policy, doubt = None, str(error)
         if is_detached and facts.type is None:  # only the ledger remembers the question
             facts, policy = replace(facts, known_type=row.type), self.config.by_name.get(row.policy or "")
-        if row.answer and (decision or is_detached or not wait.is_open):  # something else has overtaken that answer
-            row = replace(row, answer=None, setback=None)
         before, row = row, self._described(row, facts, policy)
         row = row if row.policy_version == before.policy_version else without_setback(row)
         row = replace(row, assigned_at=self.now) if row.policy != before.policy and not is_new else row
-        known = next((old for old in self.record.waits if old.key == row.key), None)
-        state, attention, detail, stuck_at = state_of(self.thread, wait, decision, known, self.now)
-        if decision or not wait.is_open:  # no step may touch it
+        state, attention, detail, stuck_at = state_of(self.thread, wait, self.record, self.now)
+        if decision or not wait.is_open or is_being_replaced(self.record, self.thread, wait.key, self.now):
             self.result.wake += [stuck_at] if stuck_at else []
             if not decision and isinstance(wait.payload, Opaque):
                 row = replace(row, **_UNSCHEDULED)
@@ -210,20 +224,12 @@ class _Assessor:
             row = replace(row, next_at=stuck_at)
         elif policy is None:
             reason = Attention.BAD_VALUE if doubt else None
-            row = replace(row, **_UNSCHEDULED, attention=reason, detail=doubt)
-            row = replace(row, setback=row.setback if row.answer else None)
+            row = replace(row, **_UNSCHEDULED, attention=reason, detail=doubt, setback=None)
         else:
             row = self.planner.governed(row, policy, facts)
-        row = self.planner.failed_answer(row, wait) if row.answer else row
+        if not decision and (unread := self.planner.unread_answer(row)):
+            row = replace(row, attention=Attention.ANSWER_FAILED, detail=unread)
         return replace(row, state=state, attention=attention or row.attention, detail=detail or row.detail)
-
-
-def _for_order(row: WaitRow, order: Order) -> WaitRow:
-    """A person's answer starts afresh: the failures so far are those of a timeout, or of an earlier answer."""
-    if order.given_at == (unpack_order(row.answer).given_at if row.answer else None):
-        return row
-    attempt = Attempt(pack_order(order), not_taken=row.attempt.not_taken if row.attempt else None)
-    return replace(row, answer=None, setback=None, attempt=attempt)
 
 
 def _is_same(row: WaitRow, wait: Wait) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sweeper.errors import Refused
 from sweeper.ledger.records import Retry, WaitRow
-from sweeper.model import Attention, Order, Outcome, Result, cause_in
+from sweeper.model import TRY_AGAIN, Attention, Order, Outcome, Result, cause_in
 from sweeper.plain import one_line
 
 CarryOut = Callable[[Sequence[Order]], Result]
@@ -23,6 +23,7 @@ class Ready(NamedTuple):
 
     row: WaitRow
     orders: Orders
+    person: str | None = None  # whose answer it is
 
     @property
     def order(self) -> Order | None:
@@ -33,13 +34,13 @@ def next_group(ready: Sequence[Ready]) -> list[Ready]:
     """Those waits of a thread that one run can answer. People's answers come first, and then unfinished timeouts."""
 
     def kind(item: Ready) -> object:
-        if item.row.answer:  # each runs alone, so that no other's failure takes it back
+        if item.person:  # each runs alone, so that no other's failure holds it up
             return item.row.key
         if isinstance(item.orders, Refused):
             return str(item.orders)
         return item.row.recovering, [(o.graph, o.context, o.action, o.close) for o in item.orders]
 
-    ready = sorted(ready, key=lambda item: (not item.row.answer, not item.row.recovering))
+    ready = sorted(ready, key=lambda item: (not item.person, not item.row.recovering))
     return [item for item in ready if kind(item) == kind(ready[0])]
 
 
@@ -76,8 +77,7 @@ def retry_after(row: WaitRow, result: Result, now: datetime, max_attempts: int, 
     if failed and result.attention == Attention.NOT_TAKEN:
         gives_up = True
     elif failed and failures >= max_attempts and not last.gave_up:
-        advice = "" if row.answer else "; `release` tries again"
-        gives_up, detail = True, f"gave up after {failures} attempts: {detail}{advice}"
+        gives_up, detail = True, f"gave up after {failures} attempts: {detail}; {TRY_AGAIN}"
     elif can_close and not row.recovering:
         gives_up = is_lasting(result)
     closes_now = gives_up and can_close and not last.gave_up

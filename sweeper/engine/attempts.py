@@ -5,13 +5,13 @@ A person's answer is attempted in the same way. It needs no token, so no pause, 
 
 import time
 
-from sweeper.decisions import audit, transitions
+from sweeper.decisions import audit
 from sweeper.engine.attempt_rules import Ready, next_group, on_first_fit, retry_after
 from sweeper.engine.context import Context
 from sweeper.errors import DatabaseError, Refused
 from sweeper.ledger.finals import AttemptReport
 from sweeper.logs import log
-from sweeper.model import Key, Outcome, Result
+from sweeper.model import SWEEPER, Outcome, Result
 from sweeper.runners.choice import Runners
 
 
@@ -36,7 +36,7 @@ class StepAttempts:
         """A stopped policy's waits must not keep the others of their thread waiting."""
         if len({item.row.policy for item in ready}) > 1:
             status = self._context.ledger.threads.status()
-            ready = [item for item in ready if item.row.answer or not status.stopped(item.row.policy or "")]
+            ready = [item for item in ready if item.person or not status.stopped(item.row.policy or "")]
         return next_group(ready)
 
     def _attempt(self, group: list[Ready], report: AttemptReport) -> None:
@@ -60,15 +60,7 @@ class StepAttempts:
             result = Result.stuck(Outcome.REFUSED, str(error))
         if token and result.outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY):  # nothing ran
             context.ledger.finals.refund(token)
-        if group[0].row.answer and result.outcome in (Outcome.FAILED, Outcome.REFUSED) and not result.is_outage:
-            self._take_back_if_queued(group[0].row.key)
         self._conclude(group, result, report, was_tried=token is not None)
-
-    def _take_back_if_queued(self, key: Key) -> None:
-        """An answer that cannot even begin must not keep everybody else from answering."""
-        ledger = self._context.ledger
-        decision = ledger.threads.read([key.thread_id])[1][0].decision(key)
-        transitions.take_back(ledger, [decision] if decision and decision.is_queued else [])
 
     def _conclude(self, group: list[Ready], result: Result, report: AttemptReport, was_tried: bool) -> None:
         """A success or a trip gets its audit row when the decision is settled; the rest get theirs here."""
@@ -83,7 +75,7 @@ class StepAttempts:
             report.success = (outcome is Outcome.DONE and not (order and order.otherwise)) or None
             return
         now = context.ledger.now()
-        for row, _ in group:
+        for row, _, person in group:
             policy = self._config.by_name.get(row.policy or "")
             step, last = policy.final if policy else None, row.setback
             can_close = was_tried and bool(step and step.otherwise)
@@ -92,8 +84,8 @@ class StepAttempts:
             if retry.counted and not (last and last.counted):
                 report.success = False
             if outcome in (Outcome.FAILED, Outcome.REFUSED):
-                action = order.action if order else step.action if step else "reject"
-                entry = audit.attempt_failed(row, now, action, outcome, retry.detail)
+                action = "answer" if person else order.action if order else step.action if step else "reject"
+                entry = audit.attempt_failed(row, now, action, person or SWEEPER, outcome, retry.detail)
                 context.report([entry])
                 is_news = outcome is Outcome.FAILED or last is None or retry.detail != last.detail
                 report.audit += [entry] if is_news else []

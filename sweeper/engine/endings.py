@@ -5,10 +5,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sweeper.decisions import audit
-from sweeper.ledger.records import RESTORED, Change, Closing, Decision, DecisionState, WaitRow
+from sweeper.ledger.records import RESTORED, Change, Claim, Closing, Decision, DecisionState, WaitRow
 from sweeper.model import ENDINGS, AnswerEvidence, Thread
 from sweeper.policy.schedule import History, Plan
 from sweeper.policy.schema import Config
+
+_ENDS_WAIT = (DecisionState.TAKEN, DecisionState.TRIPPED)
 
 
 class Ending(NamedTuple):
@@ -26,62 +28,51 @@ class Endings:
     def __init__(self, config: Config, change: Change, counted: list[Ending], now: datetime) -> None:
         self._config, self._change, self._counted, self._now = config, change, counted, now
 
-    def settle(self, row: WaitRow, decision: Decision, evidence: AnswerEvidence | None) -> None:
-        """An order is over. There is `evidence` if something else has overtaken it, and has ended the wait."""
-        change, now, at = self._change, self._now, decision.made_at
-        change.audit.append(audit.order_ended(row, decision, now))
-        change.settled.append(row.key)
-        row, is_done = replace(row, policy=decision.policy), decision.state is DecisionState.DONE
-        ending = decision.state if not is_done else ENDINGS[decision.action] if decision.by_timeout else "answered"
-        if decision.by_timeout and is_done and row.attempt:
+    def settle(self, row: WaitRow, decision: Decision) -> None:
+        """An order is over. Its notices tell of a timeout that was taken, or of a person's decision that was not."""
+        change, now, at = self._change, self._now, decision.decided_at
+        change.settled.append(decision.id)
+        if not decision.released_by:  # which `release` has audited
+            change.audit.append(audit.order_ended(row, decision, now))
+        if decision.by_timeout == decision.is_carried_out and row.attempt:
             change.notices += [replace(notice, queued_at=now) for notice in row.attempt.notices]
-        late = audit.seconds_between(row.deadline or now, at) if decision.by_timeout else None
-        self._count(row, ending, at, late)
-        if decision.state is not DecisionState.SUPERSEDED:
-            self._record(row, ending, at, decision.actor)
-        elif evidence:
-            self._record(row, "answered" if evidence.answered else "superseded", self._ended_at(row, evidence), None)
+        if decision.state in _ENDS_WAIT:
+            row, ending, late = replace(row, policy=decision.policy), "answered", None
+            if decision.by_timeout:
+                ending = ENDINGS[decision.means] if decision.is_carried_out else decision.state
+                late = audit.seconds_between(row.deadline or now, at)
+            self._end(row, ending, at, decision.actor, late)
 
-    def close(self, row: WaitRow, decision: Decision | None, thread: Thread, evidence: AnswerEvidence) -> None:
+    def close(self, row: WaitRow, by: Decision | Claim | None, thread: Thread, evidence: AnswerEvidence) -> None:
         """A wait has gone, and no order of ours has just ended it."""
-        if decision and decision.action == "answer":
-            self.answered(row, decision)
+        if isinstance(by, Decision) and by.is_guarded:
+            self.answered(row, by)
             return
-        at, actor = self._ended_at(row, evidence), None
+        at, actor = max(row.since, min(evidence.ended_at or self._now, self._now)), None
         ending = "deleted" if not thread.head else "answered" if evidence.answered else "superseded"
-        if decision and decision.action == "input":
-            at, actor, ending = decision.decided_at, decision.actor, "superseded"
-        elif ending != "deleted" and decision is None and _may_have_been_ours(self._change, evidence):
+        if isinstance(by, Claim):
+            at, actor, ending = by.claimed_at, by.actor, "superseded"
+        elif ending != "deleted" and by is None and _may_have_been_ours(self._change, evidence):
             ending = "unknown"
         self._change.audit.append(audit.wait_gone(row, self._now, at, ending, actor, evidence))
-        has_order = decision is not None and decision.has_order  # then it was counted when that order was settled
-        if not has_order:
-            self._count(row, ending, at)
-        if not has_order or (decision and decision.state is DecisionState.SUPERSEDED):
-            self._record(row, ending, at, actor)
+        if not (isinstance(by, Decision) and by.state in _ENDS_WAIT):  # or it was counted when that order was settled
+            self._end(row, ending, at, actor)
 
     def answered(self, row: WaitRow, decision: Decision) -> None:
         """Through the guard, which has written the audit row."""
-        self._change.settled.append(row.key)
-        self._count(row, "answered", decision.decided_at)
-        self._record(row, "answered", decision.decided_at, decision.actor)
+        self._change.settled.append(decision.id)
+        self._end(row, "answered", decision.decided_at, decision.actor)
 
     def answered_unknown(self, decision: Decision) -> None:
         """Through the guard, before any scan, and the question can no longer be read."""
-        self._change.settled.append(decision.key)
+        self._change.settled.append(decision.id)
         at, actor = decision.decided_at, decision.actor
         self._change.closings.append(Closing(*decision.key, ended_at=at, outcome="met", ending="answered", actor=actor))
 
-    def _ended_at(self, row: WaitRow, evidence: AnswerEvidence) -> datetime:
-        return max(row.since, min(evidence.ended_at or self._now, self._now))
-
-    def _count(self, row: WaitRow, ending: str, at: datetime, lateness: float | None = None) -> None:
-        is_late = ending == "answered" and row.overdue_at and at > row.overdue_at
-        outcome = "answered_late" if is_late else ending
-        self._counted.append(Ending(row.policy, outcome, audit.seconds_between(row.since, at), lateness))
-
-    def _record(self, row: WaitRow, ending: str, at: datetime, actor: str | None) -> None:
+    def _end(self, row: WaitRow, ending: str, at: datetime, actor: str | None, lateness: float | None = None) -> None:
         target, seconds = None, audit.seconds_between(row.since, at)
+        is_late = ending == "answered" and row.overdue_at and at > row.overdue_at
+        self._counted.append(Ending(row.policy, "answered_late" if is_late else ending, seconds, lateness))
         if policy := self._config.by_name.get(row.policy or ""):
             time = self._config.time_of(policy)
             target = Plan(policy, History(row.since, row.since, row.own_deadline), time).target_at
@@ -109,6 +100,6 @@ class Endings:
 
 
 def _may_have_been_ours(change: Change, evidence: AnswerEvidence) -> bool:
-    """A timeout that writes no checkpoint leaves no mark on its thread, and neither did one of release 1.0."""
+    """A timeout that writes no checkpoint leaves no mark on its thread."""
     answer = next(iter(evidence.stored), None)
     return change.thread.stamp == RESTORED or (isinstance(answer, dict) and answer.get("timeout") is True)

@@ -82,6 +82,7 @@ class Engine:
     def check_ledger(self) -> None:
         """Raises `WrongDatabase`. If the ledger has been dropped, it is made again."""
         try:
+            self.context.ledger.exists()  # a later release may have migrated it
             self._check_ledger()
         except TablesMissing:
             self.prepare()
@@ -106,7 +107,7 @@ class Engine:
     def sweep(self, *, force: bool = False) -> bool:
         with self._noting_outages():
             self.check_ledger()
-            self.context.ledger.receivers.queue_resolutions()  # those that a crash, or an older replica, has left out
+            self.context.ledger.receivers.queue_resolutions()  # those that a crash has left out
             if self.context.config.retention:
                 restore_gone_on(self.context, within=ABANDONED_AFTER)
             return self._scanner.sweep(force=force)

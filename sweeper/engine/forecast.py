@@ -68,5 +68,5 @@ class Forecast:
 
 def _as_close(item: Ready, reason: str) -> Ready:
     assert not isinstance(item.orders, Refused)
-    closes = (replace(order, action="expire", close=True, update=None, otherwise=reason) for order in item.orders)
+    closes = (replace(order, means="expire", close=True, update=None, otherwise=reason) for order in item.orders)
     return Ready(item.row, tuple(closes))

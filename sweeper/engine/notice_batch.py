@@ -57,8 +57,8 @@ class NoticeBatch:
 
     def _still_waiting(self, thread_ids: set[str]) -> set[Key]:
         """The ledger may be a scan behind the tables, so both are asked."""
-        rows = [(row, record.decision(row.key)) for record in self._records.values() for row in record.waits]
-        waiting = {row.key for row, decision in rows if decision is None or row.is_detached}
+        rows = [(row, record) for record in self._records.values() for row in record.waits]
+        waiting = {row.key for row, record in rows if not record.decision(row.key)}
         with suppress(DatabaseError):  # a needless reminder is better than a missing one
             threads = self._context.source.read(list(thread_ids), self._context.config.breakpoints)
             threads = [with_ledger(thread, self._records[thread.id]) for thread in threads]
@@ -84,7 +84,7 @@ class NoticeBatch:
 
     def deliver(self, message: Message) -> Failure | None:
         incidents, first = self._context.ledger.receivers, self._untried[message.notices[0].id]  # without its link
-        if self._destination.has_incidents and incidents.note_incident(first) and not first.is_about_open_wait:
+        if self._destination.has_incidents and incidents.note_incident(first) and first.has_wait_ended:
             message = replace(message, action=RESOLVE)  # to say that a wait has ended is to close its incident
         delivery = attempt(self._destination, message)
         result = self._result(message, delivery)

@@ -31,10 +31,9 @@ _LOST = (
 class Comparison:
     """The ledger and the agent's database as they are now, beside what the ledger has noted of them."""
 
-    def __init__(self, ledger: Ledger, source: Source, *, is_noted: bool = True) -> None:
-        """A ledger of format 1 has noted nothing, and has no table to note it in."""
+    def __init__(self, ledger: Ledger, source: Source) -> None:
         self._ledger, self._source = ledger, source
-        self.known = ledger.pairing.sources() if is_noted else []
+        self.known = ledger.pairing.sources()
         self.found, self.own = source.identity(), ledger.pairing.own_identity()
         self._is_beside = (self.own.address, self.own.database) == (self.found.address, self.found.database)
         self._has_same_tables = any(known.identity.tables == self.found.tables for known in self.known)
@@ -97,9 +96,8 @@ class Comparison:
 
 
 def require_own_database(ledger: Ledger, source: Source) -> None:
-    """Raises `WrongDatabase`, and writes nothing. For commands, which may meet a ledger of any format."""
-    if version := ledger.version():
-        Comparison(ledger, source, is_noted=version > 1).require_same_data()
+    """Raises `WrongDatabase`, and writes nothing."""
+    Comparison(ledger, source).require_same_data()
 
 
 def report_restore(ledger: Ledger) -> None:

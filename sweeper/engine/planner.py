@@ -1,16 +1,15 @@
 """What is due on an open wait, and when: its notices, its final step, or a person's answer. No I/O."""
 
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
-from sweeper.decisions.standing import COPIED
+from sweeper.decisions.standing import COPIED, standing_claim
 from sweeper.engine.assessment import Assessment
 from sweeper.engine.attempt_rules import Orders, Ready
 from sweeper.engine.wait_state import DETACHED
 from sweeper.errors import Refused
-from sweeper.ledger.records import Attempt, Status, WaitRow, pack_order, unpack_order
-from sweeper.model import Attention, Order, Wait, cause_in
+from sweeper.ledger.records import Attempt, Decision, DecisionState, Status, WaitRow, pack_order
+from sweeper.model import Attention, Wait, cause_in
 from sweeper.notice import Sent
 from sweeper.notify.compose import Subject
 from sweeper.plain import one_line
@@ -35,16 +34,17 @@ class Planner:
         self.thread, self.now = result.thread, status.now
 
     def governed(self, row: WaitRow, policy: Policy, facts: Facts) -> WaitRow:
-        """For an undecided wait. If a person's answer has failed, it is tried again in place of the final step."""
+        """For an undecided wait."""
         zone = self.config.time_of(policy).zone
         row, doubt = self._with_own_deadline(row, policy, facts)
         plan = plan_of(self.config, policy, self.status, self.result.record.thread, row)
-        final = None if doubt or row.answer else plan.final()
+        is_claimed = standing_claim(self.result.record, self.thread, row.key) is not None
+        final = None if doubt or is_claimed or self.unread_answer(row) else plan.final()
         deadline = final.at if final else None
         names = template_names(policy, facts, row.since, deadline, self.now)
         chosen = row.assignee if row.reassigned_at else None
         parties = Parties(row.assignee, row.requester) if facts.known_type else parties_of(policy, names, chosen)
-        target = None if (target := plan.target_at) == deadline else target  # so most waits need no row of details
+        target = None if (target := plan.target_at) == deadline else target
         people: dict[str, Any] = {"assignee": parties.assignee, "requester": parties.requester}
         row = replace(row, overdue_at=plan.overdue_at, deadline=deadline, target_at=target, **people)
         subject = Subject(policy, facts, names, row.fields, row.since, deadline, zone, parties)
@@ -53,7 +53,7 @@ class Planner:
             row = replace(row, attention=Attention.BAD_VALUE, detail=doubt)
         if final:
             row, final = self._final(row, plan, final, subject)
-        elif not row.answer:
+        else:
             row = replace(row, setback=None)
         return _flagged(self._with_notices(row, plan, final, subject), subject)
 
@@ -92,30 +92,40 @@ class Planner:
         first = min(upcoming, key=lambda due: due.at, default=None)
         return replace(row, next_action=first.step.action, next_at=first.at) if first else row
 
-    def answer(self, row: WaitRow, order: Order, unbegun: Wait | None) -> WaitRow:
-        """For a person's answer. Until a run has begun with it, its wait is given, and any listed graph may take it."""
-        due = row.setback.retry_at if row.setback else min(datetime.fromisoformat(str(order.given_at)), self.now)
-        row = replace(row, answer=pack_order(order), answer_due=due)
+    def answer(self, row: WaitRow, decision: Decision) -> WaitRow:
+        """For a person's decision that the sweeper has yet to carry out."""
+        wait, setback, order = self.thread.wait(row.key), row.setback, decision.order
+        if wait and setback and setback.attention:
+            then = "`sweeper retry` runs it again" if setback.gave_up else "it will be tried again"
+            detail = f"the answer of {order.person} stands, but has not gone through: {cause_in(setback.detail or '')}"
+            detail = one_line(f"{detail}; {then}, and `sweeper release --decision` gives it up", 800)
+            row = replace(row, attention=Attention.ANSWER_FAILED, detail=detail)
+            if setback.gave_up and decision.awaits_run and wait.is_open:
+                return row
+        row = replace(row, answer_due=(due := setback.retry_at if setback else min(decision.decided_at, self.now)))
         if due <= self.now:
             orders: Orders = (order,)
             try:
-                if unbegun:
-                    facts = facts_of(self.config, self.thread, unbegun)
-                    orders = on_each_graph(self.config, self.config.by_name.get(order.policy), facts, order)
+                if wait and decision.awaits_run:  # any listed graph may take it, with today's protection too
+                    policy = self.config.by_name.get(order.policy)
+                    forbidden = policy.meaning_of(order.choice)[1] if policy and order.choice else ()
+                    order = replace(order, never_run=tuple(dict.fromkeys((*order.never_run, *forbidden))))
+                    orders = on_each_graph(self.config, policy, facts_of(self.config, self.thread, wait), order)
             except Refused as refusal:
                 orders = refusal
-            self.result.ready.append(Ready(row, orders))
+            self.result.ready.append(Ready(row, orders, order.person))
         return row
 
-    def failed_answer(self, row: WaitRow, wait: Wait) -> WaitRow:
-        """For a person's answer whose decision was taken back, because its run stored nothing."""
-        order, setback = unpack_order(str(row.answer)), row.setback
-        if setback:
-            cause = cause_in(setback.gave_up or setback.detail or "its run failed")
-            advice = "answer again" if setback.gave_up else "it will be tried again"
-            detail = f"the answer of {order.person} has not gone through: {cause}; {advice}, or `release` withdraws it"
-            row = replace(row, attention=Attention.ANSWER_FAILED, detail=one_line(detail, 800))
-        return row if setback and setback.gave_up else self.answer(row, order, wait)
+    def unread_answer(self, row: WaitRow) -> str | None:
+        """Why the wait must not time out, if somebody did answer it, and the sweeper had to withdraw their answer."""
+        for decision in reversed(self.result.record.dropped):
+            is_unread = decision.has_order and decision.state is DecisionState.WITHDRAWN and not decision.released_by
+            if decision.key == row.key and is_unread and not (row.released_at and row.released_at > decision.moved_at):
+                cause = (
+                    f"the answer of {decision.actor} was withdrawn, because no node could read it: {decision.detail}"
+                )
+                return one_line(f"{cause}; the wait does not time out until `sweeper release`", 800)
+        return None
 
     def _final(self, row: WaitRow, plan: Plan, final: Due, subject: Subject) -> tuple[WaitRow, Due]:
         """The row with its final step planned, and that step, which `otherwise: close` may have turned into a close."""
@@ -164,7 +174,7 @@ class Planner:
         if due <= self.now:
             if self.claimed and not isinstance(orders, Refused):
                 notices = tuple(subject.notices(final.step, final.at, self.now))
-                attempt = replace(row.attempt or Attempt(""), order=pack_order(orders[0]), notices=notices)
+                attempt = replace(row.attempt or Attempt(), order=pack_order(orders[0]), notices=notices)
                 row = replace(row, attempt=attempt)
             self.result.ready.append(Ready(row, orders))
         return row
@@ -172,7 +182,7 @@ class Planner:
 
 def without_setback(row: WaitRow) -> WaitRow:
     """A new policy or a new deadline makes a fresh start, except for a node that has run past its question."""
-    is_kept = row.setback is None or row.answer or (row.attempt and row.attempt.not_taken)
+    is_kept = row.setback is None or (row.attempt and row.attempt.not_taken)
     return row if is_kept else replace(row, setback=None)
 
 

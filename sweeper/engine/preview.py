@@ -5,7 +5,6 @@ import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,7 +13,7 @@ from sweeper.engine.assessment import Assessment
 from sweeper.engine.context import read_threads
 from sweeper.engine.pacing import Pacer
 from sweeper.engine.pairing import require_own_database
-from sweeper.errors import DatabaseError, NotAllowed, NotReady, Refused
+from sweeper.errors import DatabaseError, NotReady, Refused
 from sweeper.ledger.records import PolicyRow, Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import AGE_BOUNDS, MAX_TYPE_LENGTH, MAX_TYPES, OTHER, Backlog, Group
 from sweeper.logs import log
@@ -30,19 +29,16 @@ class Preview:
         self.config = config
         self.source = open_source(config)
         self.ledger = open_ledger(config, read_only=True)
-        self.has_ledger = self._has_details = False
+        self.has_ledger = False
         self.warning: str | None = None
 
     def open(self) -> Status:
         """The ledger is used if there is one, the role may read it, and there are policies to use it for."""
         self.warning = self.source.check()
         try:
-            self.has_ledger = (version := self.ledger.version() if self.config.policies else 0) > 0
+            self.has_ledger = bool(self.config.policies) and self.ledger.exists()
             if self.has_ledger:
-                with suppress(NotAllowed):  # a role that was granted an older format's tables may still read those
-                    require_own_database(self.ledger, self.source)
-                    self.ledger.threads.read([], details=version > 1)
-                    self._has_details = version > 1
+                require_own_database(self.ledger, self.source)
                 return self.ledger.threads.status()
         except NotReady:
             raise
@@ -56,7 +52,7 @@ class Preview:
 
     def records(self, thread_ids: Sequence[str]) -> list[Record]:
         if self.has_ledger:
-            return self.ledger.threads.read(thread_ids, details=self._has_details)[1]
+            return self.ledger.threads.read(thread_ids)[1]
         return [Record(ThreadRow(thread_id)) for thread_id in thread_ids]
 
     def assess(self, status: Status, thread_ids: Sequence[str]) -> list[Assessment]:
@@ -113,8 +109,8 @@ class DryRun:
     def _tell(self, assessment: Assessment, status: Status) -> None:
         for notice in assessment.change.notices:
             log.info(f"would {notice.action}", thread_id=notice.thread_id, policy=notice.policy, to=notice.receiver)
-        for row, orders in assessment.ready:
-            if not row.answer and row.key not in self._told and not status.stopped(row.policy or ""):
+        for row, orders, person in assessment.ready:
+            if not person and row.key not in self._told and not status.stopped(row.policy or ""):
                 self._told.add(row.key)
                 if isinstance(orders, Refused):
                     log.warning("would refuse", thread_id=row.thread_id, policy=row.policy, detail=str(orders))

@@ -43,7 +43,7 @@ class Pruning:
     def __init__(self, context: Context, retention: Retention, actor: str, show: Callable[[Progress], None]) -> None:
         self._context, self._retention, self._actor, self._show = context, retention, actor, show
         self._removal, self._progress = context.source.removal, Progress()
-        self._format = context.ledger.version()  # a dry run neither creates the ledger nor migrates it
+        self._has_ledger = context.ledger.exists()  # a dry run neither creates the ledger nor migrates it
         self._entry_id: int | None = None
         self._recent: deque[tuple[float, list[Finished]]] = deque()
 
@@ -67,7 +67,7 @@ class Pruning:
 
     def _batches(self, is_dry: bool) -> Iterator[tuple[list[Finished], dict[str, int]]]:
         context, started = self._context, time.monotonic()
-        now = context.ledger.now() if self._format else context.source.now()
+        now = context.ledger.now() if self._has_ledger else context.source.now()
         for page in self._removal.finished(now - self._retention.after):
             threads = self._removable(page, is_dry) if page else []
             sizes = self._removal.sizes([thread.thread_id for thread in threads]) if threads else {}
@@ -80,7 +80,7 @@ class Pruning:
                 started = time.monotonic()
 
     def _removable(self, threads: list[Finished], is_dry: bool) -> list[Finished]:
-        if not self._format:
+        if not self._has_ledger:
             return threads if self._retention.threads == "finished" else []
         protected = self._context.ledger.trash.protected(
             [thread.thread_id for thread in threads], self._retention.after
@@ -94,9 +94,9 @@ class Pruning:
     def _timed_out(self, threads: list[Finished]) -> list[Finished]:
         """Those whose last wait a final step ended, and that have had no new input or answer since."""
         ledger, ids = self._context.ledger, [thread.thread_id for thread in threads]
-        last = {r.thread.thread_id: r.decisions[-1] for r in ledger.threads.read(ids, details=False)[1] if r.decisions}
+        last = {r.thread.thread_id: r.decisions[-1] for r in ledger.threads.read(ids)[1] if r.decisions}
         last = {name: decision for name, decision in last.items() if decision.by_timeout and decision.is_carried_out}
-        outcomes = {c.thread_id: c.outcome for c in ledger.closings.of(list(last))} if self._format > 1 else {}
+        outcomes = {c.thread_id: c.outcome for c in ledger.closings.of(list(last))}
         ended = {name: d.head for name, d in last.items() if outcomes.get(name, "timed_out") == "timed_out"}
         wanted = ended.keys() - self._removal.with_input_after(list(ended.items()))
         return [thread for thread in threads if thread.thread_id in wanted]

@@ -12,7 +12,7 @@ from sweeper.engine.trash import restore_gone_on
 from sweeper.engine.unseen import unseen_questions
 from sweeper.errors import BadData, DatabaseError, describe
 from sweeper.ledger.parsing import DAMAGED
-from sweeper.ledger.records import RESTORED, Decision, DecisionState, Record
+from sweeper.ledger.records import RESTORED, Record
 from sweeper.logs import log
 from sweeper.metrics import NO_POLICY
 from sweeper.model import AnswerEvidence, Key, Thread
@@ -36,7 +36,6 @@ def track(context: Context, thread_ids: Sequence[str], *, claimed: bool = False)
             return done + [a for one in thread_ids for a in track(context, [one], claimed=claimed)]
         log.error("cannot track a thread", thread_id=thread_ids[0], error=describe(error))
         context.ledger.threads.flag_damaged(thread_ids[0], f"{DAMAGED} ({describe(error)})")
-        context.ledger.threads.drop_due_answers(thread_ids[0])
         context.troubles += 1
         return done
     if thread_ids:
@@ -74,24 +73,19 @@ def _once(context: Context, thread_ids: Sequence[str], claimed: bool) -> list[As
 
 def _evidence(context: Context, pairs: list[tuple[Thread, Record]]) -> dict[Key, AnswerEvidence]:
     """Of the waits that have gone with no decision to say how."""
-
-    def says_how(decision: Decision | None) -> bool:
-        if decision is None:
-            return False
-        return not (decision.settled or decision.state is DecisionState.SUPERSEDED or decision.action == "input")
-
     gone = [
         (row.key, row.place)
         for thread, record in pairs
         for row in record.waits
-        if thread.wait(row.key) is None and not says_how(record.decision(row.key))
+        if thread.wait(row.key) is None and ((decision := record.decision(row.key)) is None or decision.settled)
     ]
     return context.source.evidence(gone)
 
 
 def _recover_lost_timeouts(context: Context, records: list[Record], evidence: Mapping[Key, AnswerEvidence]) -> bool:
     """A timeout that the thread shows and the ledger does not is proof that the ledger has gone back in time."""
-    lost = [(r, row) for r in records for row in r.undecided if row.key in evidence and evidence[row.key].timeout]
+    marked = [(r, row) for r in records for row in r.waits if row.key in evidence and evidence[row.key].timeout]
+    lost = [(r, row) for r, row in marked if not (r.decision(row.key) or r.last_dropped(row.key) or r.claim(row.key))]
     # A timeout may also have run since the records were read. Then its decision is there, and ours is not written.
     recovered = [r for r, row in lost if transitions.record_marked(context.ledger, row, evidence[row.key])]
     if any(record.thread.stamp != RESTORED for record in recovered):

@@ -21,7 +21,7 @@ def unseen_questions(context: Context, status: Status, pairs: Sequence[tuple[Thr
 
 
 def _is_unseen(decision: Decision, thread: Thread, record: Record, status: Status) -> bool:
-    if decision.settled or not decision.is_answer or decision.decided_at < (status.closings_since or status.now):
+    if decision.settled or not decision.is_guarded or decision.decided_at < (status.closings_since or status.now):
         return False
     return thread.wait_or_detached(decision.key) is None and all(row.key != decision.key for row in record.waits)
 

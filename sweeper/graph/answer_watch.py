@@ -10,20 +10,26 @@ from functools import partial
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphInterrupt
 
+from sweeper.errors import UnknownQuestion
 from sweeper.graph import internals
 from sweeper.model import Wait
+from sweeper.sources.rows import steps
 
 
 class AnswerWatch(BaseCallbackHandler):
-    """Follows one run, until each of the given waits may have had its answer."""
+    """Follows one run, until each of the given waits may have had its answer.
+
+    It stops a run that loads another checkpoint than `head`, or whose graph lacks a node that has asked.
+    """
 
     raise_error = True
     run_inline = True
 
-    def __init__(self, waits: Sequence[Wait], unasked: Sequence[Wait]) -> None:
-        self._unreached = list(waits)
+    def __init__(self, waits: Sequence[Wait] = (), unasked: Sequence[Wait] = (), head: str | None = None) -> None:
+        self._unreached, self._head = list(waits), head
         self._unasked = unasked  # their nodes will ask anew, in tasks whose ids nobody knows yet
         self._out_of_sight: list[Wait] = []  # a graph without checkpoints may have read their answers
         self._loops: list[internals.Loop] = []
@@ -31,12 +37,28 @@ class AnswerWatch(BaseCallbackHandler):
         self._mutex = threading.Lock()
         self._is_closed = False
 
-    def on_load(self, namespace: str, saved: object) -> None:
+    def on_load(self, namespace: str, saved: CheckpointTuple | None) -> None:
         """A graph is loading its checkpoint. It may have been called without the callbacks of its caller."""
         if loop := internals.loading_loop():
             self._loops.append(loop)
             if self._unreached:
+                self._check(namespace, saved, loop)
                 internals.add_handler(loop, self)
+
+    def _check(self, namespace: str, saved: CheckpointTuple | None, loop: internals.Loop) -> None:
+        """LangGraph would give the answer to another question, or go on as if the question had been approved."""
+        thread = f"thread {self._unreached[0].thread_id!r}"
+        if self._head and len(self._loops) == 1 and (saved and saved.checkpoint["id"]) != self._head:
+            raise UnknownQuestion(f"no node got the answer, because {thread} has moved on since the answer arrived")
+        for wait in self._unreached:
+            nodes = [*(node for node, _ in steps(wait.place.namespace)), wait.node]  # from the root down
+            node = nodes[len(steps(namespace))] if namespace in dict(wait.lineage) else None
+            if node and node not in internals.Structure.of(loop).nodes:
+                raise UnknownQuestion(
+                    f'no node got the answer, because question {wait.interrupt_id} of {thread} is open in "{node}", '
+                    "and this graph has no node of that name; answer it with the graph that asked",
+                    (wait.interrupt_id,),
+                )
 
     @property
     def has_stopped_at_breakpoint(self) -> bool:
@@ -82,4 +104,6 @@ class AnswerWatch(BaseCallbackHandler):
         """Gives the waits that the run did not reach. A node that outlives a cancelled run cannot get those answers."""
         with self._mutex:
             self._is_closed = True
+            if not (self._loops or error):  # the run was not seen at all, so it may have read anything
+                return []
             return self._unreached + (self._out_of_sight if internals.is_invalid_answer(error) else [])

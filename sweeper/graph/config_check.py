@@ -13,9 +13,7 @@ def check_config(config: Config, graphs: Mapping[str, LoadedGraph]) -> GraphNote
     """Raises `ConfigError` for a name that is certainly misspelt, because it would protect nothing."""
     faults, warnings = [], [warning for name, loaded in graphs.items() for warning in _warnings(config, name, loaded)]
     named = [(f"graphs.{name}.interrupt_before", g.spec.interrupt_before, [name]) for name, g in graphs.items()]
-    named += [
-        (f"policy {p.name}: never_run", p.final.never_run, config.graphs_of(p)) for p in config.policies if p.final
-    ]
+    named += [(f"policy {p.name}: never_run", p.forbidden_names, config.graphs_of(p)) for p in config.policies]
     for where, names, owners in named:
         if not (names and (samples := [graph for name in owners if name in graphs and (graph := graphs[name].graph)])):
             continue

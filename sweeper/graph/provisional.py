@@ -84,6 +84,7 @@ class Proof:
         self.kept = {wait.place.task_id: self._stored[wait.place.task_id] for wait in questions if wait.key in kept}
         self._inside = self._index(position.thread.waits)
         self.deferred: list[Task] = []
+        self.has_handed_over = False  # an answer, in any try of a node
         self.fault: BaseException | None = None
 
     def _index(self, waits: Sequence[Wait]) -> dict[object, list[Wait]]:
@@ -156,6 +157,7 @@ class Proof:
                 self.fail(NotTaken(f'"{task.node}" now asks with another {path} than the person was shown'))
                 return False
             self._taken.add(wait.key)
+            self.has_handed_over = True
         return True
 
     def raised(self, task: Task, error: BaseException) -> None:

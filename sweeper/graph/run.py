@@ -13,7 +13,7 @@ from uuid import uuid4
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
 
-from sweeper.errors import Busy, Moved, Refused
+from sweeper.errors import Busy, Moved, NotTaken, Refused
 from sweeper.forks import end_if_forked
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
@@ -29,6 +29,7 @@ from sweeper.graph.saver_hooks import LoadHooks, WriteBuffer, with_buffer, with_
 from sweeper.graph.writes import Writes, check_updates, state_updates
 from sweeper.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place, Result, State, Thread
 from sweeper.policy.answers import check_answer
+from sweeper.policy.choices import shown_digest
 from sweeper.sources.marks import mark_of
 
 
@@ -46,6 +47,7 @@ class Run:
         self._position = self._look()
         self.thread = self._position.thread
         self.has_stored = False  # or may have
+        self.cannot_be_read = False  # no node has read the answers, and none would in another run
         self._checkpointed: set[str] = set()
         self._tripped: str | None = None
         self.thread_after = self.thread  # as the tables show it when `carry_out` has ended
@@ -70,7 +72,7 @@ class Run:
         for order, wait in asked:
             if wait.state is State.PAUSED:
                 raise Refused(Attention.BAD_ANSWER, "a breakpoint is never resumed")
-            check_answer(order.action, order.answer, wait)
+            check_answer(order.means, order.answer, wait)
         check_updates(self._structure, position.check_fit(), self._updates(self._orders, again=False))
         position.check_answerable([wait for _, wait in asked])
         unfinished = thread.started - thread.routes.keys()
@@ -173,7 +175,21 @@ class Run:
         proof = Proof(position, answered, kept, confirm=self.confirm)
         answers = {order.interrupt_id: order.answer for order in orders}
         command: Command[Any] = Command(resume=answers, update=self._updates(orders, again) or None)
-        self._invoke(position, options, command if orders else None, proof)
+        for order in orders:
+            if (wait := self.thread.wait(order.key)) and order.shown_digest not in (
+                None,
+                shown_digest(wait, order.shown),
+            ):
+                self.cannot_be_read = True
+                raise Refused(
+                    Attention.BAD_VALUE, "the question has been asked again, with other values than were shown"
+                )
+        try:
+            self._invoke(position, options, command if orders else None, proof)
+        except Exception as error:
+            is_passed_over = isinstance(error, NotTaken) and not proof.has_handed_over
+            self.cannot_be_read = is_passed_over or internals.is_invalid_answer(error)
+            raise
         if proof.deferred and not self._tripped:
             position = self._look()
             position.check_fit()

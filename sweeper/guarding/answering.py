@@ -10,17 +10,27 @@ from typing import Any
 from langgraph.types import Command
 
 from sweeper.decisions import audit, transitions
-from sweeper.decisions.admission import Admission, Resume, admit, digest, is_by_id, last_answer, ordered, refuse, since
+from sweeper.decisions.admission import (
+    Admission,
+    Resume,
+    admit,
+    digest,
+    is_by_id,
+    last_answer,
+    refuse,
+    since,
+    unknown_question,
+)
 from sweeper.decisions.recovery import Recovery
-from sweeper.decisions.standing import with_doubts_settled
-from sweeper.errors import DatabaseError, GuardUnavailable, ReadOnly, TablesMissing
+from sweeper.decisions.standing import is_being_replaced, with_ledger
+from sweeper.errors import DatabaseError, GuardUnavailable, ReadOnly
 from sweeper.graph.answer_watch import AnswerWatch
 from sweeper.graph.routes import is_breakpoint
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks
 from sweeper.graph.write_order import in_order
-from sweeper.guarding.session import GuardedCall, GuardedRun, logging_failure
+from sweeper.guarding.session import GuardedCall, GuardedRun, explaining_format, logging_failure
 from sweeper.ledger.decisions import Lock
-from sweeper.ledger.records import Decision, Record
+from sweeper.ledger.records import GUARD, Author, Decision, DecisionState, Record
 from sweeper.model import AnswerEvidence, Entry, Key, State, Thread, Wait
 from sweeper.plain import storable
 
@@ -37,55 +47,57 @@ class Answering:
     def __init__(self, call: GuardedCall) -> None:
         self._call, self._ledger = call, call.session.ledger
         self._held = ExitStack()
+        self._open_on_arrival: list[Key] | None = None
         self._given: list[Decision] = []  # the answers that this run gives, or gives again
-        self._earlier: list[Decision] = []  # people's other answers on the thread
+        self._earlier: list[Decision] = []  # the other answers that came through the guard
 
     def enter(self, given: Command[Any] | None) -> GuardedRun:
         """Raises `AlreadyDecided` or `GuardUnavailable`. Otherwise the thread stays locked until `leave` is called."""
         try:
-            try:
-                return self._enter(given)
-            except TablesMissing:
-                if not self._call.session.remake_ledger():
-                    raise
-                return self._enter(given)
+            with explaining_format(self._ledger), ExitStack() as stack:
+                run = self._admit(given, self._take_turn(stack, given.resume if given else None))
+                self._held = stack.pop_all()
+                return run
         except DatabaseError as error:
             raise GuardUnavailable(f"the answer was not given, because the guard cannot check it: {error}") from None
 
-    def _enter(self, given: Command[Any] | None) -> GuardedRun:
-        with ExitStack() as stack:
-            self._call.session.ensure_ledger(self._ledger)
-            self._lock = self._take_lock(stack, given.resume if given else None)
-            run = self._admit(given)
-            self._held = stack.pop_all()
-            return run
-
-    def _take_lock(self, stack: ExitStack, resume: Any) -> Lock:
-        for seconds_left in self._call.tries():
+    def _take_turn(self, stack: ExitStack, resume: Any) -> Thread:
+        """Queue behind other runs, and behind new input that is under way. Gives the thread as it is under the lock."""
+        call = self._call
+        for seconds_left in call.tries():
             with ExitStack() as attempt:
-                lock = attempt.enter_context(self._ledger.decisions.lock(self._call.thread_id, LOCK_FOR, seconds_left))
-                if lock.held:
+                lock = attempt.enter_context(self._ledger.decisions.lock(call.thread_id, LOCK_FOR, seconds_left))
+                call.prepare(self._ledger, lock.overview)
+                if lock.held or self._open_on_arrival is None:
+                    thread = with_ledger(call.read(), lock.record)
+                claims = (is_being_replaced(lock.record, thread, claim.key, lock.now) for claim in lock.record.claims)
+                if lock.held and not any(claims):
+                    self._lock = lock
                     stack.push(attempt.pop_all())
-                    return lock
-            for decision in ordered(lock.record):
-                if is_by_id(resume) and decision.interrupt_id in resume:
+                    return thread
+            if self._open_on_arrival is None:
+                self._open_on_arrival = [wait.key for wait in (*thread.waits, *thread.detached)]
+            for decision in lock.record.decisions:
+                if decision.has_order and is_by_id(resume) and decision.interrupt_id in resume:
                     refuse(decision)
-        raise self._call.thread_is_busy()
+        raise call.thread_is_busy()
 
-    def _admit(self, given: Command[Any] | None) -> GuardedRun:
-        call, thread = self._call, self._call.read()
+    def _admit(self, given: Command[Any] | None, thread: Thread) -> GuardedRun:
+        call, lock = self._call, self._lock
         if not thread.is_writable:
             raise ReadOnly
-        record = self._reconcile(self._lock.record, thread)
-        thread = with_doubts_settled(thread, record)
+        record = self._reconcile(lock.record, thread)
         named = {row.key for row in record.waits}  # a policy names their nodes as breakpoints
         pauses = [w for w in thread.pauses if w.key in named or is_breakpoint(call.handle.graph, w, call.options)]
-        asked = Resume(given.resume if given else None, bool(given and given.goto), call.pinned, pauses)
+        queued = lock.now - timedelta(seconds=lock.asked_at - call.made_at), lock.now
+        resume, goto, update = (given.resume, given.goto, given.update) if given else (None, None, None)
+        asked = Resume(resume, bool(goto), bool(update), call.pinned, pauses, queued, self._open_on_arrival)
         admission = self._admission = admit(thread, record, asked, call.handle.reader)
         if record.unfinished and thread.pauses:
             raise GuardUnavailable(f"the sweeper's run on thread {thread.id!r} is yet to be finished; try again")
         self._decide(thread, record, admission)
-        self._watch = AnswerWatch([wait for wait, _ in admission.answers], admission.unasked)
+        waits, head = [wait for wait, _ in admission.answers], None if call.pinned else thread.head
+        self._watch = AnswerWatch(waits, admission.unasked, head)
         hooks = LoadHooks(admission.may_use_stored_bare, self._watch.on_load)
         is_bare = admission.resume is not None and not is_by_id(admission.resume)
         graph = call.handle.through(with_hooks(in_order(call.handle.saver) if is_bare else call.handle.saver, hooks))
@@ -97,54 +109,60 @@ class Answering:
             return record
         evidence = self._evidence(binding)
         transitions.unbind(self._ledger, [decision for decision in binding if evidence[decision.key].new_input])
-        Recovery(self._ledger, self._call.handle, thread, record.unfinished).before_an_answer()
-        return self._ledger.threads.read([thread.id], details=False)[1][0]
+        dead = [decision for decision in record.unfinished if not decision.awaits_run]
+        Recovery(self._ledger, self._call.handle, thread, dead).before_an_answer()
+        return self._ledger.threads.record(thread.id)
 
     def _decide(self, thread: Thread, record: Record, admission: Admission) -> None:
         call, now = self._call, self._lock.now
-        is_encrypted, answers, entries = self._is_encrypted, [], []
+        new, again, entries = [], [], []
         for wait, answer in admission.answers:
-            answers.append(
-                Decision(*wait.key, "answer", wait.place, thread.head, now, call.actor, None, digest(answer))
-            )
-            entries.append(self._entry(wait, "answered", answer=None if is_encrypted else storable(answer)))
-        won = transitions.give_answer(self._ledger, answers, entries)
-        if lost := {answer.key for answer in answers} - {decision.key for decision in won}:
-            # Somebody whose lock was cut has decided all the same, since the record was read.
+            if (earlier := record.decision(wait.key)) and earlier.is_guarded and earlier.digest == digest(answer):
+                again.append(earlier)
+            else:
+                how: dict[str, Any] = {"via": GUARD, "actor": call.actor, "digest": digest(answer)}
+                new.append(
+                    Decision(*wait.key, Author.PERSON, DecisionState.RUNNING, wait.place, thread.head, now, now, **how)
+                )
+            entries.append(self._entry(wait, "answered", answer=None if self._is_encrypted else storable(answer)))
+        won = transitions.give_answer(self._ledger, record, new, entries)
+        won += transitions.start(self._ledger, again, thread.head, entries)
+        if lost := {answer.key for answer in (*new, *again)} - {decision.key for decision in won}:
+            # New input, or somebody whose lock was cut, has got there since the record was read.
             transitions.withdraw(self._ledger, won, [self._entry(decision, "withdrawn") for decision in won])
-            if winner := self._ledger.threads.read([thread.id], details=False)[1][0].decision(min(lost)):
+            record = self._ledger.threads.record(thread.id)
+            if winner := record.decision(min(lost)) or record.claim(min(lost)):
                 refuse(winner)
             raise call.thread_is_busy()
-        earlier = [d for d in record.decisions if d.is_answer and d.key not in {answer.key for answer in answers}]
-        self._given = won + [decision for decision in earlier if decision.key in admission.retries]
-        self._earlier = [decision for decision in earlier if decision.key not in admission.retries]
+        others = [decision for decision in record.decisions if decision.is_guarded and decision not in again]
+        self._given = won + [decision for decision in others if decision.key in admission.retries]
+        self._earlier = [decision for decision in others if decision.key not in admission.retries]
         if admission.by_id and admission.resume:
-            done = [d for d in record.decisions if d.binding and d.is_carried_out and d.action != "expire"]
+            done = [d for d in record.decisions if d.binding and d.is_carried_out and d.means != "expire"]
             transitions.unbind(self._ledger, done)
 
     def _leave(self, error: BaseException | None) -> None:
-        """Each step leaves alone the decisions that an earlier step has withdrawn or finished."""
+        """Raises `UnknownQuestion` if the run has ended without an error, and no node has read one of its answers."""
+        unread, after = self._watch.close(error), cache(self._call.read)  # an ordinary run needs no second read
         with logging_failure(), self._held:
-            after = cache(self._call.read)  # an ordinary run needs no second read
-            unused = [wait.key for wait in self._watch.close(error) if self._is_unused(wait, after(), error)]
             self._keep_overwritten_questions(after)
+            unused = {wait.key for wait in unread if self._is_unused(wait, after(), error)}
             withdrawn = [decision for decision in self._given if decision.key in unused]
-            transitions.withdraw(self._ledger, withdrawn, [self._entry(d, "withdrawn") for d in withdrawn])
-            answers = [decision for decision in (*self._earlier, *self._given) if decision not in withdrawn]
+            moved = transitions.withdraw(self._ledger, withdrawn, [self._entry(d, "withdrawn") for d in withdrawn])
             # A caller may close its stream at the last chunk, when the run has nothing left to do.
-            if error is None or isinstance(error, GeneratorExit):
-                is_paused = self._watch.has_stopped_at_breakpoint
-                if (failed := [d for d in answers if d.has_failed]) and (not error or is_paused or not after().pauses):
-                    self._finish([decision for decision in failed if not after().wait(decision.key)])
-                # This lets an answer without an id release the breakpoint, so that it is not taken as late.
-                if is_paused and (last := last_answer(answers)) and not after().wait(last.key):
-                    transitions.finish_answer(self._ledger, [last], [])
-            if error:
-                failure = None if isinstance(error, GeneratorExit) else type(error).__name__
-                entries = [self._entry(decision, "failed", detail=failure) for decision in self._given if failure]
-                transitions.fail_answer(self._ledger, self._given, failure, entries)
-        if self._watch.may_be_waiting:
-            self._call.announce()
+            is_paused = self._watch.has_stopped_at_breakpoint
+            if error is None or (isinstance(error, GeneratorExit) and (is_paused or not after().pauses)):
+                moved += self._finish(after, [] if error else self._given, unused)
+            failure = type(error).__name__ if error and not isinstance(error, GeneratorExit) else None
+            rest = [decision for decision in self._given if decision.id not in {other.id for other in moved}]
+            entries = [self._entry(decision, "failed", detail=failure) for decision in rest if failure]
+            moved += transitions.fail(self._ledger, rest, failure, entries)
+            if self._watch.may_be_waiting and not moved:  # any of those writes has told the daemon already
+                self._call.announce(self._lock.overview.sources)
+        missed = [wait for wait in unread if not wait.place.is_breakpoint and wait not in self._admission.unasked]
+        if missed and error is None:
+            cause = f'"{missed[0].node}" did not come to its question again, and the run has gone on without it'
+            raise unknown_question(after(), self._lock.record, cause)
 
     @property
     def _is_encrypted(self) -> bool:
@@ -164,19 +182,27 @@ class Answering:
         if wait in self._admission.unasked:
             return error is not None
         now = after.wait(wait.key)
-        return now is not None and now.state not in (State.IN_FLIGHT, State.STUCK)
+        return now is None or now.state not in (State.IN_FLIGHT, State.STUCK)
 
-    def _finish(self, failed: list[Decision]) -> None:
-        """This run has succeeded where theirs failed. It was their run, unless new input or an edit came between."""
-        evidence, done = self._evidence(failed), []
-        for decision in failed:
+    def _finish(self, after: Callable[[], Thread], certain: list[Decision], unused: set[Key]) -> list[Decision]:
+        """The run has ended well. That also finishes an earlier one, unless new input or an edit came between."""
+        answers = [decision for decision in (*self._earlier, *self._given) if decision.key not in unused]
+        done = [decision for decision in answers if decision in certain]
+        past = [d for d in answers if not (d in certain or d.is_over or after().wait(d.key))]
+        evidence = self._evidence(past)
+        for decision in past:
             later = since(decision, self._call.handle.reader)
             if not later.restarted or (evidence[decision.key].finished and not later.new_input):
                 done.append(decision)
-        transitions.finish_answer(self._ledger, done, [replace(self._entry(d, "done"), actor=d.actor) for d in done])
+        # `paused` lets an answer without an id release the breakpoint, so that it is not taken as late.
+        is_paused = self._watch.has_stopped_at_breakpoint and last_answer(answers) in done
+        entries = [
+            replace(self._entry(d, "done"), actor=d.actor) for d in done if d.detail
+        ]  # after a row for a failure
+        return transitions.finish(self._ledger, done, entries, paused=is_paused)
 
     def _evidence(self, decisions: list[Decision]) -> dict[Key, AnswerEvidence]:
         return self._call.handle.reader.evidence([(decision.key, decision.place) for decision in decisions])
 
     def _entry(self, wait: Wait | Decision, outcome: str, **details: Any) -> Entry:
-        return audit.guarded_answer(self._lock.record, wait, self._lock.now, outcome, actor=self._call.actor, **details)
+        return audit.about_answer(self._lock.record, wait, self._lock.now, outcome, actor=self._call.actor, **details)

@@ -6,23 +6,22 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from sweeper.errors import DatabaseError, GuardUnavailable
+from sweeper.errors import DatabaseError, GuardUnavailable, TablesMissing
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.internals import Graph
 from sweeper.ledger import Ledger
-from sweeper.model import Thread
+from sweeper.ledger.decisions import Overview
+from sweeper.ledger.migrate import require_format
+from sweeper.model import Identity, Thread
+from sweeper.sources import Finished, savers
 
 log = logging.getLogger("sweeper.guard")
 
 INPUT_TIMEOUT = 2.0  # seconds for which one statement may keep new input waiting
 REST_AFTER_OUTAGE = 30.0  # seconds for which new input does not try a ledger that was slow to fail
 NOTE_EVERY = 600.0  # seconds between two marks that tell `sweeper doctor` of this guard
-_DROPPED = "the ledger in schema %r was dropped, and has been made again empty; earlier decisions are lost"
-_NO_DAEMON = (
-    "no sweeper has used the ledger in schema %r yet; if a daemon is running, give guard() the same database and "
-    "schema as the daemon has"
-)
 
 
 class GuardSession:
@@ -31,7 +30,8 @@ class GuardSession:
     def __init__(self, ledger: Ledger, wait: float) -> None:
         self.ledger, self.wait = ledger, wait
         self.quick_ledger = ledger.within(INPUT_TIMEOUT)  # for runs that answer nothing
-        self._is_there, self._note_at = False, 0.0
+        self.note_at = 0.0
+        self._paired: WeakKeyDictionary[Any, list[Identity]] = WeakKeyDictionary()  # by saver
         self._skip_until: dict[str, float] = {}
 
     @contextmanager
@@ -39,27 +39,31 @@ class GuardSession:
         """For work that a run can do without. A failure is logged. After a slow one, that work gets None for a time."""
         started = time.monotonic()
         try:
-            yield self.quick_ledger if started >= self._skip_until.get(work, 0) else None
+            with explaining_format(self.quick_ledger):
+                yield self.quick_ledger if started >= self._skip_until.get(work, 0) else None
         except DatabaseError as error:
             log.warning("going ahead without the ledger: %s", error)
             if time.monotonic() > started + 1:
                 self._skip_until[work] = time.monotonic() + REST_AFTER_OUTAGE
 
-    def ensure_ledger(self, ledger: Ledger) -> None:
-        """Create the ledger if the daemon never has, and now and then leave a mark for `doctor`."""
-        if not self._is_there:
-            ledger.create_if_missing()
-            self._is_there = True
-        if time.monotonic() >= self._note_at:
-            self._note_at = time.monotonic() + NOTE_EVERY
-            if not ledger.decisions.note_guard():
-                log.warning(_NO_DAEMON, ledger.schema.name)
+    def trust(self, ledger: Ledger, handle: GraphHandle, sources: list[Identity]) -> None:
+        """Raises `WrongDatabase` unless the ledger is that of this saver's tables. It leaves a mark for `doctor`."""
+        if self._paired.get(handle.saver) != sources:
+            savers.require_tables(handle.saver, handle.wait_for, sources)
+            self._paired[handle.saver] = sources
+        if time.monotonic() >= self.note_at:
+            self.note_at = time.monotonic() + NOTE_EVERY
+            ledger.decisions.note_guard()
 
-    def remake_ledger(self) -> bool:
-        """After a statement has failed: make the ledger again if it has been dropped, and say whether it had."""
-        if was_dropped := self.ledger.create_if_missing():
-            log.error(_DROPPED, self.ledger.schema.name)
-        return was_dropped
+
+@contextmanager
+def explaining_format(ledger: Ledger) -> Iterator[None]:
+    """On a ledger that is missing or older, a statement only says that some table or function does not exist."""
+    try:
+        yield
+    except TablesMissing:
+        require_format(ledger.version(), ledger.schema)
+        raise
 
 
 @dataclass
@@ -78,6 +82,18 @@ class GuardedCall:
         """The guard does not know which breakpoints the policies name, so every node that is due counts as a pause."""
         return self.handle.reader.read([self.thread_id], breakpoints=None)[0]
 
+    def prepare(self, ledger: Ledger, overview: Overview) -> None:
+        """Make sure that the ledger is the right one, and put the thread back if retention removed it under a run.
+
+        Such a run may have written to the thread since or, under durability="exit", may be about to. The copy stays
+        in the trash, from which the daemon takes it when it sees that the thread has gone on.
+        """
+        self.session.trust(ledger, self.handle, overview.sources)
+        for copy in ledger.trash.of(self.thread_id) if overview.is_in_trash else ():
+            removal = savers.removal_of(self.handle.saver, self.handle.wait_for)
+            if (copy.is_recent or removal.gone_on([Finished(*copy[:2])])) and (content := ledger.trash.content(copy)):
+                removal.put_back(content)
+
     def tries(self) -> Iterator[float]:
         """One try at once, and more until the guard's `wait` is over. Gives the seconds that are left at each."""
         pause, deadline = 0.005, self.made_at + self.session.wait
@@ -86,10 +102,11 @@ class GuardedCall:
             time.sleep(min(left, pause := min(pause * 2, 0.25)))
             yield max(0, deadline - time.monotonic())
 
-    def announce(self) -> None:
+    def announce(self, sources: list[Identity]) -> None:
         """Tell the daemon that the run may have left a wait, so that its first notice need not wait for a scan."""
         with self.session.optional_ledger("announcing") as ledger:
             if ledger:
+                self.session.trust(ledger, self.handle, sources)
                 ledger.threads.announce(self.thread_id)
 
     def thread_is_busy(self) -> GuardUnavailable:

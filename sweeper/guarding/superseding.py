@@ -1,17 +1,21 @@
 """Guard new input or an edit of the state. They answer nothing, but take the place of whatever is open.
 
-Such a run holds no lock. Its claims on the open waits keep a timeout from starting, and it waits for one that has.
+Such a run holds no lock. Its claims keep the open waits from being decided, and it queues behind a decision that has
+been made: a timeout that is running, or a person's decision that has yet to be carried out.
 """
 
+import time
 from typing import Any
 
 from sweeper.decisions import transitions
 from sweeper.decisions.recovery import Recovery
-from sweeper.errors import GuardUnavailable, LimitReached
+from sweeper.decisions.standing import outstanding
+from sweeper.errors import DatabaseError, GuardUnavailable, LimitReached
 from sweeper.graph.answer_watch import AnswerWatch
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks
 from sweeper.guarding.session import GuardedCall, GuardedRun, logging_failure
-from sweeper.ledger.records import Decision
+from sweeper.ledger.decisions import Overview
+from sweeper.ledger.records import Claim, Decision, Record
 
 
 class Superseding:
@@ -19,38 +23,72 @@ class Superseding:
 
     def __init__(self, call: GuardedCall) -> None:
         self._call, self._ledger = call, call.session.quick_ledger
-        self._claims: list[Decision] = []
+        self._overview: Overview | None = None  # None if the ledger is away
+        self._claims: list[Claim] = []
+        self._ahead: list[Decision] = []  # people's decisions that this call is queued behind
         self._to_unbind: list[Decision] = []
-        self._watch = AnswerWatch((), ())
+        self._watch = AnswerWatch()
 
     def enter(self, given: Any) -> GuardedRun:
         """`given` is the new input, or None for an edit. If the ledger is away, the run goes ahead without it."""
         call = self._call
         with call.session.optional_ledger("claiming") as ledger:
-            try:
-                if ledger:
-                    call.session.ensure_ledger(ledger)
-                if ledger and ledger.decisions.is_contested(call.thread_id):
-                    binding = self._claim_open_waits()
-                    self._to_unbind = [] if given is None else binding
-            except GuardUnavailable as error:
-                self._leave(error)
-                raise
+            if ledger:
+                is_contested, overview = ledger.decisions.look(call.thread_id)
+                if is_contested or overview.is_in_trash or time.monotonic() >= call.session.note_at:
+                    call.prepare(ledger, overview)
+                self._overview = overview
+                try:
+                    binding = self._claim_open_waits() if is_contested else []
+                except (GuardUnavailable, DatabaseError) as error:
+                    self._leave(error)
+                    if self._ahead and isinstance(error, DatabaseError):
+                        raise self._refusal(f"and the ledger no longer says how that stands: {error}") from None
+                    raise
+                self._to_unbind = [] if given is None else binding
         hooks = LoadHooks(lambda answer: True, self._watch.on_load)
         graph = call.handle.graph if given is None else call.handle.through(with_hooks(call.handle.saver, hooks))
         return GuardedRun(graph, given, self._leave)
 
     def _claim_open_waits(self) -> list[Decision]:
-        """Gives the timeouts that bind the thread."""
+        """Gives the decisions that bind the thread."""
         call = self._call
         for seconds_left in call.tries():
-            status, (record,) = self._ledger.threads.read([call.thread_id], details=False)
-            self._claims += (won := transitions.claim_for_input(self._ledger, record, status.now, call.actor))
-            if record.unfinished and self._end_dead_timeouts(seconds_left):
+            status, (record,) = self._ledger.threads.read([call.thread_id])
+            thread = call.read()
+            self._ahead = outstanding(thread, record)
+            if self._ahead:
+                self._require_progress(record, seconds_left)
+                continue
+            known = {*(row.key for row in record.waits), *(wait.key for wait in (*thread.questions, *thread.detached))}
+            keys = [key for key in known if thread.wait_or_detached(key) and not record.decision(key)]
+            self._claims += (won := transitions.claim(self._ledger, keys, thread.head, status.now, call.actor))
+            is_running = any(decision.by_timeout for decision in record.unfinished)
+            if is_running and self._end_dead_timeouts(seconds_left):
                 return self._claim_open_waits()
-            if not record.unfinished and len(won) == len(record.undecided):
+            if not is_running and len(won) == len(keys):
                 return [decision for decision in record.decisions if decision.binding]
+        if self._ahead:
+            raise self._refusal(f"whose run has not ended in {call.session.wait:g} s; try again")
         raise call.thread_is_busy()
+
+    def _require_progress(self, record: Record, seconds_left: float) -> None:
+        """There is no point in queuing behind a decision that nobody is going to run."""
+        first, call = self._ahead[0], self._call
+        if first.has_order:
+            if (row := record.row(first.key)) and row.setback and row.setback.gave_up:
+                raise self._refusal("whose run has failed; `sweeper explain` tells an operator what to do")
+            return
+        with self._ledger.decisions.lock(call.thread_id, wait=seconds_left) as lock:
+            if lock.held and first.id in {decision.id for decision in outstanding(call.read(), lock.record)}:
+                raise self._refusal(
+                    "whose run has failed or died; give the same answer again, or have an operator check its effects "
+                    "and run `sweeper release --decision`"
+                )
+
+    def _refusal(self, why: str) -> GuardUnavailable:
+        whose = f"the answer of {self._ahead[0].actor or 'a person'}"
+        return GuardUnavailable(f"thread {self._call.thread_id!r} was left as it is, so as not to drop {whose}, {why}")
 
     def _end_dead_timeouts(self, seconds_left: float) -> bool:
         """False if somebody has the thread's lock, so that the timeout's run may be alive."""
@@ -58,7 +96,8 @@ class Superseding:
         try:
             with self._ledger.decisions.lock(call.thread_id, wait=seconds_left) as lock:
                 if lock.held:
-                    Recovery(self._ledger, call.handle, call.read(), lock.record.unfinished).before_new_input()
+                    dead = [decision for decision in lock.record.unfinished if decision.by_timeout]
+                    Recovery(self._ledger, call.handle, call.read(), dead).before_new_input()
                 return lock.held
         except LimitReached as error:
             raise GuardUnavailable(str(error)) from None
@@ -67,8 +106,8 @@ class Superseding:
         with logging_failure():
             if self._claims:
                 thread = self._call.read()
-                transitions.withdraw(self._ledger, [c for c in self._claims if thread.wait_or_detached(c.key)])
+                transitions.drop_claims(self._ledger, [c for c in self._claims if thread.wait_or_detached(c.key)])
             if error is None:  # after an error, the tables will tell the next answer whether the input got in
                 transitions.unbind(self._ledger, self._to_unbind)
-        if self._watch.may_be_waiting:
-            self._call.announce()
+        if self._watch.may_be_waiting and self._overview:
+            self._call.announce(self._overview.sources)

@@ -32,7 +32,7 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
         ledger_dsn: the daemon's `database.ledger_dsn` or, if it has none, its `database.dsn`. For an
             embedded ledger, `sweeper doctor` prints it.
         schema: the daemon's `database.ledger_schema`.
-        wait: seconds to wait for another run on the thread, or for one of this process's 64 locks to fall free,
+        wait: seconds to queue behind another run or a person's decision, or for one of this process's 64 locks,
             before raising `GuardUnavailable`. With 0 the guard tries once.
     """
     if isinstance(getattr(graph, "checkpointer", None), InMemorySaver):

@@ -54,24 +54,24 @@ class Ledger:
         return twin
 
     def now(self) -> datetime:
-        now: datetime = self.schema("SELECT clock()")[0][0]
+        now: datetime = self.schema("SELECT ledger_now()")[0][0]
         return now
 
     def version(self) -> int:
         """0 if there is no ledger yet."""
         return 0 if self.server and not self.server.exists else migrate.version(self.schema)
 
+    def exists(self) -> bool:
+        """For whoever does not migrate it. Raises `WrongFormat` if it exists, and has another format than today's."""
+        if found := self.version():
+            migrate.require_format(found, self.schema)
+        return bool(found)
+
     def migrate(self) -> None:
         """Create the ledger, or bring it to today's format. Raises if a later release has migrated it."""
         if self.server:
             self.server.join(create=True)
         migrate.migrate(self.schema)
-
-    def create_if_missing(self) -> bool:
-        """For the guard, which works on every format. An upgrade by the guard would lock an older daemon out."""
-        if is_missing := not self.version():
-            self.migrate()
-        return is_missing
 
     def close(self) -> None:
         self._statements.close()

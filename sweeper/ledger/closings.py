@@ -63,5 +63,5 @@ class Closings:
         while self._run(SQL["age_closings"], {"retention": older_than, "limit": PRUNE_BATCH})[0][0] == PRUNE_BATCH:
             pass
 
-    def forget(self, thread_id: str) -> Erased:
-        return Erased(*self._run(SQL["forget"], {"thread": thread_id})[0])
+    def forget(self, thread_id: str, is_stored: bool) -> Erased:
+        return Erased(*self._run(SQL["forget"], {"thread": thread_id, "is_stored": is_stored})[0])

@@ -1,6 +1,6 @@
 -- name: is_past_target
--- Of a whole wait. `WaitRow.is_past_target` is the same rule, for a dry run's rows.
-coalesce(coalesce(target_at, deadline) <= clock() AND state = ANY (%(open)s::text[]), false);
+-- Of a wait. `WaitRow.is_past_target` is the same rule, for a dry run's rows.
+coalesce(coalesce(target_at, deadline) <= ledger_now() AND state = ANY (%(open)s::text[]), false);
 
 -- name: group_keys
 -- A key that the report is not grouped by is null.
@@ -8,9 +8,9 @@ CASE WHEN %(policy)s THEN policy END COLLATE "C", CASE WHEN %(type)s THEN type E
 CASE WHEN %(assignee)s THEN assignee END COLLATE "C";
 
 -- name: outcome_counts
--- Of closings. An outcome that a later release has stored counts as `other`.
+-- Of closings.
 count(*) FILTER (WHERE outcome = 'met'), count(*) FILTER (WHERE outcome = 'breached'),
-count(*) FILTER (WHERE outcome = 'timed_out'), count(*) FILTER (WHERE outcome NOT IN ('met', 'breached', 'timed_out'));
+count(*) FILTER (WHERE outcome = 'timed_out'), count(*) FILTER (WHERE outcome = 'other');
 
 -- name: in_period
 -- Of a closing.
@@ -25,7 +25,7 @@ FROM closings WHERE {in_period} GROUP BY 1, 2, 3;
 
 -- name: report_open
 -- The waits that are open and past their target now, by group.
-SELECT {group_keys}, count(*) FROM {whole_waits} w WHERE {is_past_target} GROUP BY 1, 2, 3;
+SELECT {group_keys}, count(*) FROM waits w WHERE {is_past_target} GROUP BY 1, 2, 3;
 
 -- name: report_over_time
 -- The same outcomes for each step of time from `start`.
@@ -73,17 +73,27 @@ UPDATE closings SET thread_id = NULL, interrupt_id = NULL, ordinal = NULL, assig
 -- At most `limit` of those that are older than the audit. Gives how many there were.
 WITH aged AS (
     {make_anonymous} WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM closings WHERE ended_at < clock() - %(retention)s::interval AND thread_id IS NOT NULL
+        SELECT ctid FROM closings WHERE ended_at < ledger_now() - %(retention)s::interval AND thread_id IS NOT NULL
         LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
     RETURNING 1)
 SELECT count(*) FROM aged;
 
+-- name: make_decisions_anonymous
+-- What is left is enough for the guard to refuse a late answer. The caller adds which decisions, named `d`.
+UPDATE decisions d
+SET thread_id = (SELECT {hash_of_wanted} FROM (SELECT d.thread_id AS id) wanted), actor = NULL, choice = NULL,
+    packed_order = NULL, digest = NULL, detail = NULL, question = NULL, alarm = NULL, check_at = NULL, settled = true;
+
 -- name: forget
--- Erases a thread from every table. Gives how many rows knew of it, and how many notices were still to be sent.
+-- Erases a thread from every table. While LangGraph still has the thread, its decisions stand, and are only made
+-- anonymous. Gives how many rows knew of it, and how many notices were still to be sent.
 DELETE FROM threads WHERE thread_id = %(thread)s;
+DELETE FROM claims WHERE thread_id = %(thread)s;
+{make_decisions_anonymous} WHERE thread_id = %(thread)s AND %(is_stored)s AND {stands};
 WITH closed AS ({make_anonymous} WHERE thread_id = %(thread)s RETURNING 1),
      waiting AS (DELETE FROM waits WHERE thread_id = %(thread)s RETURNING 1),
-     decided AS (DELETE FROM decisions WHERE thread_id = %(thread)s RETURNING 1),
+     decided AS (DELETE FROM decisions USING (SELECT %(thread)s::text AS id) wanted
+                 WHERE {is_of_wanted} AND (thread_id = wanted.id OR NOT %(is_stored)s) RETURNING 1),
      audited AS (DELETE FROM audit WHERE thread_id = %(thread)s RETURNING 1),
      removed AS (DELETE FROM trash WHERE thread_id = %(thread)s RETURNING 1),
      paged AS (DELETE FROM incidents WHERE thread_id = %(thread)s RETURNING 1),

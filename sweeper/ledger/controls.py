@@ -1,15 +1,16 @@
 """What operators and replicas set for everyone: policies' versions, the scan, pauses, holds, retention."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from sweeper.ledger.parsing import dump
 from sweeper.ledger.records import SQL
-from sweeper.model import Entry, Key
+from sweeper.model import Key
 from sweeper.postgres import Executor, Rows
 
 PRUNE_BATCH = 5000
+Command = Literal["pause", "unpause", "hold", "end_hold", "retry", "release"]
 
 
 class Controls:
@@ -40,20 +41,11 @@ class Controls:
         if threads := [row[0] for row in self._in_bulk(SQL["troubled"])]:
             self._in_bulk(SQL["retry_now"], {"threads": threads})
 
-    def hold(
-        self, thread_id: str, span: timedelta, reason: str, actor: str, covers: Collection[Key] | None
-    ) -> datetime:
-        """`covers` are the waits that are open now. It must be None on format 1, which cannot note them."""
-        given = {"thread": thread_id, "threads": [thread_id], "span": timedelta(seconds=span.total_seconds())}
-        about = {"policy": None, "action": "hold", "outcome": "done", "actor": actor, "detail": reason}
-        query = SQL["hold" if covers is None else "hold_waits"]
-        until: datetime = self._run(query, {**given, **about, "covers": [key.in_thread for key in covers or ()]})[0][0]
+    def hold(self, thread_id: str, span: timedelta, reason: str, actor: str, covers: Collection[Key]) -> datetime:
+        """`covers` are the waits that are open now."""
+        given = {"span": timedelta(seconds=span.total_seconds()), "covers": [key.in_thread for key in covers]}
+        until: datetime = self.command("hold", actor, thread=thread_id, detail=reason, **given)[0][0]
         return until
-
-    def withdraw_answers(self, audit: Sequence[Entry]) -> None:
-        """Of the waits that these audit rows name."""
-        if audit:
-            self._run(SQL["withdraw_answers"], {"threads": [entry.thread_id for entry in audit], "audit": dump(audit)})
 
     def note(
         self, action: str, actor: str, outcome: str = "done", detail: str | None = None, thread_id: str | None = None
@@ -66,7 +58,8 @@ class Controls:
         while self._in_bulk(SQL["prune"], {"retention": retention, "limit": PRUNE_BATCH})[0][0] == PRUNE_BATCH:
             pass
 
-    def command(self, action: Literal["pause", "unpause", "release"], actor: str, **given: Any) -> Rows:
+    def command(self, name: Command, actor: str, **given: Any) -> Rows:
         """An operator's command, with its audit row. `given` names the `thread` or the `policy`."""
+        action = "release" if name == "end_hold" else name
         params = {"thread": None, "policy": None, "detail": None, "outcome": "done", **given}
-        return self._run(SQL[action], {**params, "threads": [params["thread"]], "action": action, "actor": actor})
+        return self._run(SQL[name], {**params, "threads": [params["thread"]], "action": action, "actor": actor})

@@ -3,6 +3,7 @@
 The lock keeps two runs apart. The row outlives a lost lock and a dead process, and says who won.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
@@ -11,12 +12,21 @@ from typing import Any, NamedTuple
 
 import psycopg
 
+from sweeper.ledger.migrate import require_format
 from sweeper.ledger.parsing import dump, parse
-from sweeper.ledger.records import SQL, Decision, Record
-from sweeper.model import Entry
+from sweeper.ledger.records import SQL, Claim, Decision, Record
+from sweeper.model import Entry, Identity
 from sweeper.postgres import Executor, hung_up
 
 Moved = list[Decision]  # the decisions that a statement has written, as they now are
+_UNCHANGED: dict[str, Any] = {**dict.fromkeys(["detail", "head", "not_taken", "released_by"]), "paused": False}
+
+
+class Overview(NamedTuple):
+    """What the guard has to know before it trusts the ledger with a thread."""
+
+    sources: list[Identity]  # the checkpoint tables that the ledger belongs to, at each of their addresses
+    is_in_trash: bool
 
 
 class Lock(NamedTuple):
@@ -26,10 +36,12 @@ class Lock(NamedTuple):
     now: datetime
     record: Record
     is_lost: Callable[[], bool]  # whether the server has since ended the connection that held it
+    asked_at: float  # by `time.monotonic`, just before `now`
+    overview: Overview
 
 
 class Decisions:
-    """The statements on locks and decisions. Only `decisions/transitions.py` may call `write`."""
+    """The statements on locks and decisions. Only `decisions/transitions.py` may write them."""
 
     def __init__(self, run: Executor, locks: Executor) -> None:
         self._run = run
@@ -43,27 +55,35 @@ class Decisions:
         params = {"thread": thread_id, "limit_ms": min(round(limit.total_seconds() * 1000), 2**31 - 1)}
         with self._locks.connection(wait) as connection:
             try:
-                held, now, record = connection.run(SQL["lock"], params, self._run.settings)[0]
-                yield Lock(held, now, parse(Record, record), partial(hung_up, connection))
+                asked_at = time.monotonic()
+                held, now, record, *rest = connection.run(SQL["lock"], params, self._run.settings)[0]
+                overview = self._overview(*rest)
+                yield Lock(held, now, parse(Record, record), partial(hung_up, connection), asked_at, overview)
             finally:
                 with suppress(psycopg.Error):  # a lost connection has let go already
                     connection.execute("ROLLBACK")
 
     def write(self, query: str, decisions: Sequence[Decision], audit: Sequence[Entry] = (), **more: Any) -> Moved:
         """Run one of the statements that move decisions. Only the audit rows of those that moved are written."""
-        given = {"decisions": dump(decisions), "threads": [d.thread_id for d in decisions], "audit": dump(audit)}
-        rows = (
-            self._run(SQL[query], {"detail": None, "head": None, "anew": False, **given, **more}) if decisions else []
-        )
-        return [parse(Decision, row[0]) for row in rows]
+        given = {"decisions": dump(decisions), "audit": dump(audit), "ids": [decision.id for decision in decisions]}
+        given |= {"threads": [decision.thread_id for decision in decisions], **_UNCHANGED, **more}
+        return [parse(Decision, row[0]) for row in (self._run(SQL[query], given) if decisions else ())]
 
-    def is_contested(self, thread_id: str) -> bool:
-        """Whether the thread has a known wait, or a timeout that still binds."""
-        return bool(self._run(SQL["is_contested"], {"thread": thread_id})[0][0])
+    def write_claims(self, query: str, claims: Sequence[Claim]) -> list[Claim]:
+        given = {"claims": dump(claims), "threads": [claim.thread_id for claim in claims]}
+        return [parse(Claim, row[0]) for row in (self._run(SQL[query], given) if claims else ())]
 
-    def note_guard(self) -> bool:
-        """False if no daemon has ever used this ledger."""
-        return self._run(SQL["guard_seen"]) == [(True,)]
+    def look(self, thread_id: str) -> tuple[bool, Overview]:
+        """Says first whether the thread may have a wait, or a decision that is not over."""
+        is_contested, *rest = self._run(SQL["is_contested"], {"thread": thread_id})[0]
+        return is_contested, self._overview(*rest)
+
+    def _overview(self, version: int, sources: list[list[str]], is_in_trash: bool) -> Overview:
+        require_format(version, self._run)
+        return Overview([Identity(*source) for source in sources], is_in_trash)
+
+    def note_guard(self) -> None:
+        self._run(SQL["guard_seen"])
 
     def claim_fork_checks(self, limit: int) -> list[Decision]:
         return [parse(Decision, row[0]) for row in self._run(SQL["claim_fork_checks"], {"limit": limit})]

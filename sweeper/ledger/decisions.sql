@@ -1,3 +1,10 @@
+-- name: overview
+-- What the guard has to know before it trusts this ledger with a thread: its format, the checkpoint tables that it
+-- belongs to, and whether the trash has a copy of the thread.
+(SELECT max(version) FROM ledger_migrations),
+(SELECT coalesce(json_agg(ARRAY[address, database, schema, table_id]), '[]') FROM sources),
+EXISTS (SELECT FROM trash WHERE thread_id = %(thread)s);
+
 -- name: lock
 -- The lock belongs to the open transaction, so it holds behind PgBouncer and ends when its holder dies.
 -- The server ends it too if the holder freezes. The record is read after the lock is taken.
@@ -6,7 +13,13 @@ SET LOCAL idle_in_transaction_session_timeout = %(limit_ms)s;
 SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0';
 SELECT set_config('sweeper.locked', pg_try_advisory_xact_lock(
     hashtextextended(current_schema() || ' thread ' || %(thread)s, 0))::text, true);
-SELECT current_setting('sweeper.locked')::boolean, clock(), {core_record}::text
+SELECT current_setting('sweeper.locked')::boolean, ledger_now(), {record}::text, {overview}
+FROM (SELECT %(thread)s::text AS id) wanted;
+
+-- name: is_contested
+-- The one read of a run that answers nothing. A thread that is due may have a wait that no scan has seen yet.
+SELECT EXISTS (SELECT FROM threads WHERE thread_id = wanted.id AND (watched OR due IS NOT NULL))
+    OR EXISTS (SELECT FROM decisions WHERE {is_of_wanted} AND (binding OR NOT settled)), {overview}
 FROM (SELECT %(thread)s::text AS id) wanted;
 
 -- name: given_decisions
@@ -16,9 +29,11 @@ jsonb_populate_recordset(NULL::decisions, %(decisions)s::jsonb);
 -- name: is_as_read
 -- Of a decision: it is one of those given, and has not moved since the caller read it. So a process that has lost
 -- the thread's lock cannot change a decision that somebody has made in the meantime.
-(thread_id, interrupt_id, ordinal, state, decided_at) IN (
-    SELECT thread_id, interrupt_id, ordinal, state, decided_at FROM {given_decisions})
-AND thread_id = ANY (%(threads)s::text[]);
+(id, state, moved_at) IN (SELECT id, state, moved_at FROM {given_decisions}) AND id = ANY (%(ids)s::text[]);
+
+-- name: is_not_tried_again
+-- Of a decision: no further run has begun with it since the caller read it. Such a run may yet store its answer.
+(id, attempts) IN (SELECT id, attempts FROM {given_decisions});
 
 -- name: audit_moved
 -- Writes the given audit rows of the decisions in `moved`, which the statement defines.
@@ -31,108 +46,129 @@ entries AS (
 SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
 
 -- name: add_decisions
--- Inserts the given decisions.
-INSERT INTO decisions AS d (thread_id, interrupt_id, ordinal, action, actor, policy, content, place, head, state,
-                            attempts, binding, settled, decided_at, check_at, detail)
-SELECT thread_id, interrupt_id, ordinal, action, actor, policy, content, place, head, state,
-       attempts, binding, settled, decided_at, check_at, detail
-FROM {given_decisions};
+-- Inserts those of the given decisions whose waits nobody has claimed. The caller has locked the thread's row.
+INSERT INTO decisions SELECT * FROM {given_decisions} k WHERE NOT EXISTS (
+    SELECT FROM claims c WHERE (c.thread_id, c.interrupt_id, c.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal));
 
 -- name: insert_decisions
--- The first writer wins. A person's answer may take the place of the same answer, which it tries again, and of a
--- decision that gave the question no answer: a claim for new input, or a timeout that was superseded.
+-- The first writer wins.
 {commit_durably};
 {touch};
-WITH moved AS (
-    {add_decisions}
-    ON CONFLICT (thread_id, interrupt_id, ordinal) DO UPDATE
-    SET (action, actor, content, head, state, decided_at)
-        = (excluded.action, excluded.actor, excluded.content, excluded.head, excluded.state, excluded.decided_at),
-        attempts = CASE WHEN d.action = 'answer' THEN d.attempts + 1 ELSE 1 END,
-        detail = CASE WHEN d.action = 'answer' THEN d.detail END
-    WHERE excluded.action = 'answer'
-      AND (d.action = 'input' OR d.state = 'superseded' OR (d.action, d.content) = ('answer', excluded.content))
-    RETURNING *
-), {audit_moved}
+WITH moved AS ({add_decisions} ON CONFLICT DO NOTHING RETURNING *), {audit_moved}
 SELECT to_json(moved)::text FROM moved;
 
 -- name: queue_answer
--- A person's answer through the sweeper, with its audit row. It replaces no other decision.
+-- A person's decision through the sweeper. The failures on its wait so far are not its own, so they are cleared.
 {commit_durably};
 WITH {win_if_idle}, moved AS (
-    {add_decisions} WHERE EXISTS (SELECT FROM won) ON CONFLICT DO NOTHING RETURNING *
-), audited AS (
-    INSERT INTO audit ({audit_columns}, via, choice, comment)
-    SELECT {audit_columns}, via, choice, comment FROM ({given_entries}) e WHERE EXISTS (SELECT FROM moved)
-)
+    {add_decisions} AND EXISTS (SELECT FROM won) ON CONFLICT DO NOTHING RETURNING *
+), afresh AS (
+    UPDATE waits SET setback = NULL, attempt = %(attempt)s::jsonb
+    WHERE (thread_id, interrupt_id, ordinal) IN (SELECT thread_id, interrupt_id, ordinal FROM moved)
+), {audit_moved}
 SELECT to_json(moved)::text FROM moved;
 
--- name: start_answer
--- The first attempt at a queued answer. It notes the order for the graph that fits the thread.
-UPDATE decisions d SET attempts = 1, content = %(content)s, head = %(head)s WHERE {is_as_read} AND attempts = 0
-RETURNING to_json(d)::text;
+-- name: start_runs
+-- A run is about to begin with these decisions, as they are given. Gives them as they now are.
+{commit_durably};
+{touch};
+WITH moved AS (
+    UPDATE decisions d
+    SET state = 'running', moved_at = ledger_now(), attempts = attempts + 1,
+        (head, packed_order) = (SELECT head, packed_order FROM {given_decisions} k WHERE k.id = d.id)
+    WHERE {is_as_read}
+    RETURNING *
+), {audit_moved}
+SELECT to_json(moved)::text FROM moved;
 
 -- name: count_attempt
 -- Gives the decisions as they now are.
 UPDATE decisions d SET attempts = attempts + 1 WHERE {is_as_read} RETURNING to_json(d)::text;
 
--- name: update_decisions
--- A trip halts its policy in the same transaction, so that no crash comes between the two.
+-- name: move_decisions
+-- A timeout's trip halts its policy in the same transaction, so that no crash comes between the two.
+-- `not_taken` is noted on the waits. After a release, they get their policies' whole time again.
 {touch};
 WITH moved AS (
     UPDATE decisions
-    SET state = %(state)s, detail = coalesce(%(detail)s, detail), head = coalesce(%(head)s, head),
-        binding = binding AND %(state)s <> 'superseded',
+    SET state = %(state)s, moved_at = ledger_now(), detail = coalesce(%(detail)s, detail),
+        head = coalesce(%(head)s, head), paused = %(paused)s, released_by = %(released_by)s,
+        binding = binding AND %(state)s NOT IN ('withdrawn', 'superseded'),
         alarm = CASE WHEN %(state)s = 'tripped' THEN 'tripped' END,
-        check_at = CASE WHEN action IN ('reject', 'approve') AND %(state)s <> 'superseded' THEN clock() END
-    WHERE {is_as_read}
+        check_at = CASE WHEN via IS DISTINCT FROM 'guard' AND means <> 'expire' AND %(state)s IN ('taken', 'tripped')
+                        THEN ledger_now() END
+    WHERE {is_as_read} AND (%(state)s NOT IN ('failed', 'withdrawn') OR {is_not_tried_again})
     RETURNING *
+), noted AS (
+    UPDATE waits
+    SET attempt = CASE WHEN %(not_taken)s::text IS NULL THEN attempt
+                       ELSE coalesce(attempt, '{}') || jsonb_build_object('not_taken', %(not_taken)s::text) END,
+        released_at = CASE WHEN %(released_by)s::text IS NULL THEN released_at ELSE ledger_now() END
+    WHERE num_nonnulls(%(not_taken)s::text, %(released_by)s::text) > 0
+      AND (thread_id, interrupt_id, ordinal) IN (SELECT thread_id, interrupt_id, ordinal FROM moved)
 ), halted AS (
     UPDATE policies SET halted = %(detail)s, proven = false
-    WHERE %(state)s = 'tripped' AND name IN (SELECT policy FROM moved) AND halted IS NULL
+    WHERE %(state)s = 'tripped' AND name IN (SELECT policy FROM moved WHERE author = 'timeout') AND halted IS NULL
     RETURNING name
+), halts AS (
+    INSERT INTO audit (at, policy, action, outcome, actor, detail)
+    SELECT ledger_now(), name, 'halt', 'done', 'sweeper', %(detail)s FROM halted
 ), {audit_moved}
-INSERT INTO audit (at, policy, action, outcome, actor, detail)
-SELECT clock(), name, 'halt', 'done', 'sweeper', %(detail)s FROM halted;
+SELECT to_json(moved)::text FROM moved;
 
--- name: delete_decisions
--- A decision that has been tried again since the caller read it stays, because that try may yet store its answer.
--- A `detail` is noted on the waits as `not_taken`. With `anew`, they get their policies' whole time again.
+-- name: end_guarded_run
+-- The agent waits for this write. If a crash of the server loses it, the decision is as after a run that has died.
+SET LOCAL synchronous_commit = off;
+{move_decisions};
+
+-- name: delete_timeouts
+-- A timeout whose run stored nothing leaves no row. `not_taken` is noted on the waits.
 {touch};
 WITH moved AS (
-    DELETE FROM decisions WHERE {is_as_read} AND (interrupt_id, ordinal, attempts) IN (
-        SELECT interrupt_id, ordinal, attempts FROM {given_decisions})
-    RETURNING thread_id, interrupt_id, ordinal
-), {audit_moved}
-UPDATE waits
-SET attempt = attempt || jsonb_strip_nulls(jsonb_build_object('not_taken', %(detail)s::text)),
-    released_at = CASE WHEN %(anew)s THEN clock() ELSE released_at END
-WHERE (thread_id, interrupt_id, ordinal) IN (SELECT * FROM moved);
+    DELETE FROM decisions WHERE author = 'timeout' AND {is_as_read} AND {is_not_tried_again}
+    RETURNING thread_id, interrupt_id, ordinal)
+UPDATE waits SET attempt = attempt || jsonb_strip_nulls(jsonb_build_object('not_taken', %(not_taken)s::text))
+WHERE (thread_id, interrupt_id, ordinal) IN (TABLE moved);
 
 -- name: unbind
--- The guard no longer holds later runs against these timeouts.
+-- The guard no longer holds later runs against these decisions.
 UPDATE decisions SET binding = false, alarm = nullif(alarm, 'tripped') WHERE {is_as_read};
 
 -- name: note_question
--- It needs format 2, and the guard does without it on an older ledger.
+-- The payload of a question that no scan has seen.
 UPDATE decisions SET question = %(question)s WHERE {is_as_read} AND NOT settled;
 
--- name: is_contested
--- The one read of a run that answers nothing.
-SELECT EXISTS (SELECT FROM waits WHERE thread_id = %(thread)s)
-    OR EXISTS (SELECT FROM decisions WHERE thread_id = %(thread)s AND binding);
+-- name: given_claims
+-- The claims that the caller has passed, as rows.
+jsonb_populate_recordset(NULL::claims, %(claims)s::jsonb);
+
+-- name: add_claims
+-- Claims those of the waits that nobody has decided. Gives a row for each.
+{commit_durably};
+{touch};
+INSERT INTO claims SELECT * FROM {given_claims} k WHERE NOT EXISTS (
+    SELECT FROM decisions d
+    WHERE (d.thread_id, d.interrupt_id, d.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal) AND {stands})
+ON CONFLICT (thread_id, interrupt_id, ordinal) DO UPDATE
+SET (actor, head, claimed_at) = (excluded.actor, excluded.head, excluded.claimed_at)
+RETURNING to_json(claims)::text;
+
+-- name: drop_claims
+-- A claim that another call has renewed since the caller read it stays.
+{touch};
+DELETE FROM claims WHERE thread_id = ANY (%(threads)s::text[]) AND (interrupt_id, ordinal, claimed_at) IN (
+    SELECT interrupt_id, ordinal, claimed_at FROM {given_claims});
 
 -- name: guard_seen
--- Notes that a guard uses this ledger, and says whether a daemon ever has.
-UPDATE status SET guard_seen_at = clock() RETURNING scanned_at IS NOT NULL;
+-- Notes that a guard uses this ledger.
+UPDATE status SET guard_seen_at = ledger_now();
 
 -- name: claim_fork_checks
 -- A person's run may end long after ours, so a decision is checked at doubling intervals for a day.
 UPDATE decisions d
-SET check_at = CASE WHEN decided_at BETWEEN clock() - interval '1 day' AND clock() THEN clock() + (clock() - decided_at) END
-WHERE (thread_id, interrupt_id, ordinal) IN (
-    SELECT thread_id, interrupt_id, ordinal FROM decisions WHERE check_at <= clock()
-    ORDER BY check_at LIMIT %(limit)s FOR UPDATE SKIP LOCKED)
+SET check_at = CASE WHEN moved_at BETWEEN ledger_now() - interval '1 day' AND ledger_now()
+                    THEN ledger_now() + (ledger_now() - moved_at) END
+WHERE id IN (SELECT id FROM decisions WHERE check_at <= ledger_now() ORDER BY check_at LIMIT %(limit)s FOR UPDATE SKIP LOCKED)
 RETURNING to_json(d)::text;
 
 -- name: flag_double_outcome

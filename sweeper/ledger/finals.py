@@ -87,7 +87,7 @@ class Finals:
         self._run(SQL["refund"], token._asdict())
 
     def mark_posted(self, order: Order, posted: Literal["sent", "taken"] | None) -> None:
-        own = {"threads": [order.thread_id], "posted": posted, "order": pack_order(order)}
+        own = {"threads": [order.thread_id], "posted": posted, "order": None if order.person else pack_order(order)}
         self._run(SQL["mark_posted"], {**order.key._asdict(), **own})
 
     def conclude(self, replica: Replica, report: AttemptReport) -> dict[str, str]:

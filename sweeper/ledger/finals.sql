@@ -1,6 +1,6 @@
 -- name: runnable
 -- The policies whose final steps this replica may run. One that it knows in another version is not among them.
-SELECT p.name, p.proven, p.proven OR coalesce(p.probe_until <= clock(), true) AS free
+SELECT p.name, p.proven, p.proven OR coalesce(p.probe_until <= ledger_now(), true) AS free
 FROM policies p, status s
 WHERE NOT (s.paused OR p.paused) AND p.halted IS NULL
   AND coalesce(p.version = %(versions)s::jsonb ->> p.name, p.version IS NULL);
@@ -8,14 +8,14 @@ WHERE NOT (s.paused OR p.paused) AND p.halted IS NULL
 -- name: budget
 -- How many more final steps the rate limit allows in this minute.
 (SELECT %(per_minute)s - coalesce(sum(count), 0) FROM permits
- WHERE second > clock() - interval '61 seconds' AND at > clock() - interval '1 minute'
-   AND at < clock() + interval '1 minute');
+ WHERE second > ledger_now() - interval '61 seconds' AND at > ledger_now() - interval '1 minute'
+   AND at < ledger_now() + interval '1 minute');
 
 -- name: peek
 -- When each kind of work is next due.
-SELECT clock(),
+SELECT ledger_now(),
        (SELECT min(due) FROM threads),
-       least((SELECT min(answer_due) FROM wait_details),
+       least((SELECT min(answer_due) FROM waits),
              (SELECT min(w.at) FROM ({runnable}) p, unnest(ARRAY[true, false]) AS kind, LATERAL (
                   SELECT min(final_due) AS at FROM waits WHERE policy = p.name AND recovering = kind) w
               WHERE {budget} > 0)),
@@ -30,24 +30,24 @@ SELECT clock(),
 
 -- name: due_answers
 -- The threads on which a person's answer is to be run. No pause, halt, hold or rate limit applies to those.
-SELECT thread_id FROM wait_details w
-WHERE answer_due <= clock() AND thread_id <> ALL (%(busy)s::text[]) AND coalesce(thread_id = %(only)s, true)
-  AND (SELECT coalesce(leased_until <= clock(), true) FROM threads WHERE thread_id = w.thread_id)
+SELECT thread_id FROM waits w
+WHERE answer_due <= ledger_now() AND thread_id <> ALL (%(busy)s::text[]) AND coalesce(thread_id = %(only)s, true)
+  AND (SELECT coalesce(leased_until <= ledger_now(), true) FROM threads WHERE thread_id = w.thread_id)
 ORDER BY answer_due LIMIT %(limit)s;
 
 -- name: claim_finals
 -- Lease threads with an answer or a final step due. Unfinished decisions come before a backlog. With `only`, it leases
 -- just that thread, for its answers.
 SET LOCAL synchronous_commit = off;
-UPDATE threads SET leased_by = %(replica)s, leased_until = clock() + %(lease)s
+UPDATE threads SET leased_by = %(replica)s, leased_until = ledger_now() + %(lease)s
 WHERE thread_id = ANY (ARRAY(
     SELECT thread_id FROM threads
-    WHERE coalesce(leased_until <= clock(), true) AND thread_id = ANY (ARRAY({due_answers}) || ARRAY(
+    WHERE coalesce(leased_until <= ledger_now(), true) AND thread_id = ANY (ARRAY({due_answers}) || ARRAY(
         SELECT w.thread_id FROM ({runnable}) p, unnest(ARRAY[true, false]) AS kind, LATERAL (
             SELECT thread_id, final_due FROM waits w
-            WHERE policy = p.name AND recovering = kind AND final_due <= clock()
+            WHERE policy = p.name AND recovering = kind AND final_due <= ledger_now()
               AND thread_id <> ALL (%(busy)s::text[])
-              AND (SELECT coalesce(leased_until <= clock(), true) FROM threads WHERE thread_id = w.thread_id)
+              AND (SELECT coalesce(leased_until <= ledger_now(), true) FROM threads WHERE thread_id = w.thread_id)
             ORDER BY final_due LIMIT CASE WHEN p.proven THEN %(limit)s ELSE 1 END) w
         WHERE p.free AND %(only)s::text IS NULL
         ORDER BY kind DESC, w.final_due LIMIT greatest(0, least(%(limit)s, {budget}))))
@@ -57,7 +57,7 @@ RETURNING thread_id;
 -- name: renew_leases
 -- Keeps the leases of threads whose final steps are still running.
 SET LOCAL synchronous_commit = off;
-UPDATE threads SET leased_until = clock() + %(lease)s
+UPDATE threads SET leased_until = ledger_now() + %(lease)s
 WHERE thread_id = ANY (ARRAY(
     SELECT thread_id FROM threads WHERE thread_id = ANY (%(threads)s::text[]) AND leased_by = %(replica)s
     FOR UPDATE SKIP LOCKED));
@@ -67,16 +67,16 @@ WHERE thread_id = ANY (ARRAY(
 SET LOCAL synchronous_commit = off;
 SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' permits', 0));
 WITH granted AS (
-    SELECT date_trunc('second', clock()) AS second, least(%(wanted)s, budget.n) AS count FROM {budget} AS budget (n)
+    SELECT date_trunc('second', ledger_now()) AS second, least(%(wanted)s, budget.n) AS count FROM {budget} AS budget (n)
     WHERE budget.n > 0
       AND %(policies)s::text[] <@ ARRAY(SELECT name FROM ({runnable}) p WHERE free)
       AND EXISTS (SELECT FROM threads WHERE thread_id = %(thread)s AND leased_by = %(replica)s
-                                        AND coalesce(hold_until <= clock(), true))
+                                        AND coalesce(hold_until <= ledger_now(), true))
 ), counted AS (
-    INSERT INTO permits AS p (second, at, count) SELECT second, clock(), count FROM granted
+    INSERT INTO permits AS p (second, at, count) SELECT second, ledger_now(), count FROM granted
     ON CONFLICT (second) DO UPDATE SET at = greatest(p.at, excluded.at), count = p.count + excluded.count
 ), probing AS (
-    UPDATE policies SET probe_until = clock() + %(probe)s
+    UPDATE policies SET probe_until = ledger_now() + %(probe)s
     WHERE name = ANY (%(policies)s::text[]) AND NOT proven AND EXISTS (SELECT FROM granted)
 )
 SELECT second, count FROM granted;
@@ -86,9 +86,10 @@ SELECT second, count FROM granted;
 UPDATE permits SET count = count - %(waits)s WHERE second = %(second)s;
 
 -- name: mark_posted
--- The order is noted too, because it may be for any of the policy's graphs.
+-- A timeout's order is noted too, because it may be for any of the policy's graphs.
 {touch};
-UPDATE waits SET attempt = attempt || jsonb_build_object('posted', %(posted)s::text, 'order', %(order)s::text)
+UPDATE waits
+SET attempt = coalesce(attempt, '{}') || jsonb_build_object('posted', %(posted)s::text, 'order', %(order)s::text)
 WHERE (thread_id, interrupt_id, ordinal) = (%(thread_id)s, %(interrupt_id)s, %(ordinal)s);
 
 -- name: conclude
@@ -96,7 +97,7 @@ WHERE (thread_id, interrupt_id, ordinal) = (%(thread_id)s, %(interrupt_id)s, %(o
 -- If a crash loses this, the lease runs out instead.
 SET LOCAL synchronous_commit = off;
 WITH mine AS (
-    UPDATE threads SET leased_by = NULL, leased_until = NULL, revision = revision + 1, due = clock()
+    UPDATE threads SET leased_by = NULL, leased_until = NULL, revision = revision + 1, due = ledger_now()
     WHERE thread_id = %(thread)s AND leased_by = %(replica)s
     RETURNING thread_id
 ), rested AS (
@@ -117,6 +118,6 @@ WITH mine AS (
     {given_entries} WHERE EXISTS (SELECT FROM mine)
 ), audited AS ({add_audit}), halts AS (
     INSERT INTO audit (at, policy, action, outcome, actor, detail)
-    SELECT clock(), name, 'halt', 'done', 'sweeper', halted FROM judged WHERE halted IS NOT NULL
+    SELECT ledger_now(), name, 'halt', 'done', 'sweeper', halted FROM judged WHERE halted IS NOT NULL
 )
 SELECT name, halted FROM judged WHERE halted IS NOT NULL;

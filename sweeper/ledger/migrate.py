@@ -7,13 +7,16 @@ from importlib.resources import files
 
 from psycopg import errors, sql
 
-from sweeper.errors import DatabaseError, NotReady
+from sweeper.errors import DatabaseError, NotReady, WrongFormat
+from sweeper.ledger.migrations import format_3
 from sweeper.postgres import Connection, Executor
 
 MIGRATIONS = [
     path.read_text("utf-8")
     for path in sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda path: path.name)
+    if path.name.endswith(".sql")
 ]
+_MOVE_ROWS = {3: format_3.move_rows}  # runs after the SQL of that number
 
 PATIENCE = 120.0  # seconds that one migration may take, or the wait for another process that is running it
 LOCK_PATIENCE = 10.0  # seconds for which a migration tries to lock the tables before it says that it cannot
@@ -23,6 +26,14 @@ _FOUND = """
 SELECT has_schema_privilege(n.oid, 'USAGE'),
        EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'ledger_migrations')
 FROM pg_namespace n WHERE nspname = %(name)s
+"""
+_TABLES = "SELECT oid FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(%(name)s)) AND relkind = 'r'"
+# Each role gets on the new tables what it has on `waits`, so that the guard's role and the daemon's can go on working.
+_GRANTS = f"""
+SELECT format('GRANT %%s ON %%s TO %%s', privilege_type, added.oid::regclass,
+              CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+FROM ({_TABLES}) added, pg_class model, aclexplode(coalesce(model.relacl, acldefault('r', model.relowner)))
+WHERE added.oid <> ALL (%(old)s::oid[]) AND model.oid = 'waits'::regclass
 """
 
 
@@ -43,12 +54,23 @@ def _version(connection: Connection, schema: Executor) -> int | None:
     return int(connection.run(f"SELECT coalesce(max(version), 0) FROM {table}")[0][0]) if has_table else 0
 
 
+def require_format(found: int, schema: Executor) -> None:
+    """Raises `WrongFormat` unless the ledger has the format of this release."""
+    known, name = len(MIGRATIONS), schema.name
+    if not found:
+        way_out = "if the DSN and the schema are right, run `sweeper migrate` or start the daemon"
+        raise WrongFormat(f"there is no ledger in schema {name!r} at {schema.database.address}; {way_out}")
+    if found != known:
+        way_out = "run `sweeper migrate`" if found < known else "upgrade langgraph-sla-sweeper in this process"
+        raise WrongFormat(
+            f"the ledger in schema {name!r} has format {found}, and this release needs {known}; {way_out}"
+        )
+
+
 def migrate(schema: Executor) -> None:
-    found = version(schema)
-    if found > len(MIGRATIONS):
-        known = len(MIGRATIONS)
-        raise DatabaseError(f"the ledger has format {found}, and this release knows {known}; upgrade the sweeper")
-    if found >= len(MIGRATIONS):
+    """In one transaction, so a process that dies in it leaves the ledger as it was."""
+    if (found := version(schema)) >= len(MIGRATIONS):
+        require_format(found, schema)
         return
     _check_may_migrate(schema, found)
     with schema.connection() as connection, connection.transaction():
@@ -65,10 +87,14 @@ def migrate(schema: Executor) -> None:
             connection.run(schema.settings + "CREATE TABLE ledger_migrations (version integer PRIMARY KEY)")
         elif current < len(MIGRATIONS):
             _lock_tables(connection, current)
-        for number, migration in enumerate(MIGRATIONS, start=1):
-            if number > (current or 0):
-                connection.execute(migration.encode())
-                connection.execute("INSERT INTO ledger_migrations (version) VALUES (%s)", [number])
+        old = [table for (table,) in connection.run(_TABLES, {"name": schema.name})]
+        for number, migration in list(enumerate(MIGRATIONS, start=1))[current or 0 :]:
+            connection.execute(migration.encode())
+            if number in _MOVE_ROWS:
+                _MOVE_ROWS[number](connection)
+            connection.execute("INSERT INTO ledger_migrations (version) VALUES (%s)", [number])
+        for (grant,) in connection.run(_GRANTS, {"name": schema.name, "old": old}):
+            connection.execute(grant.encode())
 
 
 def _tables_of(version: int) -> list[str]:
@@ -79,7 +105,7 @@ def _tables_of(version: int) -> list[str]:
 def _lock_tables(connection: Connection, current: int) -> None:
     """Take every table's lock at once, or none.
 
-    Older daemons and guards are using the ledger. A migration that locked its tables one by one could deadlock with
+    Daemons and guards may be using the ledger. A migration that locked its tables one by one could deadlock with
     them, and one that queued behind a guarded answer would stall every other process until that answer had ended.
     """
     give_up_at = time.monotonic() + LOCK_PATIENCE
@@ -100,11 +126,8 @@ SELECT coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WH
                 has_database_privilege(current_database(), 'CREATE'))
 """
 _FOREIGN = """
-SELECT format('BEGIN; ALTER TABLE %%1$I.%%2$I OWNER TO %%3$I; '
-              || 'GRANT SELECT, INSERT, UPDATE, DELETE ON %%1$I.%%2$I TO %%4$s; COMMIT',
-              nspname, relname, current_user, relowner::regrole)
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE nspname = %(name)s AND relname = ANY (%(tables)s::text[]) AND NOT pg_has_role(relowner, 'USAGE') ORDER BY relname
+SELECT relowner::regrole::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE nspname = %(name)s AND relname = ANY (%(tables)s::text[]) AND NOT pg_has_role(relowner, 'USAGE')
 """
 _DENIED = """
 SELECT relname FROM pg_class, unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) AS privilege
@@ -114,15 +137,14 @@ WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = %(name)s) AND
 
 
 def _check_may_migrate(schema: Executor, found: int) -> None:
-    params, advice = {"name": schema.name}, []
+    params = {"name": schema.name}
+    if foreign := schema(_FOREIGN, {**params, "tables": _tables_of(found)}):
+        owner = foreign[0][0]
+        raise DatabaseError(f"the ledger's tables belong to {owner}; run `sweeper migrate` as that role or a superuser")
     if not schema(_MAY_CREATE, params)[0][0]:
         name, role = schema("SELECT quote_ident(%(name)s), quote_ident(current_user)", params)[0]
-        advice += [f"CREATE SCHEMA IF NOT EXISTS {name}", f"GRANT USAGE, CREATE ON SCHEMA {name} TO {role}"]
-    if foreign := schema(_FOREIGN, {**params, "tables": _tables_of(found)}):  # their owner may be a guard
-        advice += [f"SET lock_timeout = '{LOCK_WITHIN}s'", *(statement for (statement,) in foreign)]
-    if advice:
-        what = "upgrade the ledger, because another role owns its tables" if foreign else "create the ledger's tables"
-        raise DatabaseError(f"the role cannot {what}; {'; '.join(advice)}")
+        advice = f"CREATE SCHEMA IF NOT EXISTS {name}; GRANT USAGE, CREATE ON SCHEMA {name} TO {role}"
+        raise DatabaseError(f"the role cannot create the ledger's tables; {advice}")
 
 
 def check_privileges(schema: Executor, found: int) -> None:

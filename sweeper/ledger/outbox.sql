@@ -1,8 +1,8 @@
 -- name: claim_notices
 -- Lease due notices. Raising `attempts` stops a replica whose lease ran out from ending them.
-UPDATE notices n SET attempts = attempts + 1, next_at = clock() + %(lease)s
+UPDATE notices n SET attempts = attempts + 1, next_at = ledger_now() + %(lease)s
 WHERE id = ANY (ARRAY(
-    SELECT id FROM notices WHERE receiver = %(receiver)s AND next_at <= clock()
+    SELECT id FROM notices WHERE receiver = %(receiver)s AND next_at <= ledger_now()
     ORDER BY next_at LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
 RETURNING to_json(n)::text;
 
@@ -11,21 +11,21 @@ RETURNING to_json(n)::text;
 SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' digest ' || %(receiver)s, 0));
 WITH first AS (
     SELECT batch FROM notices
-    WHERE receiver = %(receiver)s AND next_at <= clock()
+    WHERE receiver = %(receiver)s AND next_at <= ledger_now()
     ORDER BY next_at LIMIT 1)
-UPDATE notices n SET attempts = attempts + 1, next_at = clock() + %(lease)s, batch = coalesce(batch, %(batch)s)
+UPDATE notices n SET attempts = attempts + 1, next_at = ledger_now() + %(lease)s, batch = coalesce(batch, %(batch)s)
 WHERE id = ANY (ARRAY(
     SELECT id FROM notices m, first
     WHERE receiver = %(receiver)s AND next_at IS NOT NULL AND m.batch IS NOT DISTINCT FROM first.batch
-      AND (m.batch IS NULL OR next_at <= clock())
+      AND (m.batch IS NULL OR next_at <= ledger_now())
     ORDER BY next_at LIMIT %(limit)s))
 RETURNING to_json(n)::text;
 
 -- name: flush_digests
 -- Makes what has collected for these receivers due now.
-UPDATE notices SET next_at = clock()
+UPDATE notices SET next_at = ledger_now()
 WHERE receiver = ANY (%(receivers)s::text[]) AND batch IS NULL AND attempts = 0 AND detail IS NULL
-  AND next_at > clock()
+  AND next_at > ledger_now()
 RETURNING 1;
 
 -- name: is_leased
@@ -34,11 +34,11 @@ RETURNING 1;
 
 -- name: give_back
 -- Ends the lease of notices that were not tried, without counting an attempt.
-UPDATE notices SET attempts = attempts - 1, next_at = clock() WHERE {is_leased};
+UPDATE notices SET attempts = attempts - 1, next_at = ledger_now() WHERE {is_leased};
 
 -- name: fail_damaged
 -- Gives up notices that cannot be read, so that the others of their receiver go on.
-UPDATE notices SET next_at = NULL, failed_at = clock(), detail = 'its row in the ledger is damaged' WHERE {is_leased};
+UPDATE notices SET next_at = NULL, failed_at = ledger_now(), detail = 'its row in the ledger is damaged' WHERE {is_leased};
 
 -- name: end_attempt
 -- Without a failure the notices go. With one they stay: to be tried again after the delay or, with none, to be seen.
@@ -46,7 +46,7 @@ UPDATE notices SET next_at = NULL, failed_at = clock(), detail = 'its row in the
 {touch};
 WITH kept AS (
     UPDATE notices
-    SET next_at = clock() + %(delay)s::interval, failed_at = CASE WHEN %(delay)s::interval IS NULL THEN clock() END,
+    SET next_at = ledger_now() + %(delay)s::interval, failed_at = CASE WHEN %(delay)s::interval IS NULL THEN ledger_now() END,
         detail = %(failure)s, finished = %(finished)s::text[]
     WHERE %(failure)s::text IS NOT NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal
 ), gone AS (
@@ -54,7 +54,7 @@ WITH kept AS (
 ), mine AS (
     SELECT * FROM kept UNION SELECT * FROM gone
 ), notified AS (
-    UPDATE waits w SET notified_at = clock() FROM mine
+    UPDATE waits w SET notified_at = ledger_now() FROM mine
     WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (mine.thread_id, mine.interrupt_id, mine.ordinal)
       AND w.thread_id = ANY (%(threads)s::text[]) AND w.notified_at IS NULL
 ), entries AS (
@@ -67,18 +67,18 @@ WITH kept AS (
 -- be reached, the first notice stays for a day as a failed one, to say why.
 {touch};
 WITH kept AS (
-    UPDATE notices SET action = 'address', next_at = NULL, failed_at = clock(), detail = %(problem)s
+    UPDATE notices SET action = 'address', next_at = NULL, failed_at = ledger_now(), detail = %(problem)s
     WHERE %(problem)s::text IS NOT NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal
 ), gone AS (
     DELETE FROM notices WHERE %(problem)s::text IS NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal
 ), mine AS (
     SELECT * FROM kept UNION SELECT * FROM gone
 ), escalated AS (
-    UPDATE wait_details SET escalated = coalesce(escalated, '{}') || %(escalated)s::jsonb
+    UPDATE waits SET escalated = coalesce(escalated, '{}') || %(escalated)s::jsonb
     WHERE %(escalated)s::jsonb <> '{}' AND (thread_id, interrupt_id, ordinal) IN (SELECT * FROM mine)
 )
 INSERT INTO notices (id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at,
                      may_decide, attempts, next_at)
 SELECT id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at, may_decide, 0,
-       least(queued_at, clock())
+       least(queued_at, ledger_now())
 FROM jsonb_populate_recordset(NULL::notices, %(copies)s::jsonb) WHERE EXISTS (SELECT FROM mine);

@@ -21,7 +21,7 @@ WHERE thread_id IN (SELECT thread_id FROM threads WHERE watched ORDER BY thread_
 
 -- name: restart_grace
 -- A copy may be an older backup. This gives an operator time to put back the pauses and holds that it lacks.
-UPDATE policies SET changed_at = clock(), proven = false;
+UPDATE policies SET changed_at = ledger_now(), proven = false;
 
 -- name: note_configuration
 -- Gives the seconds for which another configuration has been in use beside this one. Another counts if it has been
@@ -33,9 +33,9 @@ DELETE FROM configurations WHERE stamp IN (
     SELECT stamp FROM configurations
     WHERE seen_at < (SELECT seen_at - interval '1 minute' FROM configurations WHERE stamp = %(stamp)s)
     FOR UPDATE SKIP LOCKED);
-INSERT INTO configurations AS c (stamp, seen_at) VALUES (%(stamp)s, clock())
+INSERT INTO configurations AS c (stamp, seen_at) VALUES (%(stamp)s, ledger_now())
 ON CONFLICT (stamp) DO UPDATE
-SET seen_at = clock(),
+SET seen_at = ledger_now(),
     shared_since = CASE WHEN EXISTS (SELECT FROM configurations WHERE stamp <> c.stamp)
-                        THEN coalesce(c.shared_since, clock()) END
-RETURNING clock(), shared_since;
+                        THEN coalesce(c.shared_since, ledger_now()) END
+RETURNING ledger_now(), shared_since;

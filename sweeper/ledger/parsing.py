@@ -1,7 +1,7 @@
 """Rows travel to and from Postgres as JSON, a batch in one statement. One bad row must not spoil its batch.
 
-So when a batch does not parse, each bad column gets a stand-in, and its row is marked: a wait as `damaged`, and a
-decision as unknown. No step touches either, and the other rows are as good as ever.
+So when a batch does not parse, each bad column gets a stand-in, and its row is marked: a wait as `damaged`, and so
+is a decision. No step touches either, and the other rows are as good as ever.
 """
 
 import json
@@ -19,15 +19,19 @@ from sweeper.model import Attention
 T = TypeVar("T")
 
 DAMAGED = "its row in the ledger is damaged, so no step touches it; `sweeper release` lets it go on"
-_DEPTH = 100  # pydantic reads 200 levels, and release 1.0 could store more
+_DEPTH = 100  # pydantic reads 200 levels, and a stored payload may have more
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}]')
 _LONG_AGO = "1970-01-01T00:00:00Z"
 # For the columns that have no default. A hold that cannot be read lasts until the thread is released.
 _STAND_INS: dict[str, Any] = {
-    **dict.fromkeys(["since", "decided_at", "changed_at", "ended_at", "at", "due", "queued_at"], _LONG_AGO),
+    **dict.fromkeys(
+        ["since", "decided_at", "moved_at", "claimed_at", "changed_at", "ended_at", "at", "due", "queued_at"], _LONG_AGO
+    ),
     "hold_until": "9000-01-01T00:00:00Z",
     "place": ["", "", "unknown"],
     "data": {},
+    "author": "person",
+    "means": "other",
 }
 
 
@@ -84,4 +88,4 @@ def _stand_in(data: Any, path: tuple[str | int, ...]) -> None:
     if "recovering" in row:  # a wait
         row |= {"attention": Attention.DAMAGED, "detail": DAMAGED}
     elif "binding" in row:  # a decision
-        row["state"] = "unknown"
+        row["state"] = "damaged"

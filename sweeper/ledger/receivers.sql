@@ -1,6 +1,6 @@
 -- name: is_unavailable
 -- Of the receiver `r`: nothing may be sent to it yet. A time further off than any rest is a damaged row.
-r.free_at BETWEEN clock() + interval '1 microsecond' AND clock() + interval '1 day';
+r.free_at BETWEEN ledger_now() + interval '1 microsecond' AND ledger_now() + interval '1 day';
 
 -- name: take_turn
 -- Gives a row if the caller may send now, and keeps the other replicas away for as long as `lease`.
@@ -9,15 +9,15 @@ SET LOCAL synchronous_commit = off;
 UPDATE notices n SET next_at = r.free_at, detail = r.resting
 FROM receivers r
 WHERE r.name = %(receiver)s AND r.resting IS NOT NULL AND {is_unavailable} AND n.id = ANY (ARRAY(
-    SELECT id FROM notices WHERE receiver = r.name AND next_at <= clock() FOR UPDATE SKIP LOCKED));
-INSERT INTO receivers AS r (name, free_at) VALUES (%(receiver)s, clock() + %(lease)s)
+    SELECT id FROM notices WHERE receiver = r.name AND next_at <= ledger_now() FOR UPDATE SKIP LOCKED));
+INSERT INTO receivers AS r (name, free_at) VALUES (%(receiver)s, ledger_now() + %(lease)s)
 ON CONFLICT (name) DO UPDATE SET free_at = excluded.free_at, resting = NULL WHERE NOT {is_unavailable}
 RETURNING 1;
 
 -- name: end_turn
 -- Says when the next message may go. A longer rest that another replica has begun is not cut short.
-UPDATE receivers r SET free_at = clock() + %(pause)s, resting = %(resting)s
-WHERE name = %(receiver)s AND NOT (resting IS NOT NULL AND {is_unavailable} AND free_at > clock() + %(pause)s);
+UPDATE receivers r SET free_at = ledger_now() + %(pause)s, resting = %(resting)s
+WHERE name = %(receiver)s AND NOT (resting IS NOT NULL AND {is_unavailable} AND free_at > ledger_now() + %(pause)s);
 
 -- name: is_incident
 -- Of an incident: it is the one of the given wait and receiver.
@@ -43,8 +43,8 @@ DELETE FROM incidents WHERE {is_incident};
 INSERT INTO notices (id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at,
                      attempts, next_at)
 SELECT concat(notice ->> 'id', '_resolve'), thread_id, interrupt_id, ordinal, receiver, 'resolve',
-       concat(notice ->> 'policy'), concat(notice ->> 'title'), coalesce(notice -> 'data', '{}'), clock(), clock(), 0,
-       clock()
+       concat(notice ->> 'policy'), concat(notice ->> 'title'), coalesce(notice -> 'data', '{}'), ledger_now(), ledger_now(), 0,
+       ledger_now()
 FROM incidents i
 WHERE NOT EXISTS (
         SELECT FROM waits w WHERE w.state <> 'expired'

@@ -1,6 +1,7 @@
 """The ledger's rows as values."""
 
 import json
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
@@ -10,7 +11,7 @@ from typing import Any, Self
 
 from sweeper import model
 from sweeper.ledger.parsing import adapter
-from sweeper.model import Attention, Entry, Key, Keyed, Order, Place, State
+from sweeper.model import Attention, Entry, Key, Keyed, Meaning, Order, Place, State
 from sweeper.notice import Notice, Sent
 from sweeper.statements import named_sql
 
@@ -27,7 +28,7 @@ _FILES = (
     "reports",
 )
 SQL = named_sql(__package__, *(f"{name}.sql" for name in _FILES))
-_BY_PEOPLE = ("answer", "input")  # the actions of their decisions
+GUARD = "guard"  # the `via` of an answer that a person gave in the agent, which runs it itself
 RESTORED = "restored"  # a thread's stamp, from a restore of the ledger until the thread is next assessed
 
 
@@ -52,17 +53,17 @@ def _is_order(text: str | None) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """Kept from before a final step runs, since its question is gone afterwards."""
+    """Kept from before an order runs, since its question is gone afterwards."""
 
-    order: str
-    notices: tuple[Notice, ...] = ()
+    order: str | None = None  # a timeout's, for a resume route that writes no decision
+    notices: tuple[Notice, ...] = ()  # to send if a timeout is taken, or if a person's decision is not
     posted: str | None = None  # "sent" to a graph's URL, or "taken" by it
-    not_taken: str | None = None  # how a run went past the question; only `release` lets the node run again
+    not_taken: str | None = None  # how a run went past the question; only an operator lets the node run again
 
 
 @dataclass(frozen=True, slots=True)
 class Retry:
-    """Why the last attempt at a final step did not succeed, and when to try again. Its column is `setback`."""
+    """Why the last attempt at an order did not succeed, and when to try again. Its column is `setback`."""
 
     count: int
     retry_at: datetime
@@ -70,12 +71,12 @@ class Retry:
     detail: str | None = None
     counted: bool = False  # toward halting its policy; one bad thread counts once
     failures: int = 0  # how many of the attempts were runs that failed
-    gave_up: str | None = None  # why the answer is not tried again: `otherwise` applies, or it waits for `release`
+    gave_up: str | None = None  # why the answer is not tried again: `otherwise` applies, or it waits for an operator
 
 
 @dataclass(frozen=True, slots=True)
 class WaitRow(Keyed):
-    """A row of `waits` and `wait_details`: an open wait and its plan. The tables' definitions explain the columns."""
+    """A row of `waits`: an open wait and its plan. The table's definition explains the columns."""
 
     place: Place
     state: State
@@ -108,7 +109,6 @@ class WaitRow(Keyed):
     escalated: Mapping[str, str | None] | None = None
     extended_to: datetime | None = None
     target_at: datetime | None = None
-    answer: str | None = None
     answer_due: datetime | None = None
 
     def is_overdue(self, now: datetime) -> bool:
@@ -125,102 +125,141 @@ class WaitRow(Keyed):
         return self.attention == Attention.DETACHED
 
 
+class Author(StrEnum):
+    """Whose decision it is."""
+
+    TIMEOUT = "timeout"
+    PERSON = "person"
+
+
 class DecisionState(StrEnum):
-    """The docstring of `sweeper.decisions` has the diagram. Release 1.0's guard can read no other value."""
+    """The docstring of `sweeper.decisions` has the diagram."""
 
-    RUNNING = "running"  # an order is queued, or its run is under way or has died
-    DONE = "done"  # the node took the order's answer, the wait has expired, or a guarded run is known to have ended
-    TRIPPED = "tripped"  # the timeout's answer led to something that `never_run` forbids
-    SUPERSEDED = "superseded"  # an unguarded answer, or new input, got in before the order's run stored its answer
-    GIVEN = "given"  # a guarded run is under way, has succeeded or has died; LangGraph's tables tell which
-    FAILED = "failed"  # a guarded run raised an error, or its stream was closed
-    UNKNOWN = "unknown"  # stands for any value that a later release has stored, and is never written
+    QUEUED = "queued"  # no run has begun with it
+    RUNNING = "running"  # its run is under way or has died, or the sweeper has yet to finish that run
+    FAILED = "failed"  # its run has raised an error, or was cut short. It stands, since a node may have acted on it.
+    TAKEN = "taken"  # the node took the answer and the run has ended, or the wait has expired
+    TRIPPED = "tripped"  # the answer led to something that `never_run` forbids
+    WITHDRAWN = "withdrawn"  # it is certain that no node read the answer, or an operator has given it up
+    SUPERSEDED = "superseded"  # somebody got to the thread without the guard, or new input replaced a dead timeout
+    DAMAGED = "damaged"  # its row cannot be read, so nobody may overrule it or run it
 
-    @classmethod
-    def _missing_(cls, value: object) -> "DecisionState":
-        return cls.UNKNOWN
+
+_NOT_OVER = (DecisionState.QUEUED, DecisionState.RUNNING, DecisionState.FAILED)
 
 
 @dataclass(frozen=True, slots=True)
 class Decision(Keyed):
     """A row of `decisions`: who has decided a wait. The table's definition explains the columns."""
 
-    action: str
+    author: Author
+    state: DecisionState
     place: Place
     head: str
     decided_at: datetime
+    moved_at: datetime
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    via: str | None = None
     actor: str | None = None
+    choice: str | None = None
+    means: Meaning = "other"
+    closes: bool = False
     policy: str | None = None
-    content: str | None = None
-    state: DecisionState = DecisionState.GIVEN
+    packed_order: str | None = None
+    digest: str | None = None
     attempts: int = 1
     binding: bool = False
     settled: bool = False
+    paused: bool = False
+    released_by: str | None = None
     detail: str | None = None
     check_at: datetime | None = None
     alarm: str | None = None
     question: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.has_order and (self.is_unfinished or not self.settled) and not _is_order(self.packed_order):
+            object.__setattr__(self, "state", DecisionState.DAMAGED)
+
     @classmethod
     def of_order(cls, order: Order, place: Place, head: str, now: datetime, state: DecisionState) -> Self:
-        who = order.person or model.SWEEPER, order.policy or None, pack_order(order)
-        return cls(*order.key, order.action, place, head, now, *who, state, binding=True)
-
-    @property
-    def is_carried_out(self) -> bool:
-        return self.has_order and self.state is DecisionState.DONE
-
-    @property
-    def has_order(self) -> bool:
-        """Whether the sweeper carries it out: it is a timeout's, or a person's that was given through the sweeper."""
-        return self.action in model.FINAL_ACTIONS and self.is_known
+        author, actor = (Author.PERSON, order.person) if order.person else (Author.TIMEOUT, model.SWEEPER)
+        about: dict[str, Any] = {"actor": actor, "choice": order.choice, "means": order.means, "closes": order.close}
+        about |= {"policy": order.policy or None, "packed_order": pack_order(order), "binding": True}
+        return cls(*order.key, author, state, place, head, now, now, **about)
 
     @property
     def by_timeout(self) -> bool:
-        return self.has_order and self.order.person is None
+        return self.author is Author.TIMEOUT
 
     @property
-    def is_queued(self) -> bool:
-        """A person's answer that no run has begun with."""
-        return self.is_unfinished and self.attempts == 0
+    def action(self) -> str:
+        """As the audit calls it."""
+        return self.means if self.by_timeout else "answer"
 
     @property
-    def made_at(self) -> datetime:
-        """A person's answer that is tried again gets a new row, but keeps the time at which it was given."""
-        given_at = self.order.given_at if self.has_order else None
-        return datetime.fromisoformat(given_at) if given_at else self.decided_at
-
-    def is_of(self, order: Order) -> bool:
-        """Whether it was made for this very answer or, if the order is a timeout's, for any timeout of the wait."""
-        return self.has_order and self.key == order.key and self.order.given_at == order.given_at
+    def is_damaged(self) -> bool:
+        return self.state is DecisionState.DAMAGED
 
     @property
-    def is_answer(self) -> bool:
-        return self.action == "answer" and self.is_known
+    def is_guarded(self) -> bool:
+        """Whether a person gave it in the agent, which runs it itself."""
+        return self.via == GUARD and not self.is_damaged
 
     @property
-    def is_known(self) -> bool:
-        """False if the row is damaged, or holds something of a later release. Such a decision is left alone."""
-        is_readable = _is_order(self.content) if self.action in model.FINAL_ACTIONS else self.action in _BY_PEOPLE
-        return is_readable and self.state is not DecisionState.UNKNOWN
+    def has_order(self) -> bool:
+        """Whether it is for the sweeper to carry out."""
+        return self.via != GUARD and not self.is_damaged
 
     @property
-    def has_failed(self) -> bool:
-        """Whether the audit's last word on a person's answer is that its run raised an error."""
-        return self.is_answer and self.detail is not None and self.state is not DecisionState.DONE
+    def order(self) -> Order:
+        """It can be read until the decision is settled."""
+        return unpack_order(self.packed_order or "")
+
+    @property
+    def is_over(self) -> bool:
+        return self.state not in _NOT_OVER
 
     @property
     def is_unfinished(self) -> bool:
-        """An order that is queued, or whose run is under way or has died."""
-        return self.has_order and self.state is DecisionState.RUNNING
+        """Whether the sweeper has yet to carry it out. `is_unfinished` in threads.sql is the same rule."""
+        return self.has_order and not self.is_over
+
+    @property
+    def awaits_run(self) -> bool:
+        """Whether its order has to be run from the question on, because no run has stored anything."""
+        return self.is_unfinished and self.state is not DecisionState.RUNNING
+
+    @property
+    def is_carried_out(self) -> bool:
+        return self.has_order and self.state is DecisionState.TAKEN
+
+    @property
+    def only_marks(self) -> bool:
+        """Whether it is an expiry that leaves the thread as it is."""
+        return self.means == "expire" and not self.closes
+
+    def is_of(self, order: Order) -> bool:
+        """Whether it was made for this very answer or, if the order is a timeout's, for any timeout of the wait."""
+        is_same = self.decided_at == datetime.fromisoformat(order.given_at) if order.given_at else self.by_timeout
+        return self.has_order and self.key == order.key and is_same
 
     def bars(self, head: str) -> bool:
         """Whether it has tripped at this checkpoint, so that any run from there would start the forbidden node."""
         return self.state is DecisionState.TRIPPED and self.head == head
 
-    @property
-    def order(self) -> Order:
-        return unpack_order(self.content or "")
+
+@dataclass(frozen=True, slots=True)
+class Claim(Keyed):
+    """A row of `claims`: guarded new input, or a guarded edit, is replacing this wait or has replaced it."""
+
+    head: str
+    claimed_at: datetime
+    actor: str | None = None
+
+    def is_recent(self, now: datetime) -> bool:
+        """If it is not, the run that made it is taken for dead, and a person may decide the wait after all."""
+        return now < self.claimed_at + model.ABANDONED_AFTER
 
 
 @dataclass(frozen=True, slots=True)
@@ -249,15 +288,13 @@ class Record:
 
     thread: ThreadRow
     waits: tuple[WaitRow, ...] = ()
-    decisions: tuple[Decision, ...] = ()
+    decisions: tuple[Decision, ...] = ()  # those that stand, oldest first
+    dropped: tuple[Decision, ...] = ()  # those that were withdrawn or superseded
+    claims: tuple[Claim, ...] = ()
 
     @property
     def unfinished(self) -> list[Decision]:
         return [decision for decision in self.decisions if decision.is_unfinished]
-
-    @property
-    def undecided(self) -> list[WaitRow]:
-        return [row for row in self.waits if self.decision(row.key) is None]
 
     def is_held(self, now: datetime) -> bool:
         """Whether a hold is in force. One whose waits have all ended no longer suspends anything."""
@@ -266,6 +303,15 @@ class Record:
 
     def decision(self, key: Key) -> Decision | None:
         return next((decision for decision in self.decisions if decision.key == key), None)
+
+    def claim(self, key: Key) -> Claim | None:
+        return next((claim for claim in self.claims if claim.key == key), None)
+
+    def row(self, key: Key) -> WaitRow | None:
+        return next((row for row in self.waits if row.key == key), None)
+
+    def last_dropped(self, key: Key) -> Decision | None:
+        return next((decision for decision in reversed(self.dropped) if decision.key == key), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -322,7 +368,7 @@ class Change:
     thread: ThreadRow
     waits: list[WaitRow] = field(default_factory=list)
     closed: list[Key] = field(default_factory=list)
-    settled: list[Key] = field(default_factory=list)
+    settled: list[str] = field(default_factory=list)  # the ids of decisions
     closings: list[Closing] = field(default_factory=list)
     reopened: list[Key] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)

@@ -2,7 +2,7 @@
 -- The queued notices that still matter, and that have failed or are due. A reminder of a wait that has ended does not.
 SELECT thread_id, n.policy, n.action, receiver, n.detail, n.next_at, queued_at, w.deadline
 FROM notices n LEFT JOIN waits w USING (thread_id, interrupt_id, ordinal)
-WHERE n.next_at IS NOT NULL AND (n.detail IS NOT NULL OR n.next_at <= clock())
+WHERE n.next_at IS NOT NULL AND (n.detail IS NOT NULL OR n.next_at <= ledger_now())
   AND (n.action NOT IN ('remind', 'escalate') OR w.state = ANY (%(open)s::text[]) OR w.attention = 'detached');
 
 -- name: alarms
@@ -11,26 +11,26 @@ WHERE n.next_at IS NOT NULL AND (n.detail IS NOT NULL OR n.next_at <= clock())
 SELECT alarm AS reason, thread_id, policy, detail FROM decisions WHERE alarm IS NOT NULL
 UNION ALL
 SELECT CASE action WHEN 'address' THEN 'unaddressed' ELSE 'notice_failed' END, thread_id, policy, detail
-FROM notices WHERE failed_at > clock() - interval '1 day'
+FROM notices WHERE failed_at > ledger_now() - interval '1 day'
 UNION ALL
 SELECT 'notice_retrying', thread_id, policy, 'to ' || receiver || ': ' || coalesce(detail, 'it has not had its turn yet')
 FROM ({undelivered}) n
-WHERE (detail IS NOT NULL)::int + (queued_at < clock() - interval '5 minutes')::int + coalesce(
-    2 * date_part('epoch', clock()) > date_part('epoch', queued_at) + date_part('epoch', deadline), false)::int >= 2
+WHERE (detail IS NOT NULL)::int + (queued_at < ledger_now() - interval '5 minutes')::int + coalesce(
+    2 * date_part('epoch', ledger_now()) > date_part('epoch', queued_at) + date_part('epoch', deadline), false)::int >= 2
 UNION ALL
 SELECT 'halted', NULL, name, halted FROM policies WHERE halted IS NOT NULL AND version IS NOT NULL;
 
 -- name: is_overdue
 -- Of a wait. `WaitRow.is_overdue` is the same rule, for a dry run's rows.
-coalesce(overdue_at <= clock() AND state = ANY (%(open)s::text[]), false);
+coalesce(overdue_at <= ledger_now() AND state = ANY (%(open)s::text[]), false);
 
 -- name: backlog
 -- Only the commonest types keep their names, so that payloads cannot make the answer large.
 SET LOCAL work_mem = '32MB';
 WITH groups AS (
     SELECT type, policy, state, attention, {is_overdue} AS overdue, {is_past_target} AS past_target,
-           width_bucket(clock() - began, %(ages)s::interval[]) AS age, count(*) AS count, min(began) AS since
-    FROM (SELECT *, least(greatest(since, 'epoch'), clock()) AS began FROM {whole_waits} w) w
+           width_bucket(ledger_now() - began, %(ages)s::interval[]) AS age, count(*) AS count, min(began) AS since
+    FROM (SELECT *, least(greatest(since, 'epoch'), ledger_now()) AS began FROM waits w) w
     GROUP BY 1, 2, 3, 4, 5, 6, 7
 ), named AS (
     SELECT type FROM groups WHERE length(type) <= %(type_length)s
@@ -60,7 +60,7 @@ SELECT (SELECT count(*) FROM selected), (SELECT coalesce(json_agg(a), '[]')::tex
 -- name: list_retries
 -- The notices that are to be tried again, of one thread or of all, counted by what is wrong.
 SELECT to_json(r)::text FROM (
-    SELECT receiver, detail, count(*), least(greatest(min(next_at), clock()), '9000-01-01') AS next_at
+    SELECT receiver, detail, count(*), least(greatest(min(next_at), ledger_now()), '9000-01-01') AS next_at
     FROM ({undelivered}) n WHERE detail IS NOT NULL AND (%(thread)s::text IS NULL OR thread_id = %(thread)s)
     GROUP BY receiver, detail ORDER BY receiver, count(*) DESC LIMIT %(limit)s) r;
 
@@ -75,33 +75,33 @@ AND CASE %(only)s::text WHEN 'open' THEN state = ANY (%(open)s::text[]) WHEN 'ov
 
 -- name: list_waits
 -- How many waits are selected, and one page of them.
-SELECT (SELECT count(*) FROM {whole_waits} w WHERE {is_selected}),
+SELECT (SELECT count(*) FROM waits w WHERE {is_selected}),
        (SELECT coalesce(json_agg(w), '[]')::text FROM (
-            SELECT * FROM {whole_waits} w WHERE {is_selected}
+            SELECT * FROM waits w WHERE {is_selected}
             ORDER BY CASE WHEN NOT %(by_age)s THEN deadline END, since, thread_id, interrupt_id
             LIMIT %(limit)s OFFSET %(offset)s) w);
 
 -- name: list_holds
 -- Those of these threads that are on hold.
-SELECT coalesce(json_agg(t), '[]')::text FROM threads t WHERE thread_id = ANY (%(threads)s::text[]) AND hold_until > clock();
+SELECT coalesce(json_agg(t), '[]')::text FROM threads t WHERE thread_id = ANY (%(threads)s::text[]) AND hold_until > ledger_now();
 
 -- name: list_deciders
 -- Everybody who is named on an open wait of these policies: as its assignee, with the policy, or by an escalation.
-WITH open AS (SELECT * FROM {whole_waits} w WHERE state = 'waiting' AND policy = ANY (%(policies)s::text[]))
+WITH open AS (SELECT * FROM waits w WHERE state = 'waiting' AND policy = ANY (%(policies)s::text[]))
 SELECT assignee, policy FROM open WHERE assignee IS NOT NULL
 UNION SELECT jsonb_object_keys(escalated), NULL FROM open WHERE jsonb_typeof(escalated) = 'object';
 
 -- name: list_waits_of
 -- The open waits of these policies that have one of these assignees, or were escalated to one of these people.
 SELECT coalesce(json_agg(w), '[]')::text FROM (
-    SELECT * FROM {whole_waits} w
+    SELECT * FROM waits w
     WHERE state = 'waiting' AND policy = ANY (%(policies)s::text[])
       AND (assignee = ANY (%(people)s::text[]) OR escalated ?| %(people)s::text[])
     ORDER BY deadline, since, thread_id, interrupt_id LIMIT %(limit)s) w;
 
 -- name: unfinished
 -- Threads that a scan of LangGraph's tables may no longer find.
-SELECT thread_id FROM decisions WHERE state = 'running' OR alarm = 'tripped'
+SELECT thread_id FROM decisions WHERE {is_unfinished} OR alarm = 'tripped'
 UNION SELECT thread_id FROM waits WHERE attention = 'detached';
 
 -- name: read_audit

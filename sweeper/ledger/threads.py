@@ -21,11 +21,12 @@ class Threads:
     def status(self) -> Status:
         return parse(Status, self._run(SQL["status"])[0][0])
 
-    def read(self, thread_ids: Sequence[str], *, details: bool = True) -> tuple[Status, list[Record]]:
-        """Without the waits' `details`, it works on every format and needs no grant that release 1.0 did not."""
-        query = SQL["read_records" if details else "read_core_records"]
-        status, records = self._run(query, {"threads": list(thread_ids)})[0]
+    def read(self, thread_ids: Sequence[str]) -> tuple[Status, list[Record]]:
+        status, records = self._run(SQL["read_records"], {"threads": list(thread_ids)})[0]
         return parse(Status, status), parse(list[Record], records)
+
+    def record(self, thread_id: str) -> Record:
+        return self.read([thread_id])[1][0]
 
     def commit(self, changes: Sequence[Change], digests: Mapping[str, float]) -> set[str]:
         """The threads whose changes were applied. `digests` says how long each receiver collects notices."""
@@ -35,7 +36,7 @@ class Threads:
             "threads": [change.thread for change in changes],
             "waits": [row for change in changes for row in change.waits],
             "closed": [key._asdict() for change in changes for key in change.closed],
-            "settled": [key._asdict() for change in changes for key in change.settled],
+            "settled": [decision_id for change in changes for decision_id in change.settled],
             "closings": [closing for change in changes for closing in change.closings],
             "reopened": [key._asdict() for change in changes for key in change.reopened],
             "notices": [notice for change in changes for notice in change.notices],
@@ -45,12 +46,9 @@ class Threads:
         return {row[0] for row in self._run(SQL["commit"], {name: dump(v) for name, v in params.items()})}
 
     def amend(self, thread: ThreadRow, row: WaitRow, entry: Entry) -> bool:
-        """Write the row's details. False if the thread has changed since it was read, or is leased."""
+        """Write the row. False if the thread has changed since it was read, or is leased."""
         given = {"thread": thread.thread_id, "revision": thread.revision, "waits": dump([row]), "audit": dump([entry])}
         return bool(self._run(SQL["amend"], given))
-
-    def drop_due_answers(self, thread_id: str) -> None:
-        self._run(SQL["drop_due_answers"], {"thread": thread_id})
 
     def touch(self, thread_ids: Sequence[str]) -> None:
         self._run(SQL["touch"], {"threads": list(thread_ids)})

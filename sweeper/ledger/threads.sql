@@ -3,42 +3,46 @@
 -- name: status
 -- What holds for every thread, as JSON.
 SELECT (coalesce((SELECT to_jsonb(s) FROM status s), '{}') || jsonb_build_object(
-           'now', clock(),
+           'now', ledger_now(),
            'policies', (SELECT coalesce(jsonb_object_agg(name, p), '{}') FROM policies p)))::text;
 
--- name: whole_waits
--- The waits with their details.
-(SELECT * FROM waits LEFT JOIN wait_details USING (thread_id, interrupt_id, ordinal));
+-- name: stands
+-- Of a decision: it is the one that counts for its wait.
+state NOT IN ('withdrawn', 'superseded');
 
--- name: thread_and_decisions
--- Two of the three parts of the record of the thread `wanted.id`.
-'thread', coalesce((SELECT to_json(t) FROM threads t WHERE thread_id = wanted.id),
-                   json_build_object('thread_id', wanted.id)),
-'decisions', (SELECT coalesce(json_agg(d ORDER BY decided_at), '[]') FROM decisions d WHERE thread_id = wanted.id);
+-- name: is_unfinished
+-- Of a decision: the sweeper has yet to carry it out. `Decision.is_unfinished` is the same rule.
+NOT settled AND via IS DISTINCT FROM 'guard' AND state IN ('queued', 'running', 'failed');
+
+-- name: hash_of_wanted
+-- What stands in for the id of the thread `wanted.id` in a decision that has been made anonymous.
+'erased:' || encode(sha256(convert_to(wanted.id, 'UTF8')), 'hex');
+
+-- name: is_of_wanted
+-- Of a decision: it is one of that thread's, whether it is anonymous or not.
+thread_id IN (wanted.id, {hash_of_wanted});
 
 -- name: record
 -- Of the thread `wanted.id`.
-json_build_object({thread_and_decisions},
-    'waits', (SELECT coalesce(json_agg(w), '[]') FROM {whole_waits} w WHERE thread_id = wanted.id));
-
--- name: core_record
--- The same without the waits' details, so it needs only the tables of format 1.
-json_build_object({thread_and_decisions},
-    'waits', (SELECT coalesce(json_agg(w), '[]') FROM waits w WHERE thread_id = wanted.id));
+(SELECT json_build_object(
+    'thread', coalesce((SELECT to_json(t) FROM threads t WHERE thread_id = wanted.id),
+                       json_build_object('thread_id', wanted.id)),
+    'waits', (SELECT coalesce(json_agg(w), '[]') FROM waits w WHERE thread_id = wanted.id),
+    'claims', (SELECT coalesce(json_agg(c), '[]') FROM claims c WHERE thread_id = wanted.id),
+    'decisions', coalesce(json_agg(named ORDER BY decided_at) FILTER (WHERE {stands}), '[]'),
+    'dropped', coalesce(json_agg(named ORDER BY decided_at) FILTER (WHERE NOT {stands}), '[]'))
+ FROM (SELECT state, decided_at, to_jsonb(d) || jsonb_build_object('thread_id', wanted.id) AS named
+       FROM decisions d WHERE {is_of_wanted}) d);
 
 -- name: read_records
 -- The status and the records of these threads, from one snapshot.
 SELECT ({status}), (SELECT coalesce(json_agg({record} ORDER BY n), '[]')::text
                     FROM unnest(%(threads)s::text[]) WITH ORDINALITY AS wanted (id, n));
 
--- name: read_core_records
--- The same without the waits' details.
-SELECT ({status}), (SELECT coalesce(json_agg({core_record} ORDER BY n), '[]')::text
-                    FROM unnest(%(threads)s::text[]) WITH ORDINALITY AS wanted (id, n));
-
 -- name: audit_columns
--- Those that every format has.
-at, thread_id, interrupt_id, ordinal, policy, policy_version, action, outcome, actor, answer, waited_seconds, fields, detail;
+-- All but its id.
+at, thread_id, interrupt_id, ordinal, policy, policy_version, action, outcome, actor, answer, waited_seconds, fields,
+detail, via, choice, comment;
 
 -- name: add_audit
 -- From `entries`, which the statement defines.
@@ -48,28 +52,20 @@ INSERT INTO audit ({audit_columns}) SELECT {audit_columns} FROM entries;
 -- The audit rows that the caller has passed.
 SELECT * FROM jsonb_populate_recordset(NULL::audit, %(audit)s::jsonb);
 
--- name: wait_columns
--- Those that this release knows. A later one may add others, which must be left as they are.
-thread_id, interrupt_id, ordinal, place, state, type, node, since, chain, policy, policy_version, assigned_at, fields,
-own_deadline, sent, notified_at, released_at, overdue_at, deadline, next_action, next_at, final_due, recovering, muted,
-attempt, setback, attention, detail;
-
--- name: detail_columns
--- The same of `wait_details`, without its key.
-assignee, requester, reassigned_at, escalated, extended_to, target_at, answer, answer_due;
-
--- name: write_details
--- Of the given waits, for the threads in `won`. A wait that has never had a detail gets no row.
-INSERT INTO wait_details (thread_id, interrupt_id, ordinal, {detail_columns})
-SELECT thread_id, interrupt_id, ordinal, {detail_columns}
-FROM jsonb_populate_recordset(NULL::wait_details, %(waits)s::jsonb) k JOIN won USING (thread_id)
-WHERE num_nonnulls({detail_columns}) > 0 OR (SELECT true FROM wait_details d
-    WHERE (d.thread_id, d.interrupt_id, d.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal))
+-- name: write_waits
+-- The given waits, for the threads in `won`.
+INSERT INTO waits SELECT k.* FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) k JOIN won USING (thread_id)
 ON CONFLICT (thread_id, interrupt_id, ordinal) DO UPDATE
-SET ({detail_columns}) = (SELECT {detail_columns} FROM (SELECT excluded.*) AS given);
+SET (place, state, type, node, since, chain, policy, policy_version, assigned_at, fields, own_deadline, sent,
+     notified_at, released_at, overdue_at, deadline, next_action, next_at, final_due, recovering, muted, attempt,
+     setback, attention, detail, assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due)
+  = (SELECT place, state, type, node, since, chain, policy, policy_version, assigned_at, fields, own_deadline, sent,
+            notified_at, released_at, overdue_at, deadline, next_action, next_at, final_due, recovering, muted, attempt,
+            setback, attention, detail, assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due
+     FROM (SELECT excluded.*) AS given);
 
 -- name: closing_columns
--- Those that this release knows.
+-- All of them.
 ended_at, seconds, outcome, ending, policy, type, assignee, thread_id, interrupt_id, ordinal, since, target_at, actor, fields;
 
 -- name: write_closings
@@ -99,23 +95,15 @@ WITH won AS (
     WHERE revision = 0 OR (SELECT true FROM threads WHERE thread_id = k.thread_id) ORDER BY thread_id
     ON CONFLICT (thread_id) DO UPDATE
     SET (revision, head, fingerprint, stamp, watched, due, updated_at) = (excluded.revision, excluded.head,
-         excluded.fingerprint, excluded.stamp, excluded.watched, excluded.due, clock())
+         excluded.fingerprint, excluded.stamp, excluded.watched, excluded.due, ledger_now())
     WHERE t.revision + 1 = excluded.revision
     RETURNING thread_id
 ), closed AS (
     DELETE FROM waits w USING jsonb_populate_recordset(NULL::waits, %(closed)s::jsonb) k JOIN won USING (thread_id)
     WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
-), written AS (
-    INSERT INTO waits ({wait_columns})
-    SELECT {wait_columns} FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) JOIN won USING (thread_id)
-    ON CONFLICT (thread_id, interrupt_id, ordinal) DO UPDATE
-    SET ({wait_columns}) = (SELECT {wait_columns} FROM (SELECT excluded.*) AS given)
-), detailed AS (
-    {write_details}
-), {write_closings}, settled AS (
-    UPDATE decisions d SET settled = true, question = NULL
-    FROM jsonb_populate_recordset(NULL::waits, %(settled)s::jsonb) k JOIN won USING (thread_id)
-    WHERE (d.thread_id, d.interrupt_id, d.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
+), written AS ({write_waits}), {write_closings}, settled AS (
+    UPDATE decisions SET settled = true, question = NULL
+    WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(%(settled)s::jsonb))) AND thread_id IN (TABLE won)
 ), queued AS (
     INSERT INTO notices (id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due,
                          queued_at, audience, attempts, next_at)
@@ -131,13 +119,13 @@ SELECT thread_id FROM won;
 -- Defines `won`, which has the thread if it is still as it was read and no replica has leased it. Whoever leases it
 -- later assesses it afresh, and so sees what the statement writes.
 won AS (
-    UPDATE threads SET revision = revision + 1, due = clock(), updated_at = clock()
-    WHERE thread_id = %(thread)s AND revision = %(revision)s AND coalesce(leased_until <= clock(), true)
+    UPDATE threads SET revision = revision + 1, due = ledger_now(), updated_at = ledger_now()
+    WHERE thread_id = %(thread)s AND revision = %(revision)s AND coalesce(leased_until <= ledger_now(), true)
     RETURNING thread_id);
 
 -- name: amend
--- An operator's change to the details of one wait, with its audit row.
-WITH {win_if_idle}, detailed AS ({write_details}), entries AS (
+-- An operator's change to one wait, with its audit row.
+WITH {win_if_idle}, written AS ({write_waits}), entries AS (
     {given_entries} WHERE EXISTS (SELECT FROM won)
 ), audited AS ({add_audit})
 SELECT thread_id FROM won;
@@ -145,8 +133,8 @@ SELECT thread_id FROM won;
 -- name: touch
 -- Raises the revision of these threads, so that an assessment that is under way is discarded, and asks for a new one.
 INSERT INTO threads AS t (thread_id, due)
-SELECT DISTINCT id, clock() FROM unnest(%(threads)s::text[]) AS id ORDER BY id
-ON CONFLICT (thread_id) DO UPDATE SET revision = t.revision + 1, due = clock(), updated_at = clock();
+SELECT DISTINCT id, ledger_now() FROM unnest(%(threads)s::text[]) AS id ORDER BY id
+ON CONFLICT (thread_id) DO UPDATE SET revision = t.revision + 1, due = ledger_now(), updated_at = ledger_now();
 
 -- name: announce
 -- The guard's word that a run has stopped. If a crash of the server loses it, the next scan finds the wait.
@@ -156,12 +144,9 @@ SET LOCAL synchronous_commit = off;
 -- name: flag_damaged
 -- Takes a thread that cannot be assessed out of every queue, and shows it. Only a scan or a `release` tries it again.
 UPDATE threads SET due = NULL, revision = revision %% 1000000000000 + 1 WHERE thread_id = %(thread)s;
-UPDATE waits SET attention = 'damaged', detail = %(detail)s, final_due = NULL, next_action = NULL, next_at = NULL
+UPDATE waits
+SET attention = 'damaged', detail = %(detail)s, final_due = NULL, answer_due = NULL, next_action = NULL, next_at = NULL
 WHERE thread_id = %(thread)s;
-
--- name: drop_due_answers
--- The same for people's answers. It is a statement of its own, because `release` flags threads on format 1 too.
-UPDATE wait_details SET answer_due = NULL WHERE thread_id = %(thread)s;
 
 -- name: watched
 -- One page of the threads that each scan checks for changes.
@@ -179,7 +164,7 @@ FROM status s, policies p, LATERAL (
 -- name: claim_due
 -- Putting `due` off is the lease: if the claimant dies, the thread falls due again.
 SET LOCAL synchronous_commit = off;
-UPDATE threads SET due = clock() + %(lease)s
+UPDATE threads SET due = ledger_now() + %(lease)s
 WHERE thread_id = ANY (ARRAY(
-    SELECT thread_id FROM threads WHERE due <= clock() ORDER BY due LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+    SELECT thread_id FROM threads WHERE due <= ledger_now() ORDER BY due LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
 RETURNING thread_id;

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sweeper.ledger.records import SQL
+from sweeper.model import ABANDONED_AFTER
 from sweeper.postgres import Executor
 
 PAGE = 1000
@@ -19,6 +20,7 @@ class Copy(NamedTuple):
     removed_at: datetime
     expires_at: datetime
     has_expired: bool
+    is_recent: bool  # a run that loaded the thread before it was removed may still be alive
 
 
 class Trash:
@@ -46,6 +48,7 @@ class Trash:
 
     def pages(self, thread_ids: Sequence[str] | None = None, within: timedelta | None = None) -> Iterator[list[Copy]]:
         given = {"threads": None if thread_ids is None else list(thread_ids), "within": within, "limit": PAGE}
+        given |= {"recent": ABANDONED_AFTER}
         thread, head = "", ""
         while page := [Copy(*row) for row in self._run(SQL["list_trash"], {**given, "thread": thread, "head": head})]:
             yield page

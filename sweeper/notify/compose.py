@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from sweeper.notice import Audience, Notice, new_id
+from sweeper.notice import UNTAKEN, Audience, Notice, new_id
 from sweeper.notify.shortening import shorten
 from sweeper.plain import as_text, one_line, storable
 from sweeper.policy.durations import spell
@@ -82,10 +82,25 @@ class Subject:
         ]
 
     def for_new_assignee(self, now: datetime) -> list[Notice]:
+        return self.notices(self._to_assignee("remind"), now, now, "Reassigned to you") if self.policy.assignee else []
+
+    def for_untaken(self, person: str, now: datetime) -> list[Notice]:
+        """To send if this person's decision ends without effect. They may have closed the page long before."""
+        what = f"{one_line(self.facts.type)} on thread {one_line(self.facts.wait.thread_id)}"
+        text = f"The decision of {person} about {what} was not carried out."
+        text = "\n".join([text, "If the request is still open, it needs a new decision.", *self._field_lines()])
+        audience = Audience((), (person,), None, None) if self.policy.assignee else None
+        notices = self.notices(self._to_assignee(UNTAKEN), now, now, "Your decision was not carried out")
+        return [replace(notice, data={**notice.data, "text": text}, audience=audience) for notice in notices]
+
+    def _to_assignee(self, action: Any) -> Step:
         """By the receivers of the first step that is addressed to the assignee or, without one, of the first step."""
         steps = sorted(self.policy.steps, key=lambda step: "assignee" not in step.to)
-        step = Step.model_construct(action="remind", notify=steps[0].notify if steps else [], to=["assignee"])
-        return self.notices(step, now, now, "Reassigned to you") if self.policy.assignee else []
+        to = ["assignee"] if self.policy.assignee else []
+        return Step.model_construct(action=action, notify=steps[0].notify if steps else [], to=to)
+
+    def _field_lines(self) -> list[str]:
+        return [f"{path.split('.', 1)[-1]}: {one_line(value)}" for path, value in self.fields.items()]
 
     def _addressees(self, step: Step) -> tuple[list[str | None], Audience | None]:
         """Only a word that is written in the policy names a role, and never one that a template gives."""
@@ -144,8 +159,7 @@ class Subject:
                 lines.append(f"It is past its deadline, and may {FATES[final.action]} at any time.")
         if (tools := self._tools()) and "tool" not in self.fields:
             lines.append(f"tool: {tools}")
-        lines += [f"{path.split('.', 1)[-1]}: {one_line(value)}" for path, value in self.fields.items()]
-        return "\n".join(filter(None, [*lines, self.link()]))
+        return "\n".join(filter(None, [*lines, *self._field_lines(), self.link()]))
 
     def link(self) -> str | None:
         """The policy's own."""

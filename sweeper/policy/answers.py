@@ -40,19 +40,19 @@ def preset_answer(preset: str, wait: Wait, wait_type: str | None) -> Any:
     _refuse(f"the preset {preset} does not fit this payload")
 
 
-def check_answer(action: str, answer: Any, wait: Wait) -> None:
+def check_answer(means: str, answer: Any, wait: Wait) -> None:
     """Raises `Refused`."""
     if answer is None:
         _refuse("the answer is null, which LangGraph takes for no answer")
     match shape_of(wait.payload):
         case "batched":
             decisions = answer.get("decisions") if isinstance(answer, dict) else None
-            _check_decisions(action, decisions, allowed_decisions(wait), "langchain")
+            _check_decisions(means, decisions, allowed_decisions(wait), "langchain")
         case "per_call":
-            _check_decisions(action, [answer], [_LANGCHAIN], "langchain")
+            _check_decisions(means, [answer], [_LANGCHAIN], "langchain")
         case "agent_inbox":
             alone = isinstance(wait.payload, dict) and isinstance(answer, dict)
-            _check_decisions(action, [answer] if alone else answer, allowed_decisions(wait), "agent_inbox")
+            _check_decisions(means, [answer] if alone else answer, allowed_decisions(wait), "agent_inbox")
     if fault := _schema_fault(answer, wait):
         _refuse(fault)
 
@@ -83,7 +83,7 @@ def _allowed_in_batch(payload: dict[str, Any]) -> list[list[str]]:
         _refuse("the payload does not say which decisions each action allows")
 
 
-def _check_decisions(action: str, decisions: Any, allowed: list[list[str]], preset: str) -> None:
+def _check_decisions(means: str, decisions: Any, allowed: list[list[str]], preset: str) -> None:
     if not isinstance(decisions, list) or len(decisions) != len(allowed):
         _refuse(f"this payload needs one decision for each of its {len(allowed)} actions; use `preset: {preset}`")
     for decision, kinds in zip(decisions, allowed, strict=True):
@@ -92,8 +92,10 @@ def _check_decisions(action: str, decisions: Any, allowed: list[list[str]], pres
             can_refuse = any(own not in _APPROVALS for own in kinds)
             way_out = f"see `preset: {preset}`" if can_refuse else "end it with `action: expire` and `close: true`"
             _refuse(f"the request allows only these decisions: {', '.join(map(str, kinds))}; {way_out}")
-        if action == "reject" and kind in _APPROVALS:
-            _refuse(f'a reject step cannot answer "{kind}"; that takes `action: approve`')
+        if means == "reject" and kind in _APPROVALS:
+            _refuse(
+                f'a rejection cannot answer "{kind}"; that takes `action: approve`, or `means: approve` on a choice'
+            )
         needed = {"edit": "edited_action", "respond": "message"}.get(str(kind))
         if preset == "langchain" and needed and needed not in decision:
             _refuse(f'the decision "{kind}" needs "{needed}"')

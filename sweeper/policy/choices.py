@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 
 from sweeper.errors import BadInput, Refused
 from sweeper.model import Wait
+from sweeper.plain import jsonable
 from sweeper.policy.answers import allowed_decisions
+from sweeper.policy.digests import digest
+from sweeper.policy.facts import MISSING, Facts
 from sweeper.policy.inputs import Input
 from sweeper.policy.rules import Choice, Policy
 from sweeper.policy.shapes import requested_calls, shape_of
@@ -65,6 +68,12 @@ def offers(policy: Policy, wait: Wait, names: Mapping[str, Any]) -> list[Offer]:
         if policy.choices and shape_of(wait.payload) in _SHAPES[policy.choices]:
             return list(_Request(wait).offers())
     return []
+
+
+def shown_digest(wait: Wait, paths: Sequence[str]) -> str:
+    """Of these fields of its payload. A node that asks again keeps its question's id, but may change them."""
+    values = map(Facts(wait, {}).get, paths)
+    return digest([None if value is MISSING else jsonable(value) for value in values])
 
 
 def _label(name: str) -> str:

@@ -71,13 +71,12 @@ class Facts:
     wait: Wait
     metadata: Mapping[str, Any]
     type_field: str = "type"
-    reads_json: bool = True  # False takes a JSON string for any other text
     known_type: str | None = None  # from the ledger, for a question that the tables no longer hold
 
     @cached_property
     def payload(self) -> Any:
         payload = self.wait.payload
-        if self.reads_json and isinstance(payload, str) and payload.lstrip().startswith("{"):
+        if isinstance(payload, str) and payload.lstrip().startswith("{"):
             with suppress(ValueError, RecursionError):
                 text = JsonText(payload)
                 text.fields = json.loads(payload)

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from sweeper.model import Opaque, Thread, Wait
 from sweeper.plain import storable
 from sweeper.policy.durations import spell
-from sweeper.policy.facts import MISSING, BadValue, Facts, JsonText, channel_of
+from sweeper.policy.facts import MISSING, BadValue, Facts, channel_of
 from sweeper.policy.matching import matches
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
@@ -31,21 +30,8 @@ def holds(policy: Policy, conditions: Mapping[str, Any], facts: Facts) -> bool:
     return matches(conditions, facts, every=policy.final is not None and policy.final.action == "approve")
 
 
-def readings(config: Config, facts: Facts) -> list[Facts]:
-    """The ways to read a wait, in the order in which they are matched.
-
-    A JSON string is first matched as plain text, so that a file which was written for the text keeps its meaning.
-    """
-    is_ambiguous = isinstance(facts.payload, JsonText) and not config.prefer_json
-    return [replace(facts, reads_json=False), facts] if is_ambiguous else [facts]
-
-
 def governing(config: Config, facts: Facts) -> Policy | None:
     """The first policy that matches. Raises `BadValue` rather than pass over one that might."""
-    return next(filter(None, (first_match(config, reading) for reading in readings(config, facts))), None)
-
-
-def first_match(config: Config, facts: Facts) -> Policy | None:
     for policy in candidates(config, facts):
         try:
             if holds(policy, policy.match, facts):
@@ -58,16 +44,15 @@ def first_match(config: Config, facts: Facts) -> Policy | None:
 def state_needed(config: Config, thread: Thread, wait: Wait) -> set[str]:
     """The channels named by the policies that the wait may still turn out to match."""
     needed: set[str] = set()
-    for facts in readings(config, facts_of(config, thread, wait)):
-        for policy in candidates(config, facts):
-            wanted = config.channels(policy, facts.is_breakpoint)
-            stateless = {path: value for path, value in policy.match.items() if channel_of(path) not in wanted}
-            with suppress(BadValue):
-                if not holds(policy, stateless, facts):
-                    continue
-            needed |= wanted
-            if len(stateless) == len(policy.match):
-                break
+    for policy in candidates(config, facts := facts_of(config, thread, wait)):
+        wanted = config.channels(policy, facts.is_breakpoint)
+        stateless = {path: value for path, value in policy.match.items() if channel_of(path) not in wanted}
+        with suppress(BadValue):
+            if not holds(policy, stateless, facts):
+                continue
+        needed |= wanted
+        if len(stateless) == len(policy.match):
+            break
     return needed
 
 

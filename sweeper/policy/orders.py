@@ -49,11 +49,11 @@ def _order(config: Config, policy: Policy, step: Step, facts: Facts, names: Mapp
         check_answer(action, answer, wait)
     return Order(
         *wait.key,
-        action=action,
+        means=action,
         policy=policy.name,
         answer=answer,
         update=update,
-        never_run=tuple(step.never_run),
+        never_run=policy.forbidden_after_reject if action == "reject" else tuple(step.never_run),
         interrupt_before=config.breakpoints,
         close=step.close,
         max_attempts=config.resume.max_attempts,

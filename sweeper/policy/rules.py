@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from sweeper.model import FINAL_ACTIONS
+from sweeper.model import FINAL_ACTIONS, Meaning
 from sweeper.policy import templates
 from sweeper.policy.facts import BREAKPOINT
 from sweeper.policy.fields import (
@@ -41,6 +41,7 @@ from sweeper.policy.matching import GLOB
 Fault = tuple[tuple[str | int, ...], str]
 
 ROLES = ("assignee", "manager", "requester")  # the words in `to` that name people
+MEANINGS: dict[str, Meaning] = {"approve": "approve", "edit": "approve", "reject": "reject"}  # of choices, by name
 PRESETS = ("langchain", "agent_inbox")
 DAYS_ARE_AMBIGUOUS = (
     "under a calendar a day may mean 24 working hours or one working day; write hours, such as 8h for a day of eight"
@@ -127,6 +128,10 @@ class Choice(Section):
 
     answer: ChoiceAnswer
     """What interrupt() returns. Its templates may also name `comment`, `person` and `input.NAME`."""
+    means: Literal["approve", "reject", "other"] | None = None
+    """Only the choices named approve, edit and reject can do without it."""
+    never_run: Names = Field(default=[])
+    """Nodes and tools that this choice's run must not start. By default, for a rejection, those of its policy."""
     ask: dict[Word, Kind] = Field(default={})
     """The values that the person has to give, each with its kind."""
     label: str | None = Field(default=None, min_length=1, max_length=100)
@@ -178,7 +183,32 @@ class Policy(Section):
         Literal["langchain", "agent_inbox"] | dict[str, Choice] | None, WrapValidator(_preset_or_own)
     ] = None
     """What a person may answer from a link, the page or the command line: a preset, or choices by name."""
+    never_run: Names = Field(default=[])
+    """Nodes and tools that no rejection may start, whether it is a timeout's or a person's."""
     steps: list[Step] = Field(default=[])
+
+    @cached_property
+    def own_choices(self) -> dict[str, Choice]:
+        return self.choices if isinstance(self.choices, dict) else {}
+
+    @cached_property
+    def forbidden_after_reject(self) -> tuple[str, ...]:
+        of_step = self.final.never_run if self.final and self.final.action == "reject" else []
+        return tuple(dict.fromkeys([*self.never_run, *of_step]))
+
+    @cached_property
+    def forbidden_names(self) -> list[str]:
+        """All that it names under `never_run`."""
+        lists = [self.never_run, *(s.never_run for s in self.steps), *(c.never_run for c in self.own_choices.values())]
+        return [name for names in lists for name in names]
+
+    def meaning_of(self, name: str) -> tuple[Meaning, tuple[str, ...]]:
+        """What a choice means, and what its run must not start."""
+        choice = self.own_choices.get(name)
+        means = (choice and choice.means) or MEANINGS.get(name, "other")
+        if choice and "never_run" in choice.model_fields_set:
+            return means, tuple(choice.never_run)
+        return means, self.forbidden_after_reject if means == "reject" else ()
 
     @cached_property
     def final(self) -> Step | None:
@@ -200,7 +230,7 @@ class Policy(Section):
         """Every fact that it names."""
         texts: list[Any] = [[self.link, self.assignee, self.requester]]
         texts += [[step.to, step.title, step.message, step.answer, step.update] for step in self.steps]
-        texts += [[choice.answer for choice in self.choices.values()]] if isinstance(self.choices, dict) else []
+        texts += [choice.answer for choice in self.own_choices.values()]
         own = {*self.match, *self.show, *filter(None, [self.deadline_from])}
         return frozenset(own | templates.paths(texts, templates.CHOICE_NAMES))
 
@@ -246,6 +276,15 @@ class Policy(Section):
             yield ("target",), DAYS_ARE_AMBIGUOUS
         if self.choices and BREAKPOINT in self.types:
             yield ("choices",), "a breakpoint asks no question, so it cannot be answered; use interrupt() instead"
+        for name, choice in self.own_choices.items():
+            if not choice.means and name not in MEANINGS:
+                yield (
+                    ("choices", name),
+                    "add `means: approve`, `means: reject` or `means: other` to this choice, so that `never_run` "
+                    "protects it if it is a no",
+                )
+            elif choice.means and choice.means != MEANINGS.get(name, choice.means):
+                yield ("choices", name, "means"), f"a choice named {name} means {MEANINGS[name]}; give it another name"
         graphs = context.get("graphs", ())
         if not self.graph and len(graphs) != 1:
             way_out = f"add `graph:` with one of {', '.join(graphs)}" if graphs else "add one under `graphs:`"

@@ -213,8 +213,6 @@ class Config(Section):
     database: DatabaseSection
     type_field: str = Field(default="type", min_length=1)
     """Where in a payload its type is."""
-    prefer_json: bool = False
-    """Match a payload that is a JSON string by its fields at once, without first trying it as plain text."""
     scan: Scan = Field(default_factory=Scan)
     http: Http = Field(default_factory=Http)
     graphs: dict[str, Graph] = Field(default={})
@@ -326,6 +324,7 @@ class Config(Section):
                 policy.deadline_from,
                 given_keys(self.calendars[policy.calendar]) if policy.calendar else None,
                 {k: v for k, v in given_keys(policy.final).items() if k not in wording} if policy.final else None,
+                *policy.never_run,
             )
             for policy in self.policies
         }
@@ -334,6 +333,6 @@ class Config(Section):
     def stamp(self) -> str:
         """A digest of all that a wait's row in the ledger is worked out from."""
         policies = [(given_keys(p) | {"steps": [given_keys(step) for step in p.steps]}) for p in self.policies]
-        reading = self.scan.max_bytes, self.database.serde, self.prefer_json
+        reading = self.scan.max_bytes, self.database.serde
         contexts = {name: graph.context_from for name, graph in self.graphs.items()}
         return digest(self.versions, policies, given_keys(self.safety), reading, contexts)

@@ -1,6 +1,6 @@
 """Run statements with the settings that they rely on, whatever has been set on the role or the database."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from psycopg import sql
@@ -54,6 +54,10 @@ class Executor:
             return connection.run(statements, params, self.settings)
 
     def identify(self, table: str) -> Identity:
-        database, schema, table_id, is_allowed = self(_IDENTIFY, {"table": table})[0]
-        cluster = self("SELECT system_identifier FROM pg_control_system()")[0][0] if is_allowed else ""
-        return Identity(self.database.address, f"{cluster}/{database}", schema, str(table_id))
+        return identify(self, table, self.database.address)
+
+
+def identify(run: Callable[[str, Params], Rows], table: str, address: str) -> Identity:
+    database, schema, table_id, is_allowed = run(_IDENTIFY, {"table": table})[0]
+    cluster = run("SELECT system_identifier FROM pg_control_system()", {})[0][0] if is_allowed else ""
+    return Identity(address, f"{cluster}/{database}", schema, str(table_id))

@@ -14,7 +14,7 @@ from typing import Any
 
 from sweeper import signing
 from sweeper.decisions import transitions
-from sweeper.decisions.standing import standing_decision, with_ledger
+from sweeper.decisions.standing import standing_claim, with_ledger
 from sweeper.errors import Unreachable
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import DecisionState, Record, WaitRow
@@ -25,7 +25,6 @@ from sweeper.policy.schema import Graph
 from sweeper.runners.http_message import STATUS, encode
 from sweeper.sources import Reader
 
-_REASONS = {reason.value: reason for reason in Attention}  # a route of a later release may know others
 PATIENCE = 15.0  # seconds for which a route that has said yes may take to write it down
 
 
@@ -72,14 +71,16 @@ class HttpRunner:
         (thread,) = self.reader.read([order.thread_id], order.interrupt_before)
         status, (record,) = self.ledger.threads.read([order.thread_id])
         thread = with_ledger(thread, record)
-        if decision := standing_decision(record, thread, order.key):
-            if not decision.is_of(order):
+        decision = record.decision(order.key)
+        if not (decision and decision.is_of(order)):
+            if decision or order.person or standing_claim(record, thread, order.key):
                 return Result(Outcome.GONE)
+        else:
             if decision.state is DecisionState.TRIPPED:
                 return Result(Outcome.TRIPPED, Attention.TRIPPED, decision.detail)
             if not decision.is_unfinished:
-                return Result(Outcome.DONE if decision.is_carried_out else Outcome.GONE)
-            if not decision.is_queued:  # a route of the user's own leaves a person's answer queued
+                return Result(Outcome.DONE)
+            if not decision.awaits_run:  # a route of the user's own leaves a person's answer queued
                 return None
         if wait := thread.wait_or_detached(order.key) if order.close else thread.wait(order.key):
             if wait.is_open and not thread.is_in_doubt and (not wait.failed or order.close):
@@ -89,14 +90,14 @@ class HttpRunner:
 
     def _confirm(self, record: Record, order: Order, thread: Thread, now: datetime) -> Result:
         """The question is gone, and the route has recorded no decision."""
-        row = next((row for row in record.waits if row.key == order.key), None)
-        queued = [decision for decision in record.decisions if decision.is_queued and decision.is_of(order)]
+        row = record.row(order.key)
+        queued = [decision for decision in record.decisions if decision.awaits_run and decision.is_of(order)]
         if not (row and self._was_ours(row, order, thread)):
             self.ledger.finals.mark_posted(order, None)
             transitions.supersede(self.ledger, queued, transitions.MOVED_ON)
             return Result(Outcome.GONE)
         if queued:
-            transitions.finish_order(self.ledger, queued)
+            transitions.finish(self.ledger, queued)
         else:
             transitions.record_taken(self.ledger, order, row.place, now)
         return Result(Outcome.DONE)
@@ -124,7 +125,7 @@ class HttpRunner:
         try:
             said: Any = json.loads(reply.body)
             if STATUS[outcome := Outcome(said["outcome"])] == reply.status:
-                attention = said["attention"] and _REASONS.get(said["attention"], Attention.STUCK)
+                attention = said["attention"] and Attention(said["attention"])
                 # `handle_resume` records its own decisions, so a later answer must not be taken for this request's.
                 self.ledger.finals.mark_posted(order, None)
                 return Result(outcome, attention, one_line(said["detail"], 500))

@@ -14,12 +14,13 @@ from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import as_coroutine
 from sweeper.graph.options import Options, OptionSource, stored_state
 from sweeper.graph.results import result_of
+from sweeper.guarding.session import explaining_format
 from sweeper.guarding.wrapper import executor, shared_ledger
 from sweeper.ledger import Ledger
 from sweeper.model import Attention, Order
 from sweeper.runners.http_message import STATUS, decode
 from sweeper.runners.local import LocalRunner
-from sweeper.sources.savers import require_saver
+from sweeper.sources.savers import require_saver, require_tables
 
 log = logging.getLogger("sweeper.resume")
 
@@ -78,9 +79,9 @@ def handle_resume(
 
 
 def _check(ledger: Ledger, handle: GraphHandle, order: Order) -> None:
-    """What a worker checks once, when it starts."""
-    if not ledger.version():  # a decision in a ledger that the daemon does not read would never be finished or audited
-        raise Refused(Attention.STUCK, "the resume route's ledger_dsn and schema name no ledger")
+    """What the daemon and a worker check once, when they start."""
+    with explaining_format(ledger):  # a decision in a ledger that the daemon does not read would protect nothing
+        require_tables(handle.saver, handle.wait_for, ledger.decisions.look(order.thread_id)[1].sources)
     inventory = Inventory.of(handle.graph) if order.never_run else Inventory()
     if inventory.is_complete and (fault := inventory.lacks(order.never_run)):
         raise Refused(Attention.WRONG_GRAPH, f"never_run: {fault}")

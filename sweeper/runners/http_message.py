@@ -1,7 +1,7 @@
 """The request and the reply of a resume over HTTP, as both sides know them."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 from sweeper.ledger.records import unpack_order
@@ -21,16 +21,18 @@ STATUS = {
 def encode(order: Order) -> bytes:
     """Closing has a type of its own, so that a route that knows only resumes cannot take it for one."""
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    return json.dumps({"type": CLOSE if order.close else RESUME, "timestamp": now, "data": asdict(order)}).encode()
+    data = {**asdict(order), "action": "reject" if order.means == "other" else order.means}
+    return json.dumps({"type": CLOSE if order.close else RESUME, "timestamp": now, "data": data}).encode()
 
 
 def decode(body: bytes) -> Order:
-    """Raises ValueError. Fields that a later release adds are ignored."""
+    """Raises ValueError."""
     try:
         message = json.loads(body)
-        known = {key: value for key, value in message["data"].items() if key in {f.name for f in fields(Order)}}
-        order = unpack_order(json.dumps({"action": "reject", "policy": "", **known}))
-        if message["type"] == (CLOSE if order.close else RESUME) and order.close == (order.action == "expire"):
+        order = unpack_order(
+            json.dumps({"means": message["data"].get("action", "reject"), "policy": "", **message["data"]})
+        )
+        if message["type"] == (CLOSE if order.close else RESUME) and order.close == (order.means == "expire"):
             return order
     except (KeyError, TypeError, AttributeError):
         pass

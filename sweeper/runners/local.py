@@ -7,12 +7,13 @@
 5. Resume by id, in a provisional run that stores nothing until the node has taken the answer.
 6. Read the tables again: only a question that is gone counts as success.
 
-A run that stored nothing takes its decision back, so that a person can still answer. A crash after step 4 leaves
-the decision `RUNNING`, and whoever locks the thread next finishes it.
+A timeout whose run stored nothing takes its decision back, so that a person can still answer. A person's decision
+stands, unless it is certain that no node can read it. A crash after step 4 leaves the decision `RUNNING`, and whoever
+locks the thread next finishes it.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sweeper.decisions import transitions
@@ -25,8 +26,8 @@ from sweeper.graph.results import result_of
 from sweeper.graph.run import Run
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock
-from sweeper.ledger.records import Decision
-from sweeper.model import Attention, Order, Outcome, Result, State, Thread
+from sweeper.ledger.records import Decision, pack_order
+from sweeper.model import TRY_AGAIN, Attention, Order, Outcome, Result, State, Thread
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class LocalRunner:
             with self.ledger.decisions.lock(orders[0].thread_id, self.lock_for) as lock:
                 if not lock.held:
                     raise Busy("another run has the thread")
-                if unfinished := [decision for decision in lock.record.unfinished if not decision.is_queued]:
+                if unfinished := [decision for decision in lock.record.unfinished if not decision.awaits_run]:
                     if unfinished[0].order.graph != orders[0].graph:
                         raise Busy("an earlier decision, for another graph, is yet to be finished")
                     result = self._recover(lock, unfinished)
@@ -65,7 +66,9 @@ class LocalRunner:
         own = [decision for order in orders for decision in lock.record.decisions if decision.is_of(order)]
         if sum(decision.is_carried_out for decision in own) == len(orders):
             return Result(Outcome.DONE)
-        queued = [decision for decision in own if decision.is_queued]
+        queued = [decision for decision in own if decision.awaits_run]
+        if orders[0].person and not queued:  # an operator has given it up
+            return Result(Outcome.GONE)
         run = self._prepare(orders)
         thread = with_ledger(run.thread, lock.record)
         if not (remaining := undecided(lock, thread, orders)):
@@ -79,9 +82,11 @@ class LocalRunner:
         run.check_clock()
         run.check_is_quiet(lock.now)
         if queued:
-            decisions = transitions.start_answer(self.ledger, queued[0], orders[0], thread)
+            decisions = transitions.start(
+                self.ledger, [replace(queued[0], packed_order=pack_order(orders[0]))], thread.head
+            )
         else:
-            decisions = transitions.begin_order(self.ledger, lock, thread, orders)
+            decisions = transitions.begin_timeout(self.ledger, lock, thread, orders)
         if not decisions:
             raise Busy("somebody else decided first")
         return self._run(lock, run, decisions, unanswered=decisions, again=False)
@@ -101,15 +106,15 @@ class LocalRunner:
         unanswered = {wait.key for wait in own if wait.is_open}
         try:
             if not recovery.needs_another_run(run.is_half_done):
-                transitions.finish_order(self.ledger, decisions)
+                transitions.finish(self.ledger, decisions)
                 return Result(Outcome.DONE)
             if decisions[0].attempts >= decisions[0].order.max_attempts:
-                raise Refused(Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; `release` tries again")
+                raise Refused(Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; {TRY_AGAIN}")
         except Refused:
             transitions.take_back(self.ledger, [decision for decision in decisions if decision.key in unanswered])
             raise
         run.check_clock()
-        if len(retried := transitions.retry_order(self.ledger, decisions)) < len(decisions):
+        if len(retried := transitions.retry(self.ledger, decisions)) < len(decisions):
             raise Busy("the earlier run has ended after all")
         return self._run(lock, run, retried, [d for d in retried if d.key in unanswered], again=True)
 
@@ -120,26 +125,32 @@ class LocalRunner:
         if result.outcome is Outcome.TRIPPED:
             transitions.trip(self.ledger, decisions, run.thread_after.head, result)
         elif result.outcome is Outcome.DONE:
-            transitions.finish_order(self.ledger, decisions)
+            transitions.finish(self.ledger, decisions)
         elif not run.has_stored:
             not_taken = result.detail if result.attention == Attention.NOT_TAKEN else None
             # The run that this one took over from may have been alive, and have stored its answer meanwhile.
             still_open = [decision for decision in unanswered if not again or run.thread_after.wait(decision.key)]
-            transitions.take_back(self.ledger, still_open, not_taken)
+            is_unread = run.cannot_be_read and not again
+            if decisions[0].by_timeout:
+                transitions.take_back(self.ledger, still_open, not_taken)
+            elif is_unread and transitions.withdraw(self.ledger, still_open, detail=result.cause, not_taken=not_taken):
+                return replace(result, outcome=Outcome.GONE, attention=None)
+            else:
+                transitions.fail(self.ledger, still_open)
         return result
 
     def _still_has(self, decisions: list[Decision]) -> bool:
         """Without the lock, others took this run for dead. Counting an attempt stops them taking the decision back."""
         try:
-            return len(transitions.retry_order(self.ledger, decisions)) == len(decisions)
+            return len(transitions.retry(self.ledger, decisions)) == len(decisions)
         except DatabaseError:
             return False
 
 
 def _earlier_outcome(lock: Lock, thread: Thread, orders: Sequence[Order]) -> Result | None:
-    """Stop here if an earlier timeout tripped, or ran a node past its question. Any resume would do that again."""
+    """Stop here if an earlier answer tripped, or ran a node past its question. Any resume would do that again."""
     if any(decision.bars(thread.head) for decision in lock.record.decisions):
-        raise Refused(Attention.STUCK, "an earlier timeout tripped never_run here, and a resume would release it")
+        raise Refused(Attention.STUCK, "an earlier answer tripped never_run here, and a resume would release it")
     marked = {row.key: row.attempt.not_taken for row in lock.record.waits if row.attempt and thread.wait(row.key)}
     if own := next(filter(None, (marked.get(order.key) for order in orders)), None):  # the daemon never got that result
         return Result(Outcome.FAILED, Attention.NOT_TAKEN, own)

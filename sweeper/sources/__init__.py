@@ -53,7 +53,17 @@ class Finished(NamedTuple):
     head: str
 
 
-class Removal(Protocol):
+class Restoring(Protocol):
+    """Puts removed threads back. The guard does that too, on the agent's own connection."""
+
+    def gone_on(self, removed: Sequence[Finished]) -> list[Finished]:
+        """Those that a run had loaded before they were removed, and has added to since."""
+
+    def put_back(self, content: bytes) -> None:
+        """Rows that are there already stay as they are."""
+
+
+class Removal(Restoring, Protocol):
     """Takes whole threads out of a store, and puts them back."""
 
     def finished(self, idle_since: datetime) -> Iterator[list[Finished]]:
@@ -67,12 +77,6 @@ class Removal(Protocol):
 
     def take_out(self, threads: Sequence[Finished], keep: Callable[[dict[Finished, bytes]], None]) -> list[str]:
         """Remove those that are still as they were found, but only after `keep` has returned with their content."""
-
-    def gone_on(self, removed: Sequence[Finished]) -> list[Finished]:
-        """Those that a run had loaded before they were removed, and has added to since."""
-
-    def put_back(self, content: bytes) -> None:
-        """Rows that are there already stay as they are."""
 
     def delete(self, thread_id: str) -> None:
         """Whatever state it is in, and for good."""

@@ -1,10 +1,12 @@
 """What the guard and the runners need of a saver, whichever store it is for."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, Protocol, cast
 
-from sweeper.errors import DatabaseError
-from sweeper.sources import Reader
+from sweeper.errors import DatabaseError, WrongDatabase
+from sweeper.model import Identity
+from sweeper.sources import Reader, Restoring
 from sweeper.sources.postgres import savers as postgres
 
 
@@ -44,13 +46,26 @@ def keeps_state_whole(saver: Any) -> bool:
     return _is_sqlite(saver)
 
 
-def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> Reader:
-    """Reads on the saver's own connection, which is sure to see the tables that the graph sees."""
-    if _is_sqlite(saver):
-        from sweeper.sources.sqlite import savers as sqlite
+def _store_of(saver: Any) -> Any:
+    """The module for its kind. Its functions work on the saver's own connection, which sees what the graph sees."""
+    return import_module("sweeper.sources.sqlite.savers") if _is_sqlite(saver) else postgres
 
-        return sqlite.reader_of(saver, wait_for)
-    return postgres.reader_of(saver, wait_for)
+
+def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> Reader:
+    return cast(Reader, _store_of(saver).reader_of(saver, wait_for))
+
+
+def removal_of(saver: Any, wait_for: Callable[[Any], Any]) -> Restoring:
+    return cast(Restoring, _store_of(saver).removal_of(saver, wait_for))
+
+
+def require_tables(saver: Any, wait_for: Callable[[Any], Any], sources: Sequence[Identity]) -> None:
+    """`sources` are the tables that a ledger belongs to, which differ only in their addresses."""
+    if sources and not _store_of(saver).has_tables(saver, wait_for, sources[0]):
+        raise WrongDatabase(
+            f"this ledger belongs to the checkpoint tables in {sources[0].place}, and the graph's saver has others; "
+            "give the DSN and the schema of this agent's own ledger or, if the data was moved, run `sweeper adopt`"
+        )
 
 
 def database_error(error: BaseException) -> DatabaseError | None:

@@ -204,7 +204,7 @@ class Rehearsal:
             done, tried = [], {item.row.key: item for item in group}
             rows = tuple(self._after_setback(row, tried[row.key], result) if row.key in tried else row for row in rows)
         for row, order in ((item.row, item.order) for item in done if item.order):
-            decisions.append(Decision.of_order(order, row.place, thread.head, self.now, DecisionState.DONE))
+            decisions.append(Decision.of_order(order, row.place, thread.head, self.now, DecisionState.TAKEN))
             self.steps.append(Step(thread.id, order.action, order.policy, self.now, order.answer))
         self._records[thread.id] = Record(change.thread, rows, tuple(decisions))
         if group or heard:
@@ -221,7 +221,7 @@ class Rehearsal:
             raise AssertionError("\n\n".join(filter(None, [said, result.traceback])))
         not_taken = result.detail if result.attention == Attention.NOT_TAKEN else None
         setback = retry_after(row, result, self.now, self._config.resume.max_attempts, can_close=True)
-        return replace(row, setback=setback, attempt=Attempt("", not_taken=not_taken))
+        return replace(row, setback=setback, attempt=Attempt(not_taken=not_taken))
 
     def _carry_out(self, orders: Sequence[Order]) -> Result:
         """What a worker does, less the lock and the ledger."""

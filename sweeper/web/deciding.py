@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +13,22 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sweeper.approvals.answering import LONGEST_COMMENT, Visitor, answer, await_outcome
-from sweeper.approvals.inbox import SHOWN, inbox
-from sweeper.approvals.outcomes import Stage, outcome_of
+from sweeper.approvals.inbox import SHOWN, Inbox, inbox
+from sweeper.approvals.outcomes import Outcome, Stage, outcome_of
 from sweeper.approvals.question import PATIENCE, Question, read
 from sweeper.engine.context import Context
-from sweeper.errors import BadInput, Busy, DatabaseError, LookupFailed, NotEntitled, NotOpen, SweeperError, describe
+from sweeper.errors import (
+    BadInput,
+    Busy,
+    DatabaseError,
+    LookupFailed,
+    NotEntitled,
+    NotOpen,
+    SweeperError,
+    Unconfirmed,
+    describe,
+)
+from sweeper.ledger.records import Decision
 from sweeper.logs import log
 from sweeper.model import Key
 from sweeper.notify.compose import FATES
@@ -27,9 +39,10 @@ from sweeper.web.forms import Form, read_form, require_own_site, wait_field
 from sweeper.web.rendering import HEADERS, page
 
 OUTCOME_SECONDS = 3.0  # for which a POST waits to see the agent take the answer
-_STATUS = {BadInput: 400, NotEntitled: 403, NotOpen: 409, Busy: 503}
-_REFUSALS = (BadInput, NotEntitled, NotOpen, Busy)
-_UNAVAILABLE = "the sweeper cannot check this at the moment; open the page again in a minute to see how it stands"
+_STATUS = {BadInput: 400, NotEntitled: 403, NotOpen: 409, Busy: 503, Unconfirmed: 503}
+_REFUSALS = (BadInput, NotEntitled, NotOpen, Busy, Unconfirmed)
+_LOOK_AGAIN = "reload this page in a minute to see how it stands"
+_UNAVAILABLE = f"the sweeper cannot check this at the moment; {_LOOK_AGAIN}"
 _SHARED = {"wait_field": wait_field, "outcome_of": outcome_of, "fates": FATES, "longest_comment": LONGEST_COMMENT}
 
 Handler = Callable[[Context, Request, Form | None], Response]
@@ -45,7 +58,7 @@ def deciding_routes(http: Http, context: Context | None) -> list[Route]:
             except HTTPException as error:
                 response = _message(error.detail, error.status_code)
             except _REFUSALS as error:
-                response = _message(str(error), _STATUS[type(error)])
+                response = _message(_said(error), _STATUS[type(error)])
             except Exception as error:  # its text is for operators, and the server's own log line would have the link
                 log.error("a page failed", error=describe(error))
                 response = _message(_UNAVAILABLE, 503 if isinstance(error, DatabaseError | LookupFailed) else 500)
@@ -69,6 +82,10 @@ def deciding_routes(http: Http, context: Context | None) -> list[Route]:
     ]
 
 
+def _said(refusal: SweeperError) -> str:
+    return f"{refusal}; {_LOOK_AGAIN}" if isinstance(refusal, Unconfirmed) else str(refusal)
+
+
 def _message(text: str, status: int) -> Response:
     return page("answer.html", {**_SHARED, "error": text, "question": None, "outcome": None}, status)
 
@@ -86,68 +103,75 @@ def _by_link(context: Context, request: Request, form: Form | None) -> Response:
         if form.waits.keys() - {link.key}:
             raise NotEntitled("this link is for another request")
         try:
-            answer(context, link.key, visitor, replace(form.reply, digest=form.waits.get(link.key)))
-            await_outcome(context, link.key, OUTCOME_SECONDS)
+            decision = answer(context, link.key, visitor, replace(form.reply, digest=form.waits.get(link.key)))
+            outcome = await_outcome(context, decision, OUTCOME_SECONDS)
+            if outcome.stage is not Stage.OPEN:  # nothing from here on may turn the confirmation into an error
+                return _link_page(context, link.person, None, outcome)
         except (BadInput, NotOpen, Busy) as refusal:
             error = refusal
         (question,) = read(context, [link.key])
     if question.is_undecided:
         visitor.decider(question, time.monotonic())
-    values = {
-        "question": question if question.is_undecided else None,
-        "outcome": outcome_of(question),
-        "person": link.person,
-        "reply": form.reply if form and error else None,
-        "error": error and (str(error) if question.is_undecided else "This was decided already. Nothing was changed."),
-        "given": None if question.is_undecided else _own_answer(question, link.person),
-    }
-    return page("answer.html", {**_SHARED, **values}, _STATUS[type(error)] if error else 200)
+    said = error and (str(error) if question.is_undecided else "This was decided already. Nothing was changed.")
+    refused: dict[str, Any] = (
+        {"reply": form.reply, "error": said, "status": _STATUS[type(error)]} if form and error else {}
+    )
+    return _link_page(
+        context, link.person, question if question.is_undecided else None, outcome_of(question), **refused
+    )
 
 
-def _own_answer(question: Question, person: str) -> Any:
-    """Its audit row. Once a wait has ended, its fields and the comment are only for whoever decided it."""
-    order = outcome_of(question).order
-    if not (order and order.person == person):
-        return None
-    entries = question.context.ledger.reports.audit(thread_id=question.key.thread_id)
-    return [
-        None,
-        *(entry for entry in entries if entry.via and question.key[1:] == (entry.interrupt_id, entry.ordinal)),
-    ][-1]
+def _link_page(
+    context: Context, person: str, question: Question | None, outcome: Outcome, status: int = 200, **refused: Any
+) -> Response:
+    """Once a wait has ended, its fields and the comment are only for whoever decided it."""
+    given = None
+    if (decision := outcome.decision) and decision.actor == person:
+        with suppress(DatabaseError):
+            entries = context.ledger.reports.audit(thread_id=decision.thread_id)
+            given = [None, *(e for e in entries if e.via and decision.key[1:] == (e.interrupt_id, e.ordinal))][-1]
+    values = {"question": question, "outcome": outcome, "person": person, "given": given, "reply": None, "error": None}
+    return page("answer.html", {**_SHARED, **values, **refused}, status)
 
 
 def _mine(context: Context, request: Request, form: Form | None) -> Response:
     user = str(signed_in_user(request, context.config.http))
-    refusals = _answer_each(context, Visitor("page", user=user), form) if form else {}
+    answers = _answer_each(context, Visitor("page", user=user), form) if form else {}
+    refusals = {key: given for key, given in answers.items() if isinstance(given, SweeperError)}
     results, give_up_at = [], time.monotonic() + OUTCOME_SECONDS
-    for key, refusal in refusals.items():
-        outcome = None if refusal else await_outcome(context, key, give_up_at - time.monotonic())
-        is_good = outcome is not None and outcome.stage in (Stage.TAKEN, Stage.UNDER_WAY)
-        results.append(
-            {"thread_id": key.thread_id, "is_good": is_good, "text": outcome.text if outcome else str(refusal)}
-        )
-    mine = inbox(context, user)
+    for key, given in answers.items():
+        if isinstance(given, Decision):
+            stage, text, _ = await_outcome(context, given, give_up_at - time.monotonic())
+        else:
+            stage, text = Stage.OPEN, _said(given)
+        results.append({"thread_id": key.thread_id, "is_good": stage in (Stage.TAKEN, Stage.UNDER_WAY), "text": text})
+    error = "Select at least one request." if form and not form.waits else None
+    status = 400 if error else min((_STATUS[type(refusals[k])] if k in refusals else 200 for k in answers), default=200)
+    try:
+        mine = inbox(context, user)
+    except DatabaseError:
+        if not results:
+            raise
+        mine, error = Inbox([], has_more=False, is_uncertain=False), f"the list cannot be shown; {_LOOK_AGAIN}"
     # Only what needs nothing typed can be chosen for several waits at once.
     shared = {offer.name: offer.label for question in mine.questions for offer in question.offers if offer.is_one_click}
-    typed = {key: form.reply for key, refusal in refusals.items() if form and refusal and len(refusals) == 1}
+    typed = {key: form.reply for key in refusals if form and len(answers) == 1}
     values = {"user": user, "inbox": mine, "shared": shared, "results": results, "typed": typed}
-    statuses = [_STATUS[type(refusal)] if refusal else 200 for refusal in refusals.values()]
-    error = "Select at least one request." if form and not form.waits else None
-    return page("mine.html", {**_SHARED, **values, "error": error}, 400 if error else min(statuses, default=200))
+    return page("mine.html", {**_SHARED, **values, "error": error}, status)
 
 
-def _answer_each(context: Context, visitor: Visitor, form: Form) -> dict[Key, SweeperError | None]:
-    """Each is a decision of its own, so one that is refused does not stop the others."""
+def _answer_each(context: Context, visitor: Visitor, form: Form) -> dict[Key, Decision | SweeperError]:
+    """Each is a decision of its own, so one that is refused does not stop the others, or hide that they were made."""
     if len(form.waits) > SHOWN:
         raise BadInput(f"at most {SHOWN} requests can be decided at once")
-    refusals: dict[Key, SweeperError | None] = dict.fromkeys(form.waits)
+    answers: dict[Key, Decision | SweeperError] = {}
     give_up_at = time.monotonic() + PATIENCE.total_seconds()
     for key, digest in form.waits.items():
         try:
-            answer(context, key, visitor, replace(form.reply, digest=digest), give_up_at)
+            answers[key] = answer(context, key, visitor, replace(form.reply, digest=digest), give_up_at)
         except _REFUSALS as refusal:
-            refusals[key] = refusal
-        except LookupFailed as failure:
+            answers[key] = refusal
+        except (LookupFailed, DatabaseError) as failure:
             log.error("a page failed", error=str(failure))
-            refusals[key] = Busy("it cannot be checked who may decide this, so nothing was decided; try again")
-    return refusals
+            answers[key] = Busy("this cannot be checked at the moment, so nothing was decided; try again")
+    return answers

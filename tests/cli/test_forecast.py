@@ -138,20 +138,14 @@ def test_init_suggests_a_preset_only_if_it_works(world, name, action):
     assert (world.state(thread)["messages"][2].tool_call_id, world.effects(thread)) == ("a-1", [])
 
 
-def test_a_json_string_is_read_for_its_fields_unless_a_policy_takes_it_as_text(world):
+def test_a_json_string_is_read_for_its_fields(world):
     text = json.dumps({"type": "refund", "amount": 7})
     step = reject(answer={"amount": "{{ payload.amount }}", "asked": "{{ payload }}"})
     by_fields = policy(step, name="refunds", match={"type": "refund", "payload.amount": 7}, show="payload.amount")
     thread = world.ask(text)
-    for match in ({"type": "untyped"}, {"type": "*"}, {"payload": "*refund*"}):
-        world.configure(by_fields, policy(name="as-text", match=match), graph="anything")
-        assert [(r["policy"], r["type"], r["payload"]) for r in world.cli("list", "--json").json] == [
-            ("as-text", "refund", text)
-        ]
-    assert "prefer_json" in world.cli("doctor").out
-    world.configure(by_fields, policy(name="as-text"), graph="anything", prefer_json=True)
-    assert world.cli("list", "--json").json[0]["policy"] == "refunds"
-    world.configure(by_fields, graph="anything")
+    world.configure(by_fields, policy(name="catch-all"), graph="anything")
+    listed = world.cli("list", "--json").json
+    assert [(row["policy"], row["type"], row["payload"]) for row in listed] == [("refunds", "refund", text)]
     world.advance("1h")
     assert (world.state(thread)["log"], world.audit()[0].fields) == (
         [{"amount": 7, "asked": text}],

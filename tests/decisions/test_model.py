@@ -1,38 +1,67 @@
-"""Random sequences of two people, timeouts, crashes, cut locks and releases, on the real ledger and a real graph.
+"""Random sequences of every actor that can touch a question, on the real ledger and a real graph.
 
-Each run is a thread of this process that can be parked inside a node. Cutting its lock leaves it alive, and it may
-wake later. A crash is the same, except that the run never wakes. The model knows nothing of the ledger's states: it
-only remembers which answers the nodes were given.
+Each call is a thread of this process. It can raise in a node, be parked in one, or be killed before or after any of
+its statements and writes; nothing that it does after a kill has any effect. Cutting a parked run's lock leaves it
+alive, and it may wake later. The model knows nothing of the ledger's states. It remembers only what people were told,
+and what the nodes were given, and checks this:
+
+- A question gets one decision.
+- A decision that was confirmed is carried out, unless an operator gave it up or its question changed. Then the audit
+  says so.
+- A node gets what the person chose, for the price that they saw. What follows starts once, unless a run was cut short.
+
+`SWEEPER_MODEL_SEEDS=0-399 make test-exhaustive ARGS="-k promises"` runs more of it, with 25 sequences for each seed.
 """
 
+import io
+import itertools
+import os
 import random
 import threading
 from collections import Counter, defaultdict
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from contextvars import ContextVar
 from datetime import timedelta
 
 import pytest
-from langgraph.types import Command
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.types import Command, interrupt
 
-from sweeper import AlreadyDecided, GuardUnavailable, guard
+from sweeper import AlreadyDecided, GuardUnavailable
+from sweeper.approvals.answering import Reply, Visitor, answer
+from sweeper.approvals.question import read
+from sweeper.cli import operating, removing
+from sweeper.engine import retention
+from sweeper.engine.attempt_rules import next_group, on_first_fit
+from sweeper.engine.tracking import track
+from sweeper.errors import Busy, NotEntitled, NotOpen, SweeperError
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.options import Options
-from sweeper.model import Order
+from sweeper.postgres import Executor
 from sweeper.runners.local import LocalRunner
 from tests import agents
-from tests.world import NO
+from tests.world import policy, reject
 
-SEQUENCES, STEPS = 16, 12
-RUN = ContextVar("run")
+SEQUENCES, STEPS = 25, 12
+FIRST, LAST = map(int, os.environ.get("SWEEPER_MODEL_SEEDS", "0-5").split("-"))
+RUN = ContextVar("run", default=None)
 MOMENTS = ["before the question", "after the answer", "in the next node"]
+REFUSALS = (AlreadyDecided, GuardUnavailable, NotOpen, NotEntitled, Busy)
+VISITORS = [Visitor("link", "lead"), Visitor("page", user="lead"), Visitor("command", "on-call")]
+CHOICES = {"approve": {"ask": {"word": "text"}, "answer": "{{ input.word }}"}, "reject": {"answer": "no"}}
+
+
+class Killed(BaseException):
+    pass
 
 
 class Run(threading.Thread):
-    """One call by a person or the timeout, which may raise or park at one of the `MOMENTS`."""
+    """One call. Its mishap is ("raise", moment), ("park", moment), ("kill", number of steps) or None."""
 
     def __init__(self, model, who, call, mishap):
         super().__init__(daemon=True)
         self.model, self.who, self.call, self.mishap = model, who, call, mishap
+        self.steps, self.is_killed, self.has_read = itertools.count(), False, {}
         self.is_still, self.wake, self.result = threading.Event(), threading.Event(), None
         self.start()
         assert self.is_still.wait(60)
@@ -41,165 +70,325 @@ class Run(threading.Thread):
         RUN.set(self)
         try:
             self.result = self.call()
-        except Exception as error:
+        except BaseException as error:
             self.result = error
         self.call = None
         self.is_still.set()
 
-    def passes(self, moment, label):
+    def step(self):
+        self.is_killed |= self.mishap == ("kill", next(self.steps))
+        if self.is_killed:
+            raise Killed
+
+    def passes(self, moment):
+        self.step()
         if self.mishap == ("raise", moment):
-            if self.who == "timeout" and moment != "in the next node":
-                self.model.taken_back.add(label)
             raise ValueError
         if self.mishap == ("park", moment) and not self.wake.is_set():
             self.is_still.set()
             self.wake.wait(120)
+            self.step()
 
     def finish(self):
         self.wake.set()
         self.join(60)
 
 
-def asks(label):
+def mortal(function):
+    def wrapper(*args, **kwargs):
+        (run := RUN.get()) and run.step()
+        result = function(*args, **kwargs)
+        run and run.step()
+        return result
+
+    wrapper.__wrapped__ = function
+    return wrapper
+
+
+def asks(role):
     def node(state):
-        run = RUN.get(None)
-        if run:
-            run.passes("before the question", label)
-        answer = agents.ask(label)
-        run.model.read[label].add(answer)
-        run.passes("after the answer", label)
-        return {"log": [answer]}
+        run, label = RUN.get(), f"{role} {state['amount']}"
+        run.passes("before the question")
+        given = agents.word(interrupt({"type": "approval", "q": label, "price": (price := run.model.price)}))
+        run.step()
+        run.model.reads(run, label, given, price)
+        run.passes("after the answer")
+        return {"note": [label, given]}
 
     return node
 
 
-def acts(label):
-    def node(state):
-        RUN.get().model.acted_on[label].add(state["log"][-1])
-        RUN.get().passes("in the next node", label)
-
-    return node
+def acts(state):
+    (run := RUN.get()).step()
+    run.model.acted_on[state["note"][0]].append(state["note"][1])
+    run.passes("in the next node")
 
 
-BUILDER = agents.chain(manager=asks("manager"), order=acts("manager"), finance=asks("finance"), pay=acts("finance"))
+BUILDER = agents.chain(manager=asks("manager"), order=acts, finance=asks("finance"), pay=acts)
+BUILDER.add_node("elsewhere", lambda state: None)
 
 
 class Model:
-    """One thread, and the runs on it that have not ended."""
+    """One thread, and the runs on it that have not ended. A question's label names its role and its round of input."""
 
-    def __init__(self, world, chance):
-        self.world, self.chance, self.thread = world, chance, world.pause()
-        self.read, self.acted_on = defaultdict(set), defaultdict(set)  # by question, since it was last released
-        self.taken_back = set()  # questions whose node raised in a timeout's run, so that a person may still answer
-        self.holder, self.cut_off, self.crashed = None, [], []
-        self.known, self.history, self.seen = {}, [], Counter()
+    def __init__(self, world, chance, thread):
+        self.world, self.context, self.chance, self.thread = world, world.engine.context, chance, thread
+        self.read, self.acted_on = defaultdict(set), defaultdict(list)  # by question, since it was last released
+        self.confirmed = {}  # question -> the answer, the price that was shown, and the wait's key
+        self.price, self.rounds, self.mishaps = 100, itertools.count(), 0
+        self.holder, self.typing, self.cut_off = None, None, []  # parked runs
+        self.has_forked = self.has_repriced = False
+        self.known, self.orders, self.history, self.faults, self.seen = {}, [], [], [], Counter()
+        self.new_input(mishap=None)
 
     def step(self):
-        self.known |= {wait.payload["q"]: wait for wait in self.world.waits(self.thread)}
-        choices = [self.answer] * 4 + [self.time_out] * 2 + [self.carry_on, self.release]
-        choices += [self.cut_lock, self.crash] * 3 + [self.let_finish] if self.holder else []
-        choices += [self.wake_one] * 2 if self.cut_off else []
+        self.known |= {wait.payload["q"]: wait for wait in self.waits()}
+        choices = [self.click, self.guarded_answer, self.work] * 4 + [self.time_out, self.release_decision] * 2
+        choices += [self.carry_on, self.jump, self.release, self.forget, self.prune, self.reprice]
+        choices += [] if self.typing else [self.new_input, self.edit] * 2
+        choices += [self.cut_lock, self.crash] * 3 + [self.let_finish] * 2 if self.holder else []
+        choices += [self.wake_one] * 2 if self.cut_off or self.typing else []
         self.chance.choice(choices)()
         self.check()
 
+    def waits(self):
+        thread = self.context.source.read([self.thread])[0]
+        return [*thread.waits, *thread.detached]
+
+    # The promises
+
+    def reads(self, run, label, given, price):
+        """A timeout whose run stores nothing gives way to a person, so it counts only once something follows."""
+        run.has_read[label] = given
+        if label in self.confirmed and not (given == "timeout" and run in self.cut_off):
+            chosen, shown, _ = self.confirmed[label]
+            if given != chosen or shown not in (None, price):
+                self.faults.append(f"{label} read {given} for {price}, after {chosen} for {shown} was confirmed")
+        self.read[label] |= {given} - {"timeout"}
+
     def check(self):
         for label in self.known:
-            excused = {f"{label}=timeout"} if label in self.taken_back else set()
-            assert len(self.read[label] - excused) <= 1, self.history
-            assert len(self.acted_on[label]) <= 1, self.history
+            assert len(self.read[label] | set(self.acted_on[label])) <= 1, self.story(label)
+            assert len(self.acted_on[label]) <= 1 + self.mishaps, self.story(label)
+        assert not self.faults, self.story(self.faults)
 
-    def start(self, who, what, call):
-        mishap = self.chance.choice([None, *((kind, at) for kind in ("raise", "park", "park") for at in MOMENTS)])
+    def owed(self):
+        """The confirmed decisions that have not been acted on, and whose end the audit does not show."""
+        if not (unacted := {label: key for label, (*_, key) in self.confirmed.items() if not self.acted_on[label]}):
+            return []
+        excuses = ["withdrawn"] * self.has_repriced + ["superseded"] * self.has_forked
+        track(self.context, [self.thread])
+        last = {
+            (e.interrupt_id, e.ordinal): e.outcome
+            for e in self.world.audit(self.thread)
+            if e.via or e.outcome in excuses
+        }
+        for label in (label for label, key in unacted.items() if key and last.get(key[1:]) in excuses):
+            assert not self.read[label] or self.has_forked, self.story(label)
+            del self.confirmed[label]
+        return [label for label, key in unacted.items() if key and label in self.confirmed]
+
+    def story(self, what):
+        return "\n".join(map(str, [what, dict(self.read), dict(self.acted_on), *self.history]))
+
+    # The actors
+
+    def start(self, who, what, call, mishap="any", may_park=True):
+        if mishap == "any":
+            kinds = ["raise", *["park"] * may_park]
+            kills = [("kill", self.chance.randrange(limit)) for limit in (8, 16, 32, 48)]
+            mishap = self.chance.choice([*[None] * 6, *((kind, at) for kind in kinds for at in MOMENTS), *kills])
+        self.has_forked |= bool(self.cut_off)
         run = Run(self, who, call, mishap)
-        self.history.append((who, what, mishap, "parked" if run.call else repr(run.result)[:70]))
-        assert not isinstance(run.result, Exception) or type(run.result) in (
-            ValueError,
-            AlreadyDecided,
-            GuardUnavailable,
+        self.history.append((who, what, mishap, "parked" if run.call else repr(run.result)[:150]))
+        assert not isinstance(run.result, BaseException) or isinstance(run.result, (ValueError, Killed, *REFUSALS)), (
+            self.story(run.result)
         )
-        self.seen[type(run.result).__name__] += 1
-        if run.call:
-            assert self.holder is None, f"two runs have the lock: {self.history}"
+        self.seen[f"{who}: {type(run.result).__name__}"] += 1
+        self.mishaps += bool(run.call or run.is_killed or isinstance(run.result, ValueError) or mishap)
+        run.succeeded = not (run.call or run.is_killed or isinstance(run.result, BaseException))
+        if run.call and who == "input":
+            self.typing = run
+        elif run.call:
+            assert self.holder is None, self.story("two runs have the lock")
             self.holder = run
         return run
 
-    def answer(self):
-        who, label = self.chance.choice(["yes", "no"]), self.chance.choice(sorted(self.known))
-        resume = self.chance.choice([who, *[{self.known[label].interrupt_id: who}] * 2])
-        chunks, durability = self.chance.choice([1, 2, 3, 99, 99]), self.chance.choice(["sync", "async", "exit"])
+    def pick(self):
+        labels = list(self.known)
+        return self.chance.choice([*labels, *labels[-1:] * 3])
+
+    def click(self):
+        label, visitor = self.pick(), self.chance.choice(VISITORS)
+        word, key = self.chance.choice(["no", f"yes {self.chance.randrange(100)}"]), self.known[label].key
+        (page,) = read(self.context, [key])
+        reply = (
+            Reply("reject", digest=page.digest)
+            if word == "no"
+            else Reply("approve", "", {"word": word}, None, page.digest)
+        )
+        mishap = self.chance.choice([None, None, None, ("kill", self.chance.randrange(40))])
+        self.owed()
+        if self.start(visitor.via, (label, word), lambda: answer(self.context, key, visitor, reply), mishap).succeeded:
+            assert label not in self.confirmed, self.story(label)
+            self.confirmed[label] = word, None if word == "no" else page.wait.payload["price"], key
+
+    def guarded_answer(self):
+        word, label = self.chance.choice(["yes", "no"]), self.pick()
+        resume = self.chance.choice([word, *[{self.known[label].interrupt_id: word}] * 2])
+        chunks, durability = self.chance.choice([1, 2, 3, 99, 99, 99]), self.chance.choice(["sync", "async", "exit"])
 
         def call():
-            config = self.world.on(self.thread, actor=who)
+            config = self.world.on(self.thread, actor=word)
             stream = self.world.graph.stream(
                 Command(resume=resume), config, stream_mode="values", durability=durability
             )
             list(zip(range(chunks), stream, strict=False))
             stream.close()  # as a client does that disconnects
 
-        is_free = self.history[-1:] in ([], ["lifted"]) and resume != who and label == list(self.known)[-1]
-        run = self.start(who, (resume, chunks, durability), call)
-        assert not (is_free and isinstance(run.result, AlreadyDecided | GuardUnavailable)), self.history
+        self.owed()
+        run = self.start("guard", (label, resume, chunks, durability), call)
+        self.mishaps += chunks < 99
+        if run.succeeded and chunks == 99:
+            assert run.has_read or word in set().union(*self.read.values()) or self.seen["lifted"], self.story("unread")
+            self.confirmed |= {label: (given, None, None) for label, given in run.has_read.items()}
+
+    def resume(self, who, given):
+        owed = self.owed()
+        run = self.start(who, None, lambda: self.world.graph.invoke(given, self.world.on(self.thread)))
+        assert not (owed and run.succeeded), self.story(f"{who} went round {owed}")
 
     def carry_on(self):
-        self.start("nobody", None, lambda: self.world.graph.invoke(None, self.world.on(self.thread)))
+        if self.context.source.read([self.thread])[0].head:
+            self.resume("carry on", None)
+
+    def jump(self):
+        if self.waits():
+            self.resume("goto", Command(goto="elsewhere"))
+
+    def new_input(self, mishap="any"):
+        """Two runs with new input at once fork a thread, with or without the guard. So only one is ever parked."""
+        durability, given = self.chance.choice(["sync", "exit"]), {"amount": next(self.rounds)}
+        may_park = durability == "exit" and not self.holder and any(wait.state == "waiting" for wait in self.waits())
+        self.replace("input", lambda on: self.world.graph.invoke(given, on, durability=durability), mishap, may_park)
+
+    def edit(self):
+        if self.context.source.read([self.thread])[0].head:
+            self.replace("edit", lambda on: self.world.graph.update_state(on, {"payload": "edited"}), "any", False)
+
+    def replace(self, who, call, mishap, may_park):
+        owed = self.owed()
+        run = self.start(who, None, lambda: call(self.world.on(self.thread)), mishap, may_park)
+        assert not (owed and run.succeeded and not self.has_forked), self.story(f"{who} dropped {owed}")
+        self.has_forked |= bool(self.holder) and not isinstance(run.result, REFUSALS)
+
+    def work(self, mishap="any", of_people=True):
+        """As a replica does, which may have assessed the thread some time before."""
+        for assessment in track(self.context, [self.thread], claimed=True):
+            self.orders += [[item] for item in next_group(assessment.ready)]
+        if fitting := [group for group in self.orders if bool(group[0].person) == of_people]:
+            group = fitting[-1] if mishap is None else self.chance.choice([*fitting, *fitting[-1:] * 5])
+            runner = LocalRunner(
+                self.world.ledger, GraphHandle(self.world.graph), lambda _: Options(), timedelta(hours=1)
+            )
+            self.owed()
+            self.start("worker", group[0].row.key[1][:4], lambda: on_first_fit(group, runner.carry_out), mishap)
 
     def time_out(self):
-        wait = self.known[self.chance.choice(sorted(self.known))]
-        order = Order(*wait.key, "reject", "p", "g", NO, max_attempts=99)
-        runner = LocalRunner(self.world.ledger, GraphHandle(self.world.graph), lambda _: Options(), timedelta(hours=1))
-        self.start("timeout", wait.payload["q"], lambda: runner.carry_out([order]))
+        self.work(of_people=False)
 
-    def cut_lock(self, runs=None):
+    def reprice(self):
+        self.price, self.has_repriced = self.price + 1, True
+        self.history.append("repriced")
+
+    def operate(self, command, *arguments):
+        with suppress(SweeperError), redirect_stdout(out := io.StringIO()), redirect_stderr(io.StringIO()):
+            command(*arguments)
+            self.seen[command.__name__] += 1
+        self.history.append((command.__name__, out.getvalue()[:150]))
+        return out.getvalue()
+
+    def release(self):
+        if self.chance.random() < 0.5:
+            self.operate(operating.hold, self.context.config, self.thread, "1h", "a dispute")
+        self.operate(operating.release, self.context.config, self.thread)
+
+    def release_decision(self):
+        """An operator is told to make sure that a person's run has ended, so none that lost its lock is alive."""
+        if not self.cut_off:
+            said = self.operate(operating.release_decisions, self.context.config, self.thread)
+            assert not (said and self.holder), self.story("released under a run")
+            for line in (line for line in said.splitlines() if "even a late one" not in line):
+                self.seen["lifted"] += 1
+                asked = [label for label, wait in self.known.items() if wait.interrupt_id in line]
+                for label in asked or list(self.known)[-2:]:  # after an edit, the decision may be on the node's pause
+                    self.read.pop(label, None), self.confirmed.pop(label, None)
+
+    def forget(self):
+        self.owed()
+        self.operate(removing._forget, self.context, self.thread, False)
+
+    def prune(self):
+        pruning = retention.Pruning(self.context, self.context.config.retention, "operator", lambda _: None)
+        self.history.append(("pruned", removed := pruning.run().threads))
+        self.seen["pruned"] += removed
+
+    def cut_lock(self):
         self.world.cut_lock()
-        (self.cut_off if runs is None else runs).append(self.holder)
-        self.history.append("cut" if runs is None else "crashed")
-        self.holder = None
+        self.cut_off.append(self.holder)
+        self.holder = self.history.append("cut")
 
     def crash(self):
-        self.cut_lock(self.crashed)
+        self.holder.is_killed = True
+        self.holder = self.holder.finish()
+        self.history.append("crashed")
 
     def let_finish(self):
         self.holder = self.holder.finish()
         self.history.append("finished")
 
     def wake_one(self):
-        self.cut_off.pop(self.chance.randrange(len(self.cut_off))).finish()
+        if self.typing:
+            self.typing = self.typing.finish()
+        else:
+            self.cut_off[-1].finish()
+            self.cut_off.pop()
         self.history.append("woke")
 
-    def release(self):
-        """An operator is told to make sure that a person's run has ended, so none that lost its lock is alive."""
-        if any(run.who != "timeout" for run in self.cut_off):
-            return
-        before = len(self.world.audit(self.thread))
-        assert self.world.cli("release", self.thread).code == 0
-        lifted = {
-            entry.interrupt_id for entry in self.world.audit(self.thread)[before:] if entry.outcome == "withdrawn"
-        }
-        assert not (lifted and self.holder), self.history
-        self.history.append("lifted" if lifted else "released")
-        self.seen[self.history[-1]] += 1
-        for label in (label for label, wait in self.known.items() if wait.interrupt_id in lifted):
-            del self.read[label], self.acted_on[label]
-
     def end(self):
-        for run in filter(None, (self.holder, *self.cut_off)):
-            run.finish()
+        """Left alone, a replica carries out every decision that it owes."""
+        while self.holder or self.typing or self.cut_off:
+            self.let_finish() if self.holder else self.wake_one()
             self.check()
-        for run in self.crashed:
-            run.finish()
+        for _ in range(3):
+            if self.owed():
+                self.work(mishap=None)
+        self.check()
+        track(self.context, [self.thread])
+        is_shown = self.has_repriced and self.world.attention().keys() & {"answer_failed", "stuck"}
+        assert is_shown or not self.owed() or self.has_forked, self.story(f"{self.owed()} was never carried out")
+        removing._forget(self.context, self.thread, True) if self.context.source.read([self.thread])[0].head else None
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
 @pytest.mark.slow
 @pytest.mark.sampled(3)
-def test_no_question_gets_two_different_answers(world, seed):
-    world.configure()
-    world.graph = guard(BUILDER.compile(checkpointer=world.saver), world.dsn, wait=0)
+def test_the_promises_about_decisions_hold(world, monkeypatch, seed):
+    for owner, name in ((Executor, "__call__"), (PostgresSaver, "put"), (PostgresSaver, "put_writes")):
+        monkeypatch.setattr(owner, name, mortal(getattr(owner, name)))
+    monkeypatch.setattr("sweeper.approvals.question.PATIENCE", timedelta())
+    monkeypatch.setattr(retention, "LINGER", 0)
+    rules = policy(reject("0s"), assignee="lead", show="payload.price", choices=CHOICES)
+    limits = {"safety": {"max_chain": 99}, "resume": {"max_attempts": 99}}
+    unused = {"url": "http://127.0.0.1:1/", "secret": "unused"}  # the model runs each order itself
+    world.configure(rules, graph=unused, retention={"threads": "finished", "after": "1ms"}, **limits)
+    world.graph = world.guard(BUILDER.compile(checkpointer=world.saver), wait=0)
     chance, seen = random.Random(seed), Counter()
-    for _ in range(SEQUENCES):
-        model = Model(world, chance)
+    for number in range(SEQUENCES):
+        model = Model(world, chance, f"t{number}")
         for _ in range(STEPS):
             model.step()
         model.end()
         seen += model.seen
-    assert {"AlreadyDecided", "GuardUnavailable", "Result", "ValueError", "lifted"} <= seen.keys()
+    assert {"guard: AlreadyDecided", "guard: NoneType", "worker: Result", "input: dict"} <= seen.keys()
+    assert any("Decision" in kind for kind in seen) and any("Killed" in kind for kind in seen)

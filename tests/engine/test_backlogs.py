@@ -91,7 +91,7 @@ def test_a_reload_stops_a_queued_step_that_needs_no_worker_too(world):
     assert assessment.ready
     world.configure(policy(name="another"))
     attempts.make(thread, assessment.ready)
-    assert world.sql("SELECT action FROM sweeper.decisions") == []
+    assert world.sql("SELECT means FROM sweeper.decisions") == []
 
 
 def test_a_policy_that_has_been_working_halts_in_the_middle_of_a_backlog(world):

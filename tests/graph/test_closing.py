@@ -64,7 +64,7 @@ def test_closing_keeps_a_history_that_has_no_reducer(world):
     graph = StateGraph(Chat).add_node("gate", lambda _: agents.ask("a") and {}).add_edge(START, "gate")
     history = [{"role": "assistant", "tool_calls": [{"name": "pay", "args": {}, "id": "1"}]}]
     thread = start(world, graph, {"messages": history})
-    time_out(world, graph, thread, action="expire", close=True, tool_replies={"messages": "Too late."})
+    time_out(world, graph, thread, means="expire", close=True, tool_replies={"messages": "Too late."})
     first, reply = world.state(thread)["messages"]
     assert (first, reply["tool_call_id"]) == (history[0], "1")
 
@@ -89,7 +89,7 @@ def test_of_the_listed_graphs_a_close_prefers_the_threads_own(world, graphs, log
 
 def test_closing_keeps_finished_work_and_the_keys_that_the_graph_has_dropped(world):
     thread = start(world, parallel(a=asks("a"), b=lambda _: {"note": "b"}), {"log": ["old"], "amount": 5})
-    assert time_out(world, narrow, thread, action="expire", close=True).outcome == "done"
+    assert time_out(world, narrow, thread, means="expire", close=True).outcome == "done"
     world.graph.invoke(None, world.on(thread))
     assert (world.state(thread), world.effects(thread)) == ({"log": ["old"], "amount": 5, "note": "b"}, [])
 
@@ -160,7 +160,7 @@ def test_otherwise_leaves_a_question_whose_task_has_failed_to_be_retried(world):
 def test_a_thread_that_moves_while_it_is_being_closed_is_left_alone(world, monkeypatch):
     thread, check_clock = start(world, agents.two_stages), Run.check_clock
     monkeypatch.setattr(Run, "check_clock", lambda run: world.answer(thread) and check_clock(run))
-    result = time_out(world, agents.two_stages, thread, "manager", action="expire", close=True)
+    result = time_out(world, agents.two_stages, thread, "manager", means="expire", close=True)
     assert (result.outcome, list(world.ids(thread))) == ("busy", ["finance"])
 
 

@@ -40,7 +40,7 @@ each_way = pytest.mark.parametrize("customized", [subclassed, patched])
 @each_way
 def test_a_guarded_answer_is_stored_by_the_services_own_method(world, customized):
     thread, calls = start(world, agents.form), []
-    graph = guard(agents.form.compile(checkpointer=customized(world.saver, calls)), world.dsn)
+    graph = world.guard(agents.form.compile(checkpointer=customized(world.saver, calls)))
     graph.invoke(Command(resume="yes"), world.on(thread))
     assert (list(world.ids(thread)), "put_writes" in calls) == (["q2"], True)
 
@@ -78,7 +78,7 @@ def test_a_sync_saver_that_was_given_async_methods_takes_a_guarded_answer(world)
     thread, saver = start(world, agents.form), copy.copy(world.saver)
     for name in ("get_tuple", "put", "put_writes"):
         setattr(saver, f"a{name}", partial(asyncio.to_thread, getattr(saver, name)))
-    graph = guard(agents.form.compile(checkpointer=saver), world.dsn)
+    graph = world.guard(agents.form.compile(checkpointer=saver))
     asyncio.run(graph.ainvoke(Command(resume="yes"), world.on(thread)))
     assert list(world.ids(thread)) == ["q2"]
 

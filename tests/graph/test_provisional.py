@@ -17,7 +17,6 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, RetryPolicy, interrupt
 from pydantic import BaseModel
 
-from sweeper import guard
 from sweeper.graph.run import Run
 from tests import agents
 from tests.agents import ask, asks, chain, does, effect, parallel
@@ -86,7 +85,7 @@ def test_a_node_that_skips_its_question_or_raises_changes_nothing(world, place, 
         result = time_out(world, PLACES[place](gate), thread, call=call, durability=durability)
         assert (result.outcome, result.attention) == ("failed", attention)
         assert (world.stored(thread), world.effects(thread)) == (before, [])
-        world.graph = guard(world.graph, world.dsn)
+        world.graph = world.guard(world.graph)
         approve(world, thread)
         assert world.effects(thread)[0] == "a=yes"
 
@@ -103,7 +102,7 @@ def test_the_asking_node_runs_once(world, call):
     assert world.effects(thread) == ["entered", "entered", "a=timeout", "after"]
 
 
-@pytest.mark.parametrize("order", [{}, {"action": "expire", "close": True, "tool_replies": {"messages": "Too late."}}])
+@pytest.mark.parametrize("order", [{}, {"means": "expire", "close": True, "tool_replies": {"messages": "Too late."}}])
 @pytest.mark.parametrize("schema", [dict, list, Annotated[list, operator.add], str])
 def test_a_state_that_is_one_value_can_be_answered_and_closed(world, schema, order):
     calls = [{"tool_calls": [{"name": "pay", "args": {}, "id": "1"}]}]
@@ -219,7 +218,7 @@ def test_a_value_that_the_state_cannot_take_is_never_stored(world, schema, writt
     before = world.stored(thread)
     order = {
         "the update": {"answer": 0, "update": {"count": "many"}},
-        "a close": {"action": "expire", "close": True, "update": {"count": "many"}},
+        "a close": {"means": "expire", "close": True, "update": {"count": "many"}},
     }.get(written_by, {"answer": "many"})
     result = time_out(world, graph, thread, **order)
     assert (result.outcome, world.stored(thread)) == ("failed" if "node" in written_by else "refused", before)
@@ -231,7 +230,7 @@ def test_a_value_that_the_saver_cannot_store_leaves_the_question_to_a_person(wor
     graph = chain(gate=lambda _: {"note": threading.Lock() if ask("a") == "a=timeout" else "yes"})
     thread = start(world, graph)
     assert time_out(world, graph, thread).outcome == "failed"
-    world.graph = guard(world.graph, world.dsn)
+    world.graph = world.guard(world.graph)
     assert world.answer(thread, "a")["note"] == "yes"
 
 
@@ -251,7 +250,7 @@ def pause_ahead(world, monkeypatch, lead):
         return start(world, agents.single)
 
 
-@pytest.mark.parametrize("order", [{}, {"action": "expire", "close": True}])
+@pytest.mark.parametrize("order", [{}, {"means": "expire", "close": True}])
 def test_a_timeout_waits_until_its_checkpoint_will_be_the_newest(world, monkeypatch, order):
     thread = pause_ahead(world, monkeypatch, timedelta(minutes=2))
     result = time_out(world, agents.single, thread, **order)

@@ -151,7 +151,7 @@ def test_what_cannot_be_answered_names_its_cause_and_can_be_closed(world, graph,
     thread = start(world, graph)
     result = time_out(world, graph, thread)
     assert (result.outcome, cause in result.detail, "`otherwise: close`" in result.detail) == ("refused", True, True)
-    assert time_out(world, graph, thread, action="expire", close=True).outcome == "done"
+    assert time_out(world, graph, thread, means="expire", close=True).outcome == "done"
     assert (world.waits(thread), world.effects(thread)) == ((), [])
 
 

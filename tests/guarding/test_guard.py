@@ -109,16 +109,6 @@ def test_bare_answers_work_again_after_new_input(world, late):
     assert "close superseded" in world.story(thread)
 
 
-def test_it_works_before_the_daemon_has_ever_started(world, logged):
-    world.use(agents.single, guarded=True)
-    world.answer(thread := world.pause(), actor="manager")
-    assert "no sweeper has used the ledger" in logged()[0]["event"]
-    assert world.effects(thread) == ["a=yes", "after"]
-    assert [(entry.action, entry.outcome, entry.actor) for entry in world.audit()] == [
-        ("answer", "answered", "manager")
-    ]
-
-
 @pytest.mark.both_stores
 def test_the_same_answer_again_is_harmless_and_another_is_late(world):
     world.use(agents.form, guarded=True)
@@ -239,7 +229,7 @@ def test_a_run_that_answers_and_asks_nothing_makes_one_ledger_read(world, monkey
 @pytest.mark.both_stores
 @pytest.mark.parametrize("name", ["two_stages", "form", "nested", "tasks"])
 def test_each_question_gets_its_first_notice_with_no_scan(world, name):
-    world.graph = guard(on_saver(getattr(agents, name), world.saver), world.dsn)
+    world.graph = world.guard(on_saver(getattr(agents, name), world.saver))
     world.configure(policy(remind("0s")))
     world.run()
     thread = world.pause()
@@ -291,7 +281,7 @@ def test_an_expired_wait_takes_no_answer_until_it_is_released(world):
     for target, label in ((thread, "a"), (thread, None), (edited, None)):
         with pytest.raises(AlreadyDecided, match="expired by the sweeper"):
             world.answer(target, label)
-    world.cli("release", thread)
+    world.cli("release", thread, "--decision")
     world.advance("59m")
     world.answer(thread)
     assert world.effects(thread) == ["a=yes", "after"]
@@ -340,7 +330,7 @@ def test_a_late_approval_by_an_edit_or_a_jump_is_refused(world, step):
         with pytest.raises(AlreadyDecided):
             world.graph.invoke(given, config)
     assert world.effects(edited) == world.effects(jumped) == []
-    world.cli("release", edited)
+    world.cli("release", edited, "--decision")
     world.graph.invoke(None, world.on(edited))
     assert world.effects(edited) == ["pay"]
 

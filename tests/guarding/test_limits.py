@@ -17,7 +17,7 @@ from tests.servers import eventually
 
 def test_with_no_time_to_wait_it_tries_once(world):
     world.configure()
-    world.graph = guard(world.use(agents.two_stages), world.dsn, wait=0)
+    world.graph = world.guard(world.use(agents.two_stages), wait=0)
     thread = world.pause()
     world.run()
     world.pause(thread=thread)
@@ -44,7 +44,7 @@ def test_callers_that_wait_for_a_lock_do_not_keep_its_holder_from_letting_go(wor
     monkeypatch.setattr(wrapper, "ThreadPoolExecutor", lambda **_: ThreadPoolExecutor(2))
     wrapper.executor.cache_clear()
     world.callback(wrapper.executor.cache_clear)
-    world.use(agents.single)
+    world.use(agents.single, guarded=True)
     yes = Command(resume={world.ids(thread := world.pause())["a"]: "yes"})
 
     async def main():
@@ -81,5 +81,6 @@ asyncio.run(ask_and_answer("after"))
 
 @pytest.mark.slow
 def test_a_service_can_fork_after_a_guarded_call(world):
+    world.ledger.migrate()
     subprocess.run([sys.executable, "-c", FORKING, world.dsn, world.folder], check=True, timeout=90)
     assert [world.effects(thread) for thread in ("before", "child", "after")] == [["a=yes", "after"]] * 3

@@ -21,10 +21,10 @@ def assert_refuses_bare_no(world, thread):
 
 
 @pytest.mark.slow
-def test_an_edit_after_the_first_answer_does_not_let_a_rival_in(world, asked):
+def test_an_edit_without_the_guard_after_the_first_answer_does_not_let_a_rival_in(world, asked):
     thread, _ = asked
     die_after_answering(world, thread, BY_ID)
-    edit(world, thread)
+    agents.single.compile(checkpointer=world.saver).update_state(world.on(thread), {"amount": 1})
     assert_refuses_bare_no(world, thread)
 
 
@@ -34,8 +34,10 @@ def test_an_edit_before_the_first_answer_does_not_let_a_rival_in(world, asked, t
     edit(world, thread)
     die_after_answering(world, thread, BARE)
     assert_refuses_bare_no(world, thread)
+    with pytest.raises(AlreadyDecided):  # it would ask the question anew, under another id
+        world.graph.invoke(None, world.on(thread))
     if then == "release":
-        world.cli("release", thread)
+        world.cli("release", thread, "--decision")
         assert say(world, thread, "no")["log"] == ["a=no", "after"]
     else:
         assert say(world, thread, "yes")["log"] == ["a=yes", "after"]
@@ -55,10 +57,13 @@ def test_another_answer_after_a_repair_is_audited_and_the_first_is_no_success(wo
     thread, question = asked
     with world.fault("raise-a=yes"), pytest.raises(ValueError, match="secret"):
         say(world, thread, {question: "yes"}, "lead")
+    world.cli("release", thread, "--decision")
     edit(world, thread)
+    world.graph.invoke(None, world.on(thread))
     assert say(world, thread, "no")["log"] == ["a=no", "after"]
+    assert world.story()[2:4] == ["answer withdrawn", "release done"]
     story = [(entry.outcome, entry.actor, entry.answer) for entry in world.audit()]
-    assert story == [("answered", "lead", "yes"), ("failed", "lead", None), ("answered", "deputy", "no")]
+    assert story == [("answered", "lead", "yes"), ("failed", "lead", None), *story[2:4], ("answered", "deputy", "no")]
 
 
 def test_repairing_the_state_for_a_later_node_makes_the_answer_a_success(world):

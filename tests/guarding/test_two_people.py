@@ -10,7 +10,7 @@ from langgraph.func import entrypoint, task
 from langgraph.types import Command, RetryPolicy, interrupt
 from pydantic import ValidationError
 
-from sweeper import AlreadyDecided, guard
+from sweeper import AlreadyDecided, UnknownQuestion, guard
 from sweeper.guarding import answering
 from tests import agents
 from tests.direct import on_saver
@@ -27,7 +27,7 @@ def test_if_a_persons_process_dies_neither_the_timeout_nor_a_rival_gives_another
     assert_refuses_no(world, thread, question)
     with pytest.raises(AlreadyDecided, match="sweeper release"):
         world.graph.invoke(Command(goto="after"), world.on(thread))
-    with pytest.raises(AlreadyDecided):
+    with pytest.raises(UnknownQuestion):
         world.graph.invoke(Command(resume={"0" * 32: "no"}, goto="after"), world.on(thread))
     world.advance("2h")
     assert (world.effects(thread), world.attention()) == (["a=yes"], {"stuck": 1})
@@ -146,7 +146,7 @@ def checked_in_a_task(state):
     "graph", [agents.with_schema, agents.chain(sub=agents.with_schema.compile()), checked_in_a_task]
 )
 def test_an_answer_that_does_not_fit_the_schema_can_be_corrected(world, graph, by_id):
-    world.graph = guard(on_saver(graph, world.saver), world.dsn)
+    world.graph = world.guard(on_saver(graph, world.saver))
     (wait,) = world.waits(thread := world.pause())
     with pytest.raises(ValidationError):
         say(world, thread, {wait.interrupt_id: "yes"} if by_id else "yes")

@@ -21,6 +21,7 @@ CHOICES = {
     "approve": {"answer": YES},
     "reject": {"answer": {"ok": False, "reason": "{{ comment }}"}},
     "change": {
+        "means": "approve",
         "ask": {"amount": "number", "why": "text"},
         "answer": {"amount": "{{ input.amount }}", "why": "{{ input.why }}"},
     },

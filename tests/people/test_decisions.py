@@ -75,33 +75,14 @@ def test_an_answer_whose_node_raises_is_tried_again_in_place_of_the_timeout(offi
     assert (world.story()[1:], world.attention()) == (["answer answered", "answer failed", "answer done"], {})
 
 
-@pytest.mark.parametrize(("then", "last"), [("link", "a=no"), ("guard", "a=no"), ("release", "a=timeout")])
-def test_an_answer_that_was_given_up_holds_the_timeout_back_until_somebody_acts(office, world, then, last):
-    thread = asked(office, "single", guarded=True, resume={"max_attempts": 1})
-    with world.fault("raise-a=yes"):
-        office.post(office.link())
-        world.advance("2h")
-    world.advance("2h")
-    assert (world.effects(thread), world.attention()) == (["a=yes"], {"answer_failed": 1})
-    assert "`release` withdraws" in world.cli("reassign", thread, "--to", "auditor", "--reason", "r").err
-    if then == "link":
-        assert office.post(office.link(), "reject").status_code == 200
-    elif then == "guard":
-        world.answer(thread, "a", "no")
-    else:
-        assert "Withdrawn: the answer of lead" in world.cli("release", thread).out
-    world.advance("2h")
-    assert (world.effects(thread), world.attention()) == (["a=yes", last, "after"], {})
-
-
 def test_the_run_is_provisional(office, world):
     thread = asked(office, "changeable")
     before = world.stored(thread)
     with world.fault("skip"):
-        office.post(office.link(), "reject")
+        office.post(link := office.link(), "reject")
         world.advance("2h")
     assert (world.effects(thread), world.stored(thread)) == (["skipped"], before)
-    assert (world.attention(), office.post(office.link()).status_code) == ({"answer_failed": 1}, 409)
+    assert (world.attention(), office.post(link).status_code) == ({"answer_failed": 1}, 409)
 
 
 @pytest.mark.parametrize(("choice", "at_once"), [("approve", []), ("reject", ["no to 9000"])])
@@ -127,7 +108,7 @@ def test_the_page_says_so_if_the_run_fails_after_the_question(office, world):
     office.post(office.link())
     with world.fault("raise-pay"):
         world.run()
-    assert "run has failed. An operator has to look" in said(office.open(office.link()))
+    assert "not gone through yet. An operator has to look" in said(office.open(office.link()))
 
 
 def test_no_answer_is_queued_while_a_run_has_the_thread(office, world, monkeypatch):
@@ -141,7 +122,7 @@ def test_no_answer_is_queued_while_a_run_has_the_thread(office, world, monkeypat
 def test_a_timeout_that_was_on_its_way_lets_a_queued_answer_go_first(office, world):
     thread = asked(office, "siblings")
     office.post(office.signed(thread, "lead", 0))
-    order = Order(*world.waits(thread)[1].key, action="reject", policy="p", graph="g", answer="late")
+    order = Order(*world.waits(thread)[1].key, means="reject", policy="p", graph="g", answer="late")
     context = world.engine.context
     runners = Runners(context.config, context.ledger, context.source, context.http)
     with closing(runners), runners.reserve([order]) as reserved:
@@ -185,7 +166,7 @@ def test_an_unguarded_answer_that_came_first_is_not_followed_by_ours(office, wor
     office.post(link := office.link())
     world.answer(thread, value="no")
     world.run()
-    assert (world.effects(thread), "had no effect" in said(office.open(link))) == (["manager=no"], True)
+    assert (world.effects(thread), "was not carried out" in said(office.open(link))) == (["manager=no"], True)
     assert world.story().count("answer done") == 0
 
 

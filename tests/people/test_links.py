@@ -61,7 +61,7 @@ def test_a_second_or_late_click_says_who_decided_and_when(office, world):
 
 def test_a_mail_scanner_changes_nothing(office, world, asked):
     def everything():
-        tables = ("threads", "waits", "wait_details", "decisions", "audit")
+        tables = ("threads", "waits", "claims", "decisions", "audit")
         return [world.sql(f"SELECT t::text FROM sweeper.{table} t") for table in tables], world.stored(asked)
 
     before, link = everything(), office.link()

@@ -1,6 +1,7 @@
 import zlib
 
 import pytest
+from langgraph.types import Command
 
 from sweeper import AlreadyDecided
 from sweeper.approvals.question import read
@@ -45,9 +46,9 @@ def test_nothing_is_left_but_the_counts(world, waiting, hook):
     world.cli("prune")
     seen |= tables_that_know(world)
     with_an_id = "SELECT table_name FROM information_schema.columns WHERE (table_schema, column_name) = (%s, %s)"
-    assert seen == {name for (name,) in world.sql(with_an_id, "sweeper", "thread_id")}
+    assert seen == {name for (name,) in world.sql(with_an_id, "sweeper", "thread_id")} - {"claims"}
     before, ran = world.cli("report", "--json").json, world.cli("forget", THREAD, "mistyped")
-    assert (ran.code, "Nothing is known of mistyped" in ran.out, "never will be" in ran.err) == (0, True, True)
+    assert (ran.code, "mistyped was not erased" in ran.err, "never will be" in ran.err) == (1, True, True)
     world.run()
     assert (tables_that_know(world), world.cli("report", "--json").json) == (set(), before)
     assert ({"audit", "trash"} <= tables_that_know(world, "another"), "forget done" in world.story()) == (True, True)
@@ -73,6 +74,34 @@ def test_a_decision_that_still_holds_its_thread_back_is_not_forgotten(world, ste
     assert world.cli("forget", thread).code == 1
     with pytest.raises(AlreadyDecided):
         world.answer(thread)
+
+
+@pytest.mark.parametrize("erase", ["forget", "audit.retention"])
+def test_erasing_a_timeout_does_not_let_a_late_yes_through(world, erase):
+    world.use(agents.two_stages, guarded=True, interrupt_before=["finance"])
+    graph = {"import": "tests.agents:two_stages", "interrupt_before": "finance"}
+    world.configure(policy(reject(answer=ADDRESS)), graph=graph, audit={"retention": "1d"})
+    world.pause(thread=THREAD)
+    world.advance("1h")
+    world.move_clock("8d")
+    assert world.cli("forget", THREAD).code == 0 if erase == "forget" else world.engine.prune() is None
+    for late in (Command(resume="yes"), Command(goto="pay")):
+        with pytest.raises(AlreadyDecided, match="rejected by the sweeper"):
+            world.graph.invoke(late, world.on(THREAD))
+    assert tables_that_know(world) == set()
+    world.pause(thread=THREAD)
+    world.answer(THREAD)
+    assert world.effects(THREAD) == [f"manager={ADDRESS}", "manager=yes"]
+    world.cli("forget", THREAD, "--checkpoints")
+    assert (world.sql("SELECT * FROM sweeper.decisions"), world.cli("forget", THREAD).code) == ([], 1)
+
+
+def test_the_claims_of_new_input_are_erased_too(world):
+    world.use(agents.single, guarded=True)
+    world.configure()
+    world.pause(thread=THREAD), world.pause(thread=THREAD, actor=ADDRESS), world.answer(THREAD, actor=ADDRESS)
+    assert "claims" in tables_that_know(world)
+    assert (world.cli("forget", THREAD).code, tables_that_know(world)) == (0, set())
 
 
 def test_an_assessment_from_before_does_not_write_the_thread_back(world, waiting):

@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sweeper import guard
 from sweeper.reporting import FIGURES
 from tests import agents
 from tests.world import NO, metric, policy, reject, remind
@@ -69,7 +68,7 @@ def test_every_way_to_end_is_counted_once(world):
 @pytest.mark.both_stores
 def test_a_guarded_answer_that_no_scan_saw_counts_under_its_policy(world, graph, labels):
     if graph == "tasks":
-        world.graph = guard(agents.tasks.copy({"checkpointer": world.saver}), world.dsn)
+        world.graph = world.guard(agents.tasks.copy({"checkpointer": world.saver}))
     else:
         world.use(getattr(agents, graph), guarded=True)
     match = {"metadata.tenant": "north", **({} if graph == "tasks" else {"state.amount": {"gt": 5}})}
@@ -134,7 +133,7 @@ def test_an_expiry_counts_once_and_a_release_takes_it_back(world):
     deleted, released = world.pause(), world.pause()
     world.advance("4h")
     world.saver.delete_thread(deleted)
-    world.cli("release", released)
+    world.cli("release", released, "--decision")
     world.run()
     assert counts(world) == {"p": {"timed_out": 1, "open_past_target": 1}}
     world.answer(released)

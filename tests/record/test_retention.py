@@ -118,7 +118,9 @@ def test_timed_out_means_that_a_final_step_ended_the_thread(world):
     world.use(plain)
     world.pause(thread="went on")
     world.sql("UPDATE sweeper.decisions SET alarm = 'double_outcome' WHERE thread_id = 'alarmed'")
-    world.sql("UPDATE sweeper.decisions SET state = 'running' WHERE (thread_id, ordinal) = ('undecided', 0)")
+    world.sql(
+        "UPDATE sweeper.decisions SET state = 'running', settled = false WHERE (thread_id, ordinal) = ('undecided', 0)"
+    )
     world.move_clock("31d")
     world.cli("prune")
     assert world.threads() == {"expired", "answered", "then answered", "went on", "undecided", "alarmed"}
@@ -159,6 +161,26 @@ def test_a_run_that_looked_finished_gets_its_rows_back(world, then):
     }[then]()
     assert world.state(thread) == {"log": ["first", "worked", "second", "slow"], "payload": ["kept"]}
     assert (world.story(thread), world.story(fresh)) == (["restore done"], [])
+
+
+@pytest.mark.parametrize("comes", ["after the run", "an hour after the run", "during the run"])
+@pytest.mark.both_stores
+def test_a_guarded_message_that_comes_before_the_restore_loses_nothing(world, comes):
+    world.configure(retention=FINISHED)
+    thread, fresh = old_thread(world, payload=["kept"]), old_thread(world)
+    slow = world.guard(agents.chain(work=lambda _: agents.effect("slow")).compile(checkpointer=world.saver))
+    world.use(plain, guarded=True)
+    with ThreadPoolExecutor() as pool, world.fault("hang-slow"):
+        pool.submit(slow.invoke, {"note": "a message"}, world.on(thread), durability="exit")
+        eventually(lambda: world.effects(thread))
+        world.cli("prune")
+        assert world.threads() == set()
+        state = world.graph.invoke({"log": ["second"]}, world.on(thread)) if comes == "during the run" else None
+    world.move_clock("1h" if "hour" in comes else "0s")
+    state = state or world.graph.invoke({"log": ["second"]}, world.on(thread))
+    assert (state["log"], state["payload"]) == (["first", "worked", "second", "worked"], ["kept"])
+    world.move_clock("1h")
+    assert world.graph.invoke({"log": ["afresh"]}, world.on(fresh)) == {"log": ["afresh", "worked"]}
 
 
 @pytest.mark.both_stores

@@ -71,7 +71,7 @@ def bad(world):
         """waits SET attempt = '{"order": "nonsense", "posted": "sent"}', interrupt_id = 'gone'""",
         "threads SET due = '-infinity', hold_until = 'infinity'",
         "decisions SET place = '7', decided_at = 'infinity', check_at = '-infinity'",
-        "decisions SET action = 'reject', state = 'running', content = 'nonsense', binding = true",
+        "decisions SET via = 'link', settled = false, state = 'running', content = 'nonsense', binding = true",
         f"notices SET data = {DEEP}, next_at = '-infinity'",
         "notices SET data = '[]', due = 'infinity'",
         f"audit SET answer = {DEEP}, fields = '7', at = 'infinity', waited_seconds = 'NaN'",
@@ -118,7 +118,7 @@ def test_a_thread_whose_row_the_ledger_refuses_is_flagged_and_leaves_the_queue(w
     assert world.sql("SELECT final_due FROM sweeper.waits WHERE thread_id = 'bad'") == [(None,)]
 
 
-@pytest.mark.parametrize("damage", ["place = '{}'", "action = 'reject', state = 'running', binding = true"])
+@pytest.mark.parametrize("damage", ["place = '{}'", "via = 'link', settled = false, state = 'running', binding = true"])
 def test_a_person_can_answer_beside_a_damaged_wait_but_not_over_a_damaged_decision(world, bad, damage):
     world.sql("UPDATE sweeper.waits SET place = '{}'")
     with world.fault("raise-finance=yes"), pytest.raises(ValueError, match="secret"):

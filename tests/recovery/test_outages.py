@@ -24,6 +24,7 @@ def proxy(world):
 
 
 def test_with_the_ledger_frozen_new_input_goes_ahead_and_the_next_answer_reconnects(world, proxy, logged):
+    world.ledger.migrate()
     world.graph = guard(world.use(agents.single), proxy.dsn)
     world.pause()
     proxy.freeze()
@@ -45,12 +46,13 @@ def test_after_a_slow_announcement_only_announcing_rests(world, logged):
     assert "going ahead without the ledger" in logged()[-1]["event"]
     unannounced = world.pause()
     world.pause(thread=known)
-    assert world.sql("SELECT thread_id FROM sweeper.decisions") == [(known,)]
+    assert world.sql("SELECT thread_id FROM sweeper.claims") == [(known,)]
     assert world.sql("SELECT thread_id FROM sweeper.threads WHERE thread_id = %s", unannounced) == []
 
 
 def test_with_the_lock_frozen_an_answer_is_refused_and_no_node_runs(world, proxy, monkeypatch):
     monkeypatch.setattr(ledger, "STATEMENT_TIMEOUT", 2)
+    world.ledger.migrate()
     world.graph = guard(world.use(agents.two_stages), proxy.dsn)
     world.answer(thread := world.pause())
     proxy.freeze()

@@ -5,7 +5,7 @@ from langgraph.types import Command
 from prometheus_client import generate_latest
 from psycopg.conninfo import make_conninfo
 
-from sweeper import AlreadyDecided
+from sweeper import AlreadyDecided, GuardUnavailable
 from sweeper.errors import WrongDatabase
 from tests import agents
 from tests.backups import dump, restore
@@ -189,8 +189,7 @@ def test_an_answer_that_says_timeout_is_not_put_down_to_a_person(world):
     assert world.story() == ["close unknown"]
 
 
-@pytest.mark.parametrize("first", ["the daemon", "the guard"])
-def test_a_ledger_that_is_dropped_is_made_again_and_the_loss_is_reported(world, logged, first):
+def test_a_ledger_that_is_dropped_is_made_again_and_the_loss_is_reported(world, logged):
     world.use(agents.single, guarded=True)
     world.configure(policy(reject()), graph="single")
     answered, waiting = world.pause(), world.pause()
@@ -198,8 +197,9 @@ def test_a_ledger_that_is_dropped_is_made_again_and_the_loss_is_reported(world, 
     assert world.cli("index").code == 0  # so that a scan looks only at what is new
     world.run()
     world.sql("DROP SCHEMA sweeper CASCADE")
-    if first == "the daemon":
-        world.run()
+    with pytest.raises(GuardUnavailable, match="there is no ledger"):
+        world.answer(answered)
+    world.run()
     world.answer(answered)
     world.advance("1h")
     assert (world.story(answered), world.story(waiting)) == (["answer answered"], ["reject done"])
@@ -229,16 +229,3 @@ def test_two_configurations_are_reported_once_they_outlast_a_rolling_deploy(worl
     world.move_clock("2m")
     assert conflicts(new) == [0]
     assert conflicts(old, new) == [0, 0]  # a rollback has its own five minutes
-
-
-def test_the_guard_leaves_an_older_ledger_in_its_format_and_commands_read_it(world):
-    world.ledger.migrate()
-    world.sql(
-        "DROP TABLE sweeper.sources, sweeper.configurations; DELETE FROM sweeper.ledger_migrations WHERE version > 1"
-    )
-    world.use(agents.single, guarded=True)
-    world.configure(EXPIRE)
-    world.answer(world.pause())
-    assert [world.cli(command).code for command in ("list", "plan", "audit", "doctor")] == [0] * 4
-    assert (world.ledger.version(), world.story()) == (1, ["answer answered"])
-    assert (world.cli("pause").code, world.ledger.version()) == (0, 1)

@@ -12,7 +12,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
-from sweeper import AlreadyDecided, guard
+from sweeper import AlreadyDecided
 from tests import agents
 from tests.world import ROOT, policy, reject, remind
 
@@ -247,7 +247,7 @@ def test_encrypted_threads_need_the_key_and_stay_encrypted(world, monkeypatch):
 
 def test_the_guard_keeps_an_encrypted_threads_answers_out_of_the_ledger(world):
     world.saver = world.open_saver(serde=EncryptedSerializer.from_pycryptodome_aes(key=KEY.encode()))
-    world.graph = guard(world.use(agents.single), world.dsn)
+    world.graph = world.guard(world.use(agents.single))
     world.graph.invoke(Command(resume="private"), world.on(world.pause()))
     assert [(entry.outcome, entry.answer) for entry in world.audit()] == [("answered", None)]
 

@@ -61,7 +61,7 @@ def test_a_kill_at_any_stage_is_finished_and_stops_at_the_next_question(world, n
         return Order(thread, world.ids(thread)[label], 0, "reject", "p", "g", NO, **extra)
 
     for thread, (decision,) in crashes(world, name, order_for):
-        assert decision.state == ("tripped" if name.startswith("truthy") else "done"), thread
+        assert decision.state == ("tripped" if name.startswith("truthy") else "taken"), thread
         assert list(world.ids(thread)) == questions, thread
         assert log is None or world.state(thread)["log"] == log, thread
         assert ("pay" in world.effects(thread)) == ("pay" in (log or []))
@@ -74,7 +74,7 @@ def test_a_kill_at_any_stage_of_a_close_never_runs_the_node(world):
 
     for thread, (decision,) in crashes(world, "single", order_for):
         world.graph.invoke(None, world.on(thread))
-        assert (decision.state, world.state(thread)["log"], world.effects(thread)) == ("done", ["!"], [])
+        assert (decision.state, world.state(thread)["log"], world.effects(thread)) == ("taken", ["!"], [])
 
 
 @pytest.mark.both_stores
@@ -178,7 +178,7 @@ def test_recovery_leaves_a_thread_that_a_person_took_over_without_the_guard(worl
     world.run()
     world.answer(thread, "manager")
     world.advance("1m")
-    assert world.story(thread) == ["reject failed", "reject superseded"]
+    assert world.story(thread) == ["reject failed", "reject superseded", "answer answered"]
     assert list(world.ids(thread)) == ["finance"]
 
 

@@ -146,6 +146,7 @@ def test_the_example_service(world):
         policy(reject(answer=answer, never_run=["pay"])),
         graph={"url": f"http://127.0.0.1:{port}/sla/resume", "secret": SECRET},
     )
+    world.cli("migrate")
     paid, declined, ignored = (call("m", "/purchases", {"po_id": f"PO-{n}", "amount": 5}).json() for n in range(3))
     assert [call(token, route(paid), {"ok": True}).status_code for token in ("x", "f")] == [401, 403]
     assert (

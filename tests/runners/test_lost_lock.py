@@ -66,6 +66,6 @@ def test_a_later_attempt_that_fails_does_not_take_back_what_the_first_has_stored
 def test_a_decision_that_has_been_tried_again_since_it_was_read_is_not_taken_back(world):
     with cut_off(world, agents.single) as (thread, _):
         as_read = world.ledger.threads.read([thread])[1][0].unfinished
-        transitions.retry_order(world.ledger, as_read)
+        transitions.retry(world.ledger, as_read)
         transitions.take_back(world.ledger, as_read)
         assert world.sql("SELECT state, attempts FROM sweeper.decisions") == [("running", 2)]

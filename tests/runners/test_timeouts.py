@@ -5,7 +5,7 @@ import threading
 import pytest
 from langgraph.types import Command
 
-from sweeper import AlreadyDecided, guard
+from sweeper import AlreadyDecided
 from tests import agents
 from tests.servers import eventually
 from tests.world import NO, policy, reject, remind
@@ -16,7 +16,7 @@ def use(world, name, guarded=False):
     if hasattr(found, "compile"):
         return world.use(found, guarded=guarded)
     world.graph = found.copy({"checkpointer": world.saver})
-    world.graph = guard(world.graph, world.dsn) if guarded else world.graph
+    world.graph = world.guard(world.graph) if guarded else world.graph
     return world.graph
 
 

@@ -13,7 +13,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.shallow import ShallowPostgresSaver
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from sweeper import AlreadyDecided, guard
+from sweeper import AlreadyDecided, GuardUnavailable, guard
 from sweeper.demo.postgres import Server
 from sweeper.errors import ConfigError, DatabaseError
 from sweeper.ledger import Ledger
@@ -239,13 +239,14 @@ def test_concurrent_first_starts_make_one_ledger(empty_dsn):
         assert len(set(pool.map(start, range(12)))) == 1
 
 
-def test_a_newer_ledger_stops_the_daemon_and_not_the_guard(world):
-    world.ledger.migrate()
-    world.sql("INSERT INTO sweeper.ledger_migrations VALUES (999)")
-    with pytest.raises(DatabaseError, match="format 999"):
-        world.ledger.migrate()
+def test_a_newer_ledger_stops_the_daemon_and_the_guard(world):
     world.use(agents.single, guarded=True)
-    assert world.answer(world.pause())["log"] == ["a=yes", "after"]
+    world.configure()
+    engine = world.engine
+    world.sql("INSERT INTO sweeper.ledger_migrations VALUES (999)")
+    for call in (world.ledger.migrate, engine.sweep, lambda: world.answer(world.pause())):
+        with pytest.raises((DatabaseError, GuardUnavailable), match=r"format 999.*upgrade"):
+            call()
 
 
 @pytest.mark.slow

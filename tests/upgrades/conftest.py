@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from tests.servers import free_port, lacking
 from tests.world import ROOT, Daemon
 
-RELEASES = {"1.0": "ece9e40"}
+RELEASES = {"1.0": "ece9e40", "1.1": "1114ab5"}
 
 
 class Release:
@@ -18,6 +19,10 @@ class Release:
         self.folder = folder
         # With the folder on the path, a daemon's workers import the release's code too.
         self.process = {"cwd": folder, "env": {**os.environ, "PYTHONPATH": str(folder)}}
+
+    def command(self, script, *arguments):
+        """For a script of this folder, which then imports the release's code and its tests' helpers."""
+        return [sys.executable, "-P", Path(__file__).with_name(script), *map(str, arguments)]
 
     def daemon(self, world):
         return world.enter_context(Daemon(world.path, **self.process))
@@ -29,8 +34,7 @@ class Release:
 class Service:
     def __init__(self, release, world):
         self._world, port = world, free_port()
-        command = [sys.executable, "-m", "tests.upgrades.old_service", str(port), world.dsn]
-        process = subprocess.Popen(command, **release.process)
+        process = subprocess.Popen(release.command("old_service.py", port, world.dsn), **release.process)
         world.callback(process.wait)
         world.callback(process.kill)
         self.url = f"http://127.0.0.1:{port}"
@@ -47,9 +51,8 @@ class Service:
 @pytest.fixture(scope="session", params=RELEASES)
 def release(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASES[request.param], "sweeper"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
+    command = ["git", "archive", RELEASES[request.param], "sweeper", "tests", "graphs"]
+    if (archive := subprocess.run(command, cwd=ROOT, capture_output=True)).returncode:
         lacking(f"release {request.param} is not in this copy's git history; run `git fetch --unshallow`")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-    os.symlink(ROOT / "tests", folder / "tests")
     return Release(folder)

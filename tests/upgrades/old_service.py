@@ -1,6 +1,6 @@
-"""An agent service that is never upgraded. It runs under an earlier release, so it uses only the public names.
+"""An agent service that has not been upgraded yet. It runs under an earlier release, so it uses only the public names.
 
-    python -m tests.upgrades.old_service PORT DSN
+    python old_service.py PORT DSN
 
 POST /resume is its `handle_resume`. POST /invoke runs a guarded graph, and says what came of it.
 """

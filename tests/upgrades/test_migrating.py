@@ -1,24 +1,28 @@
-"""Migrating a ledger that others are using, or that another role owns."""
+"""Migrating a ledger that others are using, that another role owns, or whose migration is cut short."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psycopg
 import pytest
 
 from sweeper.errors import DatabaseError, NotReady
 from sweeper.ledger import Ledger, migrate
-from tests import agents
+from sweeper.postgres import Connection
+from tests.backups import dump
 from tests.servers import eventually
+from tests.upgrades.test_stored import RELEASED
+from tests.world import policy
 
 NEWEST = len(migrate.MIGRATIONS)
 
 
-@pytest.fixture(autouse=True)
-def format_1(world, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(migrate, "MIGRATIONS", migrate.MIGRATIONS[:1])
-        world.ledger.migrate()
+@pytest.fixture(autouse=True, params=["format-2", "format-1"])
+def released(request, world):
+    world.sql((RELEASED / f"{request.param}.sql").read_text())
+    world.configure(policy())
+    return world.ledger.version()
 
 
 def is_queued_for_a_lock(world):
@@ -34,42 +38,72 @@ def test_it_does_not_deadlock_with_a_process_that_reads_the_tables_in_another_or
     assert (migration.result(), world.ledger.version()) == (None, NEWEST)
 
 
-def test_a_long_guarded_answer_puts_it_off_and_other_answers_go_on(world, monkeypatch):
-    world.use(agents.single, guarded=True)
-    thread = world.pause()
-    with ThreadPoolExecutor(1) as pool, world.ledger.decisions.lock("a thread with a long run"):
+def test_a_long_guarded_answer_puts_it_off_and_does_not_stall_other_answers(world, monkeypatch, released):
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(world.dsn) as answering:
+        answering.execute("SELECT FROM sweeper.decisions")
         monkeypatch.setattr(migrate, "LOCK_PATIENCE", 0.1)
         with pytest.raises(NotReady, match="in use without a break"):
             world.ledger.migrate()
         monkeypatch.setattr(migrate, "LOCK_PATIENCE", 120)
         migration = pool.submit(world.ledger.migrate)
         eventually(lambda: is_queued_for_a_lock(world))
-        world.answer(thread)
-        assert (world.effects(thread), world.ledger.version()) == (["a=yes", "after"], 1)
+        world.sql("SET statement_timeout = '20s'; UPDATE sweeper.decisions SET attempts = attempts")
+        assert world.ledger.version() == released
     assert (migration.result(), world.ledger.version()) == (None, NEWEST)
 
 
-def paste(world, statements, owner):
-    """Runs them one by one, as psql does. The owner's guard must be able to write at every moment."""
-    with psycopg.connect(world.dsn, autocommit=True) as connection:
-        for statement in statements.split("; "):
-            connection.execute(statement)
-            assert world.sql("SELECT has_table_privilege(%s, 'sweeper.decisions', 'INSERT')", owner) == [(True,)]
+@pytest.mark.slow
+def test_a_kill_before_any_statement_leaves_the_old_ledger_as_it_was(world, monkeypatch, released):
+    def content():
+        return [line for line in dump(world.dsn, "--schema=sweeper").splitlines() if "restrict" not in str(line)]
+
+    before, execute = content(), Connection.execute
+    for kill_at in itertools.count():
+        statements = itertools.count()
+
+        def dying(connection, *arguments, statements=statements, kill_at=kill_at):
+            if next(statements) == kill_at:
+                connection.pgconn.finish()
+            return execute(connection, *arguments)
+
+        with monkeypatch.context() as patch, suppress(NotReady):
+            patch.setattr(Connection, "execute", dying)
+            world.ledger.migrate()
+            break
+        assert content() == before
+    assert (kill_at > 15, world.ledger.version()) == (True, NEWEST)
 
 
-def test_a_role_that_does_not_own_the_tables_is_told_how_to_get_them_without_locking_their_owner_out(world, role):
-    (name, dsn), owner = role, "pg_monitor"  # any role but a superuser will do
-    world.sql(f"ALTER TABLE sweeper.decisions OWNER TO {owner}")
-    world.sql(f"GRANT USAGE ON SCHEMA sweeper TO {name}; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {name}")
-    world.sql(f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA sweeper TO {name}")
-    world.configure(database={"dsn": dsn})
-    assert "another role owns" in " ".join(world.cli("doctor").out.split())
-    with closing(Ledger(dsn, "sweeper")) as ledger:
-        with pytest.raises(DatabaseError, match="another role owns") as refusal:
-            ledger.migrate()
-        advice = str(refusal.value).partition("; ")[2]
-        with world.ledger.decisions.lock("a thread with a long run"), pytest.raises(psycopg.errors.LockNotAvailable):
-            paste(world, advice, owner)  # it must not stall the answers that would queue behind it
-        paste(world, advice, owner)
+def test_damaged_decisions_stay_decisions(world):
+    damage = ["content = 'not JSON'", "state = 'unheard of'"]
+    threads = [thread for (thread,) in world.sql("SELECT thread_id FROM sweeper.decisions WHERE action = 'reject'")]
+    for thread, change in zip(threads, damage, strict=False):
+        world.sql(f"UPDATE sweeper.decisions SET {change} WHERE thread_id = %s", thread)
+    world.ledger.migrate()
+    assert [world.ledger.threads.record(thread).decisions[0].state for thread in threads[:2]] == ["damaged"] * 2
+
+
+def test_commands_that_only_read_name_the_command_to_run(world, released):
+    for command in ("audit", "report", "doctor", "list"):
+        ran = world.cli(command)
+        assert (ran.code, "run `sweeper migrate`" in ran.out + ran.err) == (command != "list", True)
+    assert world.ledger.version() == released
+
+
+def test_only_the_owner_may_migrate_and_every_role_keeps_its_rights_on_the_new_tables(world, role):
+    name, dsn = role
+    world.sql(
+        f"GRANT USAGE ON SCHEMA sweeper TO {name}; GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA sweeper TO {name}"
+    )
+    with (
+        closing(Ledger(dsn, "sweeper")) as ledger,
+        pytest.raises(DatabaseError, match=r"belong to .*`sweeper migrate`"),
+    ):
         ledger.migrate()
-        assert ledger.version() == NEWEST
+    world.ledger.migrate()
+    rights = (
+        "SELECT DISTINCT has_table_privilege(%s, oid, 'INSERT'), has_table_privilege(%s, oid, 'DELETE') FROM pg_class"
+    )
+    assert world.sql(f"{rights} WHERE relnamespace = 'sweeper'::regnamespace AND relkind = 'r'", name, name) == [
+        (True, False)
+    ]

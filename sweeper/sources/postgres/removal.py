@@ -12,6 +12,7 @@ from sweeper.postgres import Executor
 from sweeper.sources import Finished
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.postgres.inspection import inspect, table_grant
+from sweeper.sources.postgres.tables import Query
 from sweeper.sources.rows import NEWEST_FORMAT, is_finished
 from sweeper.statements import named_sql
 
@@ -19,10 +20,24 @@ SQL = named_sql(__package__, "removal.sql")
 PAGE = 500  # threads that one statement looks at
 
 
-class PostgresRemoval:
+class PostgresRestoring:
     """A thread's content is its rows as JSON, each with the number of its table, joined by commas."""
 
+    def __init__(self, run: Query) -> None:
+        self._run = run
+
+    def gone_on(self, removed: Sequence[Finished]) -> list[Finished]:
+        return [Finished(*row) for row in self._run(SQL["gone_on"], _given(removed))] if removed else []
+
+    def put_back(self, content: bytes) -> None:
+        self._run(SQL["put_back"], {"rows": f"[{content.decode()}]"})
+
+
+class PostgresRemoval(PostgresRestoring):
+    """On connections of our own."""
+
     def __init__(self, read: Executor, write: Executor, decode: Decoder) -> None:
+        super().__init__(write)
         self._read, self._write, self._decode = read, write, decode
 
     def finished(self, idle_since: datetime) -> Iterator[list[Finished]]:
@@ -58,12 +73,6 @@ class PostgresRemoval:
                 raise
             connection.execute("COMMIT")
         return [thread_id for thread_id, _ in rows]
-
-    def gone_on(self, removed: Sequence[Finished]) -> list[Finished]:
-        return [Finished(*row) for row in self._read(SQL["gone_on"], _given(removed))] if removed else []
-
-    def put_back(self, content: bytes) -> None:
-        self._write(SQL["put_back"], {"rows": f"[{content.decode()}]"})
 
     def delete(self, thread_id: str) -> None:
         self._write(SQL["delete"], {"thread": thread_id})

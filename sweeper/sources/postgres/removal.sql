@@ -73,16 +73,17 @@ WHERE EXISTS (SELECT {later_checkpoints} AND parent_checkpoint_id <= t.head OFFS
 
 -- name: put_back
 -- The copy is dropped after this, so the commit must survive a crash of the server.
-SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
 WITH given AS (SELECT item ->> 0 AS part, item -> 1 AS content FROM json_array_elements(%(rows)s::json) item
 ), c AS (
     INSERT INTO checkpoints SELECT r.* FROM given, json_populate_record(NULL::checkpoints, content) r
     WHERE part = '0' ON CONFLICT DO NOTHING
 ), b AS (
     INSERT INTO checkpoint_blobs SELECT r.* FROM given, json_populate_record(NULL::checkpoint_blobs, content) r
-    WHERE part = '1' ON CONFLICT DO NOTHING)
-INSERT INTO checkpoint_writes SELECT r.* FROM given, json_populate_record(NULL::checkpoint_writes, content) r
-WHERE part = '2' ON CONFLICT DO NOTHING;
+    WHERE part = '1' ON CONFLICT DO NOTHING
+), w AS (
+    INSERT INTO checkpoint_writes SELECT r.* FROM given, json_populate_record(NULL::checkpoint_writes, content) r
+    WHERE part = '2' ON CONFLICT DO NOTHING)
+SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
 
 -- name: delete
 -- As LangGraph's `delete_thread` does.

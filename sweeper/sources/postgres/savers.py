@@ -12,11 +12,14 @@ from psycopg.rows import dict_row, tuple_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from sweeper.errors import DatabaseError
+from sweeper.model import Identity
 from sweeper.postgres import Executor, Params, Rows, conninfo, explain, hung_up
 from sweeper.postgres.connections import PATIENCE, AsyncConnection, Connection
+from sweeper.postgres.executor import identify
 from sweeper.postgres.failures import OUTAGES
 from sweeper.sources.decoding import Decoder, copies_for_thread
-from sweeper.sources.postgres.tables import Tables
+from sweeper.sources.postgres.removal import PostgresRestoring
+from sweeper.sources.postgres.tables import Query, Tables
 from sweeper.sources.reading import NO_LIMIT
 
 _POOL: dict[str, Any] = {
@@ -45,6 +48,20 @@ def is_outage(error: BaseException) -> bool:
 
 
 def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> Tables:
+    return Tables(_query_of(saver, wait_for), Decoder(saver.serde), NO_LIMIT)
+
+
+def removal_of(saver: Any, wait_for: Callable[[Any], Any]) -> PostgresRestoring:
+    return PostgresRestoring(_query_of(saver, wait_for))
+
+
+def has_tables(saver: Any, wait_for: Callable[[Any], Any], known: Identity) -> bool:
+    """Either side's role may be unable to read the server's identifier, and then only the rest is compared."""
+    own = identify(_query_of(saver, wait_for), "checkpoints", "").tables
+    return own.endswith(known.tables) or known.tables.endswith(own)
+
+
+def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Query:
     async def fetch(query: str, params: Params) -> Rows:
         async with saver._cursor() as cursor:
             cursor.row_factory = tuple_row
@@ -60,7 +77,7 @@ def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> Tables:
         except psycopg.Error as error:
             raise explain(error) from None
 
-    return Tables(run, Decoder(saver.serde), NO_LIMIT)
+    return run
 
 
 class PostgresWorkerSavers:

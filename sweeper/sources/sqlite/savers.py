@@ -1,15 +1,36 @@
 """Reading through the agent's own SQLite saver."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
+from sweeper.model import Identity
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import NO_LIMIT, Row
-from sweeper.sources.sqlite.file import explained
+from sweeper.sources.sqlite.file import File, explained
+from sweeper.sources.sqlite.removal import SqliteRemoval
 from sweeper.sources.sqlite.tables import SqliteTables
 
 
 def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> SqliteTables:
+    return SqliteTables(_query_of(saver, wait_for), Decoder(saver.serde), NO_LIMIT)
+
+
+def removal_of(saver: Any, wait_for: Callable[[Any], Any]) -> SqliteRemoval:
+    return SqliteRemoval(File(_path_of(saver, wait_for)), Decoder(saver.serde))
+
+
+def has_tables(saver: Any, wait_for: Callable[[Any], Any], known: Identity) -> bool:
+    """The daemon may see the file under another mount. If its path does not exist here, only the names are compared."""
+    own, theirs = _path_of(saver, wait_for), Path(known.table_id)
+    return theirs.samefile(own) if theirs.exists() else theirs.name == own.name
+
+
+def _path_of(saver: Any, wait_for: Callable[[Any], Any]) -> Path:
+    return Path(_query_of(saver, wait_for)("SELECT file FROM pragma_database_list WHERE name = 'main'", {})[0][0])
+
+
+def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Callable[[str, Mapping[str, Any]], list[Row]]:
     async def fetch(query: str, params: Mapping[str, Any]) -> list[Row]:
         await saver.setup()  # the saver makes its tables at its first use, and this may be that use
         async with saver.lock:
@@ -22,4 +43,4 @@ def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> SqliteTables:
             with saver.cursor(transaction=False) as cursor:
                 return list(map(tuple, cursor.execute(query, params)))
 
-    return SqliteTables(run, Decoder(saver.serde), NO_LIMIT)
+    return run

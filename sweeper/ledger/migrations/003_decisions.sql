@@ -1,0 +1,79 @@
+-- Ledger format 3. format_3.py then fills the new tables from the old ones, and drops those.
+
+-- A guard or a daemon of an earlier release cannot read the new decisions, and would let a second answer through.
+-- It calls clock() before it decides anything, so that function now stops it.
+ALTER FUNCTION clock() RENAME TO ledger_now;
+CREATE FUNCTION clock() RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
+BEGIN RAISE 'the ledger has a newer format than this release knows; upgrade langgraph-sla-sweeper in this process'; END
+$$;
+
+ALTER TABLE waits
+    ADD assignee      text,
+    ADD requester     text,
+    ADD reassigned_at timestamptz,  -- if set, an operator chose the assignee, and the policy's template no longer does
+    ADD escalated     jsonb,        -- those whom an escalation reached, each with the assignee that they were, if any
+    ADD extended_to   timestamptz,  -- its final step runs no sooner
+    ADD target_at     timestamptz,  -- when a person should have answered, if that is not its deadline
+    ADD answer_due    timestamptz;  -- when to run a person's decision
+UPDATE waits w
+SET (assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due)
+    = (d.assignee, d.requester, d.reassigned_at, d.escalated, d.extended_to, d.target_at, d.answer_due)
+FROM wait_details d WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal);
+CREATE INDEX waits_answer_due ON waits (answer_due) WHERE answer_due IS NOT NULL;
+
+ALTER TABLE decisions RENAME TO decisions_of_format_2;
+ALTER TABLE decisions_of_format_2 RENAME CONSTRAINT decisions_pkey TO decisions_of_format_2_pkey;
+DROP INDEX decisions_check_at, decisions_open;
+
+-- Who has decided a wait. The docstring of `sweeper.decisions` explains the states and the flags.
+CREATE TABLE decisions (
+    id           text PRIMARY KEY,
+    thread_id    text NOT NULL,     -- a hash of the id, once the row has been made anonymous
+    interrupt_id text NOT NULL,
+    ordinal      integer NOT NULL,
+    author       text NOT NULL,     -- timeout or person
+    via          text,              -- how a person decided: guard, link, page or command
+    actor        text,
+    choice       text,
+    means        text NOT NULL,     -- approve, reject, expire or other
+    closes       boolean NOT NULL,  -- it is an expiry that ends the thread's run
+    policy       text,
+    packed_order text,              -- what the sweeper is to run, as JSON; null if the agent runs it, through the guard
+    digest       text,              -- of an answer through the guard, to tell a retry from another answer
+    place        jsonb NOT NULL,
+    head         text NOT NULL,     -- the root checkpoint when its last run began, or when it tripped
+    state        text NOT NULL,     -- queued, running, taken, failed, tripped, withdrawn or superseded
+    attempts     integer NOT NULL,  -- how many runs have begun with it
+    decided_at   timestamptz NOT NULL,
+    moved_at     timestamptz NOT NULL,  -- when its state was last set
+    binding      boolean NOT NULL,
+    settled      boolean NOT NULL,
+    paused       boolean NOT NULL,  -- its run through the guard stopped at a breakpoint
+    released_by  text,              -- the operator who gave it up
+    detail       text,
+    check_at     timestamptz,       -- when to look for a fork again
+    alarm        text,              -- tripped or double_outcome, until an operator releases the thread
+    question     text               -- a payload that no scan saw and that the tables no longer hold, until it is settled
+);
+-- This index is the promise: a wait has one decision that stands, and the first writer wins.
+CREATE UNIQUE INDEX decisions_standing ON decisions (thread_id, interrupt_id, ordinal)
+WHERE state NOT IN ('withdrawn', 'superseded');
+CREATE INDEX decisions_thread ON decisions (thread_id);
+CREATE INDEX decisions_check_at ON decisions (check_at) WHERE check_at IS NOT NULL;
+CREATE INDEX decisions_open ON decisions (thread_id) WHERE alarm IS NOT NULL OR NOT settled;
+
+-- The waits that guarded new input, or a guarded edit, is replacing or has replaced. Nobody can decide those.
+CREATE TABLE claims (
+    thread_id    text NOT NULL,
+    interrupt_id text NOT NULL,
+    ordinal      integer NOT NULL,
+    actor        text,
+    head         text NOT NULL,  -- the root checkpoint when it was made
+    claimed_at   timestamptz NOT NULL,
+    PRIMARY KEY (thread_id, interrupt_id, ordinal)
+);
+INSERT INTO claims SELECT thread_id, interrupt_id, ordinal, actor, head, decided_at
+FROM decisions_of_format_2 WHERE action = 'input';
+
+-- The daemons have been stopped for the upgrade, so timeouts may have fallen due that nobody was reminded of.
+UPDATE policies SET changed_at = ledger_now(), proven = false;
