@@ -74,4 +74,4 @@ with World(sys.argv[1], Path(sys.argv[2])) as world, Receiver() as hook:
     asked("unsent")
     for thread, choice in (("queued", "approve"), ("queued no", "reject")):
         assert office.post(office.link(thread=thread), choice).status_code == 200
-    print(link)
+    print("\n" + link)

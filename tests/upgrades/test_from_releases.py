@@ -65,7 +65,7 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
 
     steps = remind("0s", notify="out", to="assignee"), reject("30d", never_run=["pay"])
     office.for_graph("gated", *steps, guarded=True, resume={"max_attempts": 2})
-    assert office.post(office.url + urlsplit(wrote.stdout.decode().strip()).path).status_code == 200
+    assert office.post(office.url + urlsplit(wrote.stdout.decode().split()[-1]).path).status_code == 200
     world.advance("1h")
     for thread in ("open", "queued", "failed", "crashed", "failed later"):
         assert (world.state(thread)["log"], story(thread)) == (
