@@ -22,6 +22,7 @@ BENCHMARKS = {
         acting.guard_cost,
         record.reports,
         record.pruning,
+        record.migration,
         footprint.beside_the_agent,
         footprint.large_backlog,
         footprint.start_up,

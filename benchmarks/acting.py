@@ -22,6 +22,7 @@ from sweeper.engine.engine import Engine
 from sweeper.metrics import Metrics
 from sweeper.policy.loading import load
 from tests.servers import Receiver, eventually
+from tests.world import command
 
 GRAPHS = {"refunds": {"import": f"{Path(agent.__file__)}:builder"}}
 UNBRAKED = {"grace": "0s", "max_timeouts_per_minute": 1_000_000}
@@ -117,6 +118,7 @@ def first_notice(dsn, folder):
 def guard_cost(admin, folder):
     targets = {"a plain run": 1.1, "a run that ends at a question": 1.25, "a resume": 2}
     with data.database(admin) as dsn, PostgresSaver.from_conn_string(dsn) as saver:
+        command("migrate", "-c", data.configuration(folder, dsn, {"after": "1h", "action": "remind"}))
         plain = agent.builder.compile(checkpointer=saver)
         graphs = {"plain": plain, "guarded": guard(plain, dsn)}
         times = defaultdict(list)

@@ -1,8 +1,8 @@
-"""Reports and retention."""
+"""Reports, retention and the migration."""
 
 import sys
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -13,7 +13,7 @@ from benchmarks.processes import delayed, peak_mib_of
 from sweeper.engine import retention
 from sweeper.ledger import Ledger
 from sweeper.ledger.reports import Selection
-from tests.world import command
+from tests.world import ROOT, command
 
 REMIND = {"after": "1h", "action": "remind"}
 _CLOSINGS = """
@@ -30,6 +30,13 @@ SELECT policy, count(*), count(*) FILTER (WHERE outcome = 'met'), count(*) FILTE
        count(*) FILTER (WHERE outcome = 'timed_out'), count(*) FILTER (WHERE outcome = 'other'),
        percentile_cont(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY seconds) FILTER (WHERE outcome IN ('met', 'breached'))
 FROM sweeper.closings WHERE ended_at > now() - interval '30 days' GROUP BY policy
+"""
+_MULTIPLY = """
+INSERT INTO sweeper.{table} OVERRIDING SYSTEM VALUE
+SELECT copy.*
+FROM (SELECT array_agg(to_jsonb(old)) AS rows FROM sweeper.{table} old) real, generate_series(1, {count}) i,
+     jsonb_populate_record(NULL::sweeper.{table}, rows[1 + i % cardinality(rows)]
+                           || jsonb_build_object('id', 1000 + i, 'thread_id', md5(i::text))) copy
 """
 
 
@@ -54,6 +61,20 @@ def reports(admin, folder):
     report("... a search of them that finds nothing", f"{search:.1f} s")
 
 
+def migration(admin, folder):
+    """The rows of a real ledger of format 2, multiplied."""
+    with data.database(admin) as dsn, psycopg.connect(dsn, autocommit=True) as connection:
+        connection.execute((ROOT / "tests/released/format-2.sql").read_text())
+        for table, count in (("audit", 1_000_000), ("decisions", 250_000), ("waits", 10_000)):
+            connection.execute(_MULTIPLY.format(table=table, count=count))
+        connection.execute("VACUUM ANALYZE")
+        with closing(Ledger(dsn, "sweeper")) as ledger:
+            took = seconds(ledger.migrate)
+        counts = "SELECT (SELECT count(*) FROM sweeper.audit), (SELECT count(*) FROM sweeper.decisions)"
+        audit, decisions = connection.execute(counts).fetchone()
+    report(f"Migrating a ledger of format 2, with {audit:,} audit rows and {decisions:,} decisions", f"{took:.1f} s")
+
+
 def pruning(admin, folder):
     for turns, latency, count in ((1, 0, 10_000), (5, 0, 10_000), (1, 0.001, 3000), (5, 0.001, 3000)):
         mix = {"answered" if turns == 1 else "five-answered": 1000}
@@ -62,7 +83,7 @@ def pruning(admin, folder):
             loop = seconds(lambda threads=threads, saver=saver: [saver.delete_thread(thread) for thread in threads])
         with _threads(admin, count, mix, latency) as dsn:
             path = data.configuration(folder, dsn, REMIND, retention={"threads": "finished", "after": "1m"})
-            command("pause", "-c", path)  # which creates the ledger
+            command("migrate", "-c", path)
             started = time.perf_counter()
             assert command("prune", "-c", path).out.startswith(f"{count:,} threads")
             ours = time.perf_counter() - started - retention.LINGER

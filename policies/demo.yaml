@@ -28,7 +28,7 @@ policies:
     graph: transfer
     show: [payload.amount, payload.payee]
     assignee: approver
-    choices:
+    choices: &transfer-choices
       approve: {answer: {type: "{{ type }}", ok: true}}
       reject: {answer: {type: "{{ type }}", ok: false}}
     steps: [*slow-remind, *slow-escalate, {after: 7d, action: reject, preset: timeout, never_run: [pay]}]
@@ -43,6 +43,8 @@ policies:
     match: {type: transfer_approval}
     graph: transfer
     show: [payload.amount, payload.payee]
+    assignee: approver
+    choices: *transfer-choices
     steps: [*remind, *escalate, {after: 6s, action: reject, preset: timeout, never_run: [pay]}]
 
   - name: purchases

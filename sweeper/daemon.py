@@ -19,7 +19,8 @@ from sweeper.logs import log
 from sweeper.metrics import Metrics
 from sweeper.policy.loading import load
 from sweeper.policy.schema import Config
-from sweeper.web import BacklogView, Server
+from sweeper.web import Server
+from sweeper.web.backlog_view import BacklogView
 
 REFRESH_AT_LEAST_EVERY = 15.0  # seconds
 REFRESH_REST = 50  # times as long as reading the backlog took
@@ -69,9 +70,9 @@ class Daemon:
                 self._every("start", 1, self._sweep_until_prepared)
                 self._every("refresh", 0.25, self._refresh)
                 self._every("watch", 0.5, self._watch)
-                self._every("check", CHECK_EVERY, self._check_ledger)
-                self._every("prune", 3600, self._prune)
-                self._every("retention", min(every, CHECK_EVERY), self._apply_retention)
+                self._every("check", CHECK_EVERY, self._once_prepared(Engine.check_ledger))
+                self._every("prune", 3600, self._once_prepared(Engine.prune))
+                self._every("retention", min(every, CHECK_EVERY), self._once_prepared(Engine.apply_retention))
                 self._scheduler.start()
                 dispatcher.start()
                 try:
@@ -176,17 +177,8 @@ class Daemon:
             self.metrics.show(self.engine.backlog())
             self._refresh_took = time.monotonic() - started
 
-    def _check_ledger(self) -> None:
-        if self.engine and self._prepared.is_set():
-            self.engine.check_ledger()
-
-    def _prune(self) -> None:
-        if self.engine and self._prepared.is_set():
-            self.engine.prune()
-
-    def _apply_retention(self) -> None:
-        if self.engine and self._prepared.is_set():
-            self.engine.apply_retention()
+    def _once_prepared(self, job: Callable[[Engine], None]) -> Callable[[], None]:
+        return lambda: job(self.engine) if self.engine and self._prepared.is_set() else None
 
     def _is_alive(self) -> bool:
         """A loop that fails is alive. One that has neither ended a turn nor made progress is wedged."""

@@ -1,6 +1,7 @@
 """Errors whose messages are fit to show: they hold no secret and no payload."""
 
 import traceback
+from dataclasses import dataclass
 from datetime import datetime
 
 
@@ -122,6 +123,7 @@ class NotBuilt(SweeperError):
     """A factory raised when it was called with one thread's values."""
 
 
+@dataclass(eq=False)
 class AlreadyDecided(Exception):  # not a SweeperError: it is an answer to the caller, and no failure of ours
     """An answer came too late. No node has run.
 
@@ -134,23 +136,16 @@ class AlreadyDecided(Exception):  # not a SweeperError: it is an answer to the c
         open_ids: the questions that can still be answered, by id.
     """
 
-    def __init__(
-        self,
-        message: str,
-        thread_id: str = "",
-        interrupt_id: str = "",
-        actor: str | None = None,
-        action: str = "",
-        decided_at: datetime | None = None,
-        open_ids: tuple[str, ...] = (),
-    ) -> None:
-        super().__init__(message)
-        self.thread_id = thread_id
-        self.interrupt_id = interrupt_id
-        self.actor = actor
-        self.action = action
-        self.decided_at = decided_at
-        self.open_ids = open_ids
+    message: str
+    thread_id: str = ""
+    interrupt_id: str = ""
+    actor: str | None = None
+    action: str = ""
+    decided_at: datetime | None = None
+    open_ids: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__init__(self.message)
 
 
 class GuardUnavailable(SweeperError):

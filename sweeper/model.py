@@ -71,7 +71,7 @@ class Identity(NamedTuple):
 
 
 class State(StrEnum):
-    """Where a wait stands. The tables give all but the last, and `engine/wait_state.py` adds what the ledger knows."""
+    """Where a wait stands. The tables give all but the last; `decisions/standing.py` adds what the ledger knows."""
 
     WAITING = "waiting"  # an open question
     PAUSED = "paused"  # a static breakpoint
@@ -216,12 +216,13 @@ class Order(Keyed):
     tool_replies: Mapping[str, str] | None = None  # state key -> the text with which closing answers its tool calls
     otherwise: str | None = None  # if `otherwise: close` gave this order, why the answer could not be given
     must_fit: bool = False  # a close is refused by a graph that could not also resume the thread
+    identify_by: Mapping[str, tuple[str, ...]] | None = None  # for each asking node whose policy has that key
+    shown: tuple[str, ...] = ()  # for a yes, the payload's shown fields, which the node must ask with again
     # The rest are of a person's answer.
     person: str | None = None
     choice: str | None = None
     given_at: str | None = None  # in ISO form. It tells this answer from any other.
-    shown: tuple[str, ...] = ()  # the fields of the payload that the person saw, which the node must ask with again
-    shown_digest: str | None = None  # of their values
+    shown_digest: str | None = None  # of the values that they saw
 
     @property
     def action(self) -> str:

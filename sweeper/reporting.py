@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sweeper.errors import ConfigError
 from sweeper.ledger import Ledger
-from sweeper.ledger.closings import KEYS, OUTCOMES, Period
+from sweeper.ledger.reports import KEYS, OUTCOMES, Period
 from sweeper.policy.durations import moment_of
 
 USUAL_PERIOD = timedelta(days=30)

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from itertools import takewhile
 
 import httpx
 import psutil
@@ -122,7 +123,10 @@ def test_every_panel_has_data_from_the_demo_scraped_as_two_replicas(tmp_path, st
         text=True,
         env={**os.environ, "PYTHONUNBUFFERED": "1"},
     )
-    link = next(line.strip() for line in demo.stdout if "/answer/" in line)
+    story = [" ".join(line.split()) for line in takewhile(lambda line: "Your turn" not in line, demo.stdout)]
+    for event in ("transfer-3 remind sent", "transfer-3 approved paid 5600", "transfer-2 reject done"):
+        assert any(event in line for line in story), event
+    link = next(demo.stdout).strip()
     assert httpx.post(link, data={"choice": "approve"}, trust_env=False, timeout=60).status_code == 200
     assert any("the graph took your answer: paid 250000" in line for line in demo.stdout)
     queries = {panel["title"]: [target["expr"] for target in panel["targets"]] for panel in PANELS}

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from sweeper.errors import ConfigError
+from sweeper.graph import SUPPORTED
 from sweeper.postgres import conninfo
-from sweeper.versions import SUPPORTED
 from tests.servers import eventually
 from tests.world import ROOT, policy, reject, remind
 

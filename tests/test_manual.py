@@ -24,7 +24,7 @@ from sweeper.testing import Rehearsal
 from tests import agents
 from tests.world import ROOT, command, policy, reject
 
-PAGES = {path.name: path.read_text() for path in [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")]}
+PAGES = {path.name: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 VARIABLES = defaultdict(lambda: "http://example.invalid", DATABASE_URL="host=h", SMTP_PASSWORD="p")
 
 
@@ -120,8 +120,9 @@ def keys(kind):
 def test_every_key_flag_reason_and_alert_is_described():
     assert [key for key in keys(Config) if not re.search(rf"[`.]{key}[`.]", PAGES["configuration.md"])] == []
     grouped = re.findall(r"^  ([a-z]+)  ", command("--help").out, re.M)
-    assert sorted(grouped) == sorted(typer.main.get_command(cli.app).commands)
-    for name, known in typer.main.get_command(cli.app).commands.items():
+    assert sorted(grouped) == sorted(cli.COMMANDS)
+    for name in cli.COMMANDS:
+        known = typer.main.get_command(cli.app).get_command(None, name)
         (row,) = [
             line for line in PAGES["commands.md"].splitlines() if line.startswith("|") and f"`sweeper {name}" in line
         ]
@@ -135,7 +136,7 @@ def test_every_key_flag_reason_and_alert_is_described():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    folder = ROOT if page.startswith("README") else ROOT / "docs"
+    folder = ROOT if (ROOT / page).exists() else ROOT / "docs"
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
         path = folder / (target or page)
         assert path.exists(), target

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
-from sweeper.approvals.outcomes import require_undecided
-from sweeper.approvals.question import Question, readings
+from sweeper.approvals.question import Question, readings, require_undecided
 from sweeper.decisions import audit
 from sweeper.engine.context import Context
 from sweeper.errors import BadInput, NotOpen

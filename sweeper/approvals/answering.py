@@ -1,19 +1,28 @@
-"""A person answers: check who they are and what they chose, and commit the decision for a replica to carry out."""
+"""Who may decide which waits, and how an answer becomes a decision that a replica carries out."""
 
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from sweeper.approvals.outcomes import Outcome, Stage, outcome_of, outcome_of_decision, require_undecided
-from sweeper.approvals.question import Question, read, readings
+from sweeper.approvals.question import (
+    Outcome,
+    Question,
+    Stage,
+    outcome_of,
+    outcome_of_decision,
+    read,
+    readings,
+    require_undecided,
+)
 from sweeper.decisions import audit, transitions
 from sweeper.engine.context import Context
-from sweeper.errors import BadInput, DatabaseError, NotEntitled, NotOpen, Refused, Unconfirmed
+from sweeper.errors import BadInput, DatabaseError, LookupFailed, NotEntitled, NotOpen, Refused, Unconfirmed, Unresolved
 from sweeper.ledger.records import Attempt, Decision, DecisionState
 from sweeper.logs import log
 from sweeper.model import Key, Order
+from sweeper.people.roles import Roles
 from sweeper.plain import storable
 from sweeper.policy.answers import check_answer
 from sweeper.policy.choices import shown_digest
@@ -23,6 +32,9 @@ from sweeper.policy.orders import on_each_graph
 
 LONGEST_COMMENT = 2000  # characters
 CONFIRM_SECONDS = 10.0  # for which a ledger that went away during a commit is asked whether it has the decision
+SHOWN = 50
+REUSE_SECONDS = 60.0  # of a lookup, for this list alone. An answer looks its people up anew.
+LOOKUP_SECONDS = 10.0  # for all of the lookups of one list
 
 
 @dataclass(frozen=True)
@@ -166,3 +178,36 @@ def await_outcome(context: Context, decision: Decision, seconds: float) -> Outco
                 break
             time.sleep(0.1)
     return outcome
+
+
+class Inbox(NamedTuple):
+    """The waits with the nearest deadlines."""
+
+    questions: list[Question]
+    has_more: bool
+    is_uncertain: bool  # a lookup has failed, so some waits may be missing
+
+
+def inbox(context: Context, user: str) -> Inbox:
+    config, ledger, started = context.config, context.ledger, time.monotonic()
+    policies = [policy.name for policy in config.policies if policy.assignee and policy.choices]
+    now, since, people, is_uncertain = ledger.now(), started - REUSE_SECONDS, set(), False
+    for person_id, policy in ledger.reports.deciders(policies):
+        roles = Roles.under(config, policy, context.directory, now, since)
+        try:
+            if time.monotonic() > started + LOOKUP_SECONDS:
+                raise LookupFailed
+            if roles.is_signed_in_as(user, person_id) or roles.is_signed_in_as(user, roles.stand_in(person_id)):
+                people.add(person_id)
+        except Unresolved as error:
+            is_uncertain |= isinstance(error, LookupFailed)
+    # Some rows will turn out to be the user's own requests, or to have been decided since the last scan.
+    rows, questions = ledger.reports.waits_of(people, policies, 4 * SHOWN), []
+    for question in read(context, [row.key for row in rows]):
+        try:
+            with suppress(NotEntitled):
+                if question.is_undecided and Visitor("page", user=user).decider(question, since):
+                    questions.append(question)
+        except LookupFailed:
+            is_uncertain = True
+    return Inbox(questions[:SHOWN], len(questions) > SHOWN or len(rows) == 4 * SHOWN, is_uncertain)

@@ -3,11 +3,15 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
+
+from typer import Option
 
 from sweeper.approvals import amending
 from sweeper.approvals.answering import Reply, Visitor, answer, await_outcome
-from sweeper.approvals.outcomes import Stage, outcome_of
-from sweeper.approvals.question import choose, follows_a_timeout, read
+from sweeper.approvals.question import Stage, choose, follows_a_timeout, outcome_of, read
+from sweeper.cli import Reason, ThreadId
+from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import opened, operator
 from sweeper.cli.output import cell, warn
 from sweeper.engine.context import Context
@@ -18,11 +22,14 @@ from sweeper.ledger.records import Decision
 from sweeper.model import Key
 from sweeper.plain import one_line
 from sweeper.policy.durations import duration_of
+from sweeper.policy.governing import is_id
 from sweeper.policy.inputs import strict_json
-from sweeper.policy.parties import is_id
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 
+Interrupt = Annotated[str | None, Option("--interrupt", metavar="ID", help="Which question, if several are open.")]
+Span = Annotated[str, Option("--by", metavar="DURATION", help="Such as 4h or 2d.")]
+Assignee = Annotated[str, Option("--to", metavar="ID", help="The new assignee.")]
 DAEMON_SECONDS = 3.0  # for which a daemon that seems to be running is left to begin the run
 
 
@@ -39,7 +46,7 @@ def _wait(config: Config, thread_id: str, interrupt_id: str | None) -> Iterator[
             raise SweeperError(f"{error}; `sweeper explain` shows how it stands") from None
 
 
-def reply_of(choice: str | None, value: str | None, comment: str, inputs: list[str]) -> Reply:
+def _reply(choice: str | None, value: str | None, comment: str, inputs: list[str]) -> Reply:
     if (choice is None) == (value is None):
         raise ConfigError("give exactly one of --choice and --value")
     typed = {name: text for name, is_pair, text in (item.partition("=") for item in inputs) if is_pair}
@@ -51,8 +58,17 @@ def reply_of(choice: str | None, value: str | None, comment: str, inputs: list[s
         raise ConfigError("""--value: this is not JSON; write for example true, '"text"' or '{"ok": true}'""") from None
 
 
-def give_answer(config: Config, thread_id: str, interrupt_id: str | None, reply: Reply) -> None:
+def give_answer(
+    config: Loaded,
+    thread_id: ThreadId,
+    choice: Annotated[str | None, Option(metavar="NAME", help="One of the policy's choices.")] = None,
+    value: Annotated[str | None, Option(metavar="JSON", help="What interrupt() returns.")] = None,
+    inputs: Annotated[list[str] | None, Option("--input", metavar="NAME=VALUE", help="For --choice.")] = None,
+    comment: Annotated[str, Option(help="For the audit, and for the choice's answer.")] = "",
+    interrupt_id: Interrupt = None,
+) -> None:
     """Raises unless the node has taken the answer."""
+    reply = _reply(choice, value, comment, inputs or [])
     with _wait(config, thread_id, interrupt_id) as (context, key):
         (question,) = read(context, [key])
         if interrupt_id is None and follows_a_timeout(question):
@@ -103,7 +119,7 @@ def _run_here(context: Context, decision: Decision) -> None:
             steps.close()
 
 
-def extend(config: Config, thread_id: str, interrupt_id: str | None, span: str, reason: str) -> None:
+def extend(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason, interrupt_id: Interrupt = None) -> None:
     duration = duration_of("--by", span)
     if not duration:
         raise ConfigError("--by: must be longer than 0s")
@@ -113,8 +129,8 @@ def extend(config: Config, thread_id: str, interrupt_id: str | None, span: str, 
     print(f"The final step of {cell(thread_id)} runs no sooner than {cell(until)}")
 
 
-def reassign(config: Config, thread_id: str, interrupt_id: str | None, person_id: str, reason: str) -> None:
-    if not is_id(person_id := person_id.strip()):
+def reassign(config: Loaded, thread_id: ThreadId, to: Assignee, reason: Reason, interrupt_id: Interrupt = None) -> None:
+    if not is_id(person_id := to.strip()):
         raise ConfigError("--to: give one person's id")
     with _wait(config, thread_id, interrupt_id) as (context, key):
         is_unknown = config.people and "@" not in person_id and not context.directory.find(person_id, 0)

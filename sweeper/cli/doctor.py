@@ -1,31 +1,36 @@
-"""`sweeper doctor`: try all that `check` cannot, and change nothing."""
+"""`sweeper doctor`: try all that `check` cannot, and change nothing. Only `--send` sends a notice."""
 
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
+from typing import Annotated
 
-from sweeper.cli.coverage import Coverage
+from typer import Exit, Option
+
+from sweeper.cli.configuration import Loaded
 from sweeper.cli.output import cell
-from sweeper.cli.receivers import Findings, check_receivers, send_test
-from sweeper.engine.assessment import Assessment
-from sweeper.engine.forecast import MOST_CHECKED, Forecast, Problem
+from sweeper.cli.planning import Coverage
 from sweeper.engine.pairing import require_own_database
-from sweeper.engine.preview import Preview
+from sweeper.engine.planner import Assessment
+from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
 from sweeper.errors import ConfigError, DatabaseError, LookupFailed, NotReady, SweeperError, Unreachable, Unresolved
 from sweeper.ledger.migrate import check_privileges
 from sweeper.ledger.reports import Backlog
 from sweeper.model import Attention
-from sweeper.notify.destinations import open_destinations
+from sweeper.notice import RESOLVE, Notice
+from sweeper.notify.destinations import attempt, open_destinations
+from sweeper.notify.messages import Message, message_of
 from sweeper.outbound import Outbound
-from sweeper.people.directory import Directory
-from sweeper.people.roles import Roles
+from sweeper.people.roles import Directory, Roles
 from sweeper.plain import many_lines
+from sweeper.policy.doubts import region_advice
 from sweeper.policy.durations import spell
-from sweeper.policy.regions import region_advice
 from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import find_programs
 from sweeper.runners.pool import Pool
@@ -33,10 +38,14 @@ from sweeper.stores import open_ledger, open_source
 
 MOST_PROBLEMS = 20
 MOST_LOOKUPS = 100
+Findings = Iterator[tuple[str, str]]
 
 
-def examine(config: Config, send_to: str | None = None) -> int:
-    """The exit code: 2 if the configuration is at fault, 1 if anything else is."""
+def examine(
+    config: Loaded,
+    send: Annotated[str | None, Option(metavar="RECEIVER", help="Only send a test notice to this one.")] = None,
+) -> None:
+    """It exits with 2 if the configuration is at fault, and with 1 if anything else is."""
     code = 0
     checks: dict[str, Callable[[Config], Findings]] = {
         "database": _database,
@@ -46,8 +55,8 @@ def examine(config: Config, send_to: str | None = None) -> int:
         "receivers": check_receivers,
         "people": _people,
     }
-    if send_to is not None:
-        checks = {"receivers": partial(send_test, name=send_to)}
+    if send is not None:
+        checks = {"receivers": partial(send_test, name=send)}
     for topic, check in checks.items():
         try:
             for level, text in check(config):
@@ -56,7 +65,7 @@ def examine(config: Config, send_to: str | None = None) -> int:
         except SweeperError as error:
             print(f"{'FAIL':<5} {topic:<10} {error}", flush=True)
             code = max(code, 2 if isinstance(error, ConfigError) else 1)
-    return code
+    raise Exit(code)
 
 
 def _database(config: Config) -> Findings:
@@ -205,3 +214,60 @@ def _final_steps(config: Config, forecast: Forecast) -> Findings:
         yield "warn", f"only the first {MOST_CHECKED:,} waiting threads were checked"
     if forecast.checked:
         yield "note" if found else "ok", f"waiting threads checked against their graphs: {forecast.checked:,}"
+
+
+def check_receivers(config: Config) -> Findings:
+    with closing(Outbound()) as http:
+        destinations = open_destinations(config, http)
+        for name, receiver in config.receivers.items():
+            destination = destinations[name]
+            try:
+                destination.check()
+            except Unreachable as error:
+                yield "FAIL", f"{name}: nothing can be sent, because {error}"
+                continue
+            pace = f", at most {destination.per_minute:g} messages a minute" if destination.per_minute else ""
+            level = "warn" if receiver.webhook and not receiver.secret else "ok"
+            yield level, f"{name}: {destination.description}{pace}; nothing was sent, so try `--send {name}`"
+    # The ledger's own check has reported a database that is away, or that has no ledger yet.
+    with suppress(DatabaseError), closing(open_ledger(config, read_only=True)) as ledger:
+        for retries in ledger.reports.retries():
+            yield "warn", f"{retries.receiver}: {retries.count} queued to be tried again: {cell(retries.detail, 500)}"
+        for why in dict.fromkeys(alarm.detail for alarm in ledger.reports.alarms() if alarm.reason == "notice_failed"):
+            yield "warn", f"a notice was given up in the last day: {cell(why, 500)}"
+
+
+def send_test(config: Config, name: str) -> Findings:
+    """By the daemon's own code, but not through its queue, so that it needs no database and leaves no audit row."""
+    if name not in config.receivers:
+        raise ConfigError(f"there is no receiver {cell(name)!r}; the file has {', '.join(config.receivers) or 'none'}")
+    with closing(Outbound()) as http:
+        destination, message = open_destinations(config, http)[name], _test_message(name)
+        delivery = attempt(destination, message)
+        if delivery.is_taken:
+            who = f" for {cell(delivery.recipients)}" if delivery.recipients else ""
+            yield "ok", f"{name}: {destination.description} took a test notice{who}"
+        if delivery.is_taken and destination.has_incidents:
+            delivery = attempt(destination, replace(message, action=RESOLVE))
+            yield ("ok", f"{name}: its incident is resolved") if delivery.is_taken else ("warn", f"{name}: it is open")
+        if delivery.failure:
+            yield "FAIL", f"{name}: {cell(delivery.failure.detail, 500)}"
+
+
+def _test_message(receiver: str) -> Message:
+    """It has the fields of a real notice, so that a webhook's handler can be tried on it."""
+    now, unique = datetime.now(UTC), uuid.uuid4().hex
+    data: dict[str, object] = {
+        "thread_id": "test",
+        "interrupt_id": unique,
+        "interrupt_type": "test",
+        "policy": "test",
+        "since": now.isoformat(),
+        "deadline": None,
+        "to": None,
+        "person": None,
+        "answer_url": None,
+        "text": "This is a test from sweeper doctor. No approval is waiting, and there is nothing to do.",
+        "fields": {},
+    }
+    return message_of([Notice("test", unique, 0, f"msg_{unique}", receiver, "test", "test", "Test", data, now, now)])

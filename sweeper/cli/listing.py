@@ -5,16 +5,18 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import SecretStr
+from typer import Option
 
-from sweeper.cli.output import print_json, print_table, warn, with_progress
-from sweeper.decisions.standing import with_ledger
+from sweeper.cli import File
+from sweeper.cli.configuration import config_path, load_config
+from sweeper.cli.output import AsJson, print_json, print_table, warn, with_progress
+from sweeper.decisions.standing import state_of, with_ledger
 from sweeper.dsns import check_store, sqlite_path
 from sweeper.engine.context import read_threads
 from sweeper.engine.preview import Preview
-from sweeper.engine.wait_state import state_of
 from sweeper.errors import ConfigError
 from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
 from sweeper.model import OPEN_STATES, Attention, Opaque, State, Thread
@@ -22,13 +24,13 @@ from sweeper.plain import one_line
 from sweeper.policy.database import DatabaseSection
 from sweeper.policy.durations import duration_of, spell
 from sweeper.policy.facts import BadValue, Facts
-from sweeper.policy.governing import facts_of, governing, template_names
-from sweeper.policy.parties import parties_of
+from sweeper.policy.governing import facts_of, governing, parties_of, template_names
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 from sweeper.sources.pending import UNREADABLE_ID
 
 STATES = (*OPEN_STATES, State.STUCK, State.EXPIRED)
+SchemaName = Annotated[str | None, Option("--schema", help="With --dsn: where LangGraph's tables are.")]
 DETACHED = "detached: update_state took the question away, and its node is still due"
 
 
@@ -48,32 +50,6 @@ class Listed:
     policy: str | None
     detail: str | None = None  # why it is stuck
     assignee: str | None = None
-
-
-@dataclass(frozen=True)
-class Filters:
-    """The command's options that narrow the list."""
-
-    type: str | None
-    state: str | None
-    thread: str | None
-    node: str | None
-    policy: str | None
-    assignee: str | None
-    older_than: str | None
-
-    def admit(self, item: Listed) -> bool:
-        globs = (
-            (self.type, item.type),
-            (self.thread, item.thread_id),
-            (self.node, item.node),
-            (self.assignee, item.assignee),
-        )
-        return (
-            all(glob is None or glob == value or fnmatchcase(value or "", glob) for glob, value in globs)
-            and self.state in (None, item.state)
-            and self.policy in (None, item.policy)
-        )
 
 
 def with_database(config: Config | None, dsn: str | None, schema: str | None) -> Config:
@@ -160,32 +136,46 @@ def _assignee(policy: Policy | None, facts: Facts, row: WaitRow | None, now: dat
     return parties_of(policy, names, row.assignee if row and row.reassigned_at else None).assignee
 
 
-def show(config: Config, filters: Filters, as_json: bool) -> None:
-    if filters.state not in (None, *STATES):
+def show(
+    file: File = None,
+    dsn: Annotated[str | None, Option(help="Read this database; no configuration is needed.")] = None,
+    schema: SchemaName = None,
+    as_json: AsJson = False,
+    kind: Annotated[str | None, Option("--type", help="Only this type; a glob will do.")] = None,
+    state: Annotated[str | None, Option(help="Only waiting, paused, unreadable, stuck or expired.")] = None,
+    thread: Annotated[str | None, Option(help="Only this thread; a glob will do.")] = None,
+    node: Annotated[str | None, Option(help="Only this node; a glob will do.")] = None,
+    policy: Annotated[str | None, Option(help="Only what this policy governs.")] = None,
+    assignee: Annotated[str | None, Option(help="Only this assignee; a glob will do.")] = None,
+    older_than: Annotated[str | None, Option(metavar="DURATION", help="Only older waits.")] = None,
+) -> None:
+    if dsn == "":
+        raise ConfigError("--dsn is empty; is the variable set?")
+    if not (dsn or config_path(file).exists() or file):
+        raise ConfigError("name the database with --dsn, or a configuration with -c")
+    config = with_database(load_config(file) if file or not dsn else None, dsn, schema)
+    if state not in (None, *STATES):
         raise ConfigError(f"--state: choose from {', '.join(STATES)}")
-    if filters.policy not in (None, *config.by_name):
-        raise ConfigError(f'--policy: the configuration has no policy named "{filters.policy}"')
-    if filters.assignee is not None and not any(policy.assignee for policy in config.policies):
+    if policy not in (None, *config.by_name):
+        raise ConfigError(f'--policy: the configuration has no policy named "{policy}"')
+    if assignee is not None and not any(other.assignee for other in config.policies):
         raise ConfigError("--assignee needs a configuration in which a policy has `assignee`")
-    least = duration_of("--older-than", filters.older_than) if filters.older_than else timedelta.min
+    least = duration_of("--older-than", older_than) if older_than else timedelta.min
+
+    def is_wanted(item: Listed) -> bool:
+        globs = ((kind, item.type), (thread, item.thread_id), (node, item.node), (assignee, item.assignee))
+        fits = all(glob in (None, value) or fnmatchcase(value or "", str(glob)) for glob, value in globs)
+        return fits and state in (None, item.state) and policy in (None, item.policy) and now - item.since >= least
+
     now, everything = backlog(config)
-    items = [item for item in everything if filters.admit(item) and now - item.since >= least]
+    items = list(filter(is_wanted, everything))
     if as_json:
         print_json(items)
         return
     has_people = any(item.assignee for item in items)
     headings = ("THREAD", "TYPE", "NODE", "STATE", "WAITED", *["ASSIGNEE"] * has_people, "PAYLOAD")
     rows = (
-        (
-            i.thread_id,
-            i.type,
-            i.node,
-            i.state,
-            _waited(i, now),
-            *[i.assignee] * has_people,
-            i.detail or _brief(i.payload),
-        )
-        for i in items
+        (i.thread_id, i.type, i.node, i.state, _waited(i, now), *[i.assignee] * has_people, _gist(i)) for i in items
     )
     print_table(headings, rows, "No wait fits these filters." if everything else "Nothing is waiting.")
 
@@ -194,7 +184,7 @@ def _waited(item: Listed, now: datetime) -> str:
     return "≤" * (not item.since_exact) + spell(now - item.since)
 
 
-def _brief(payload: Any) -> str | None:
-    if isinstance(payload, dict):
+def _gist(item: Listed) -> str | None:
+    if isinstance(payload := item.payload, dict):
         payload = {key: value for key, value in payload.items() if key != "type"}
-    return None if payload is None else one_line(payload, 70)
+    return item.detail or (None if payload is None else one_line(payload, 70))

@@ -5,10 +5,14 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Annotated
 
 from rich.console import Console
+from typer import Argument, Option
 
 from sweeper import logs
+from sweeper.cli import Reason, ThreadId
+from sweeper.cli.configuration import Loaded
 from sweeper.cli.output import cell, warn
 from sweeper.decisions import transitions
 from sweeper.decisions.standing import is_replayed, is_still_asked, with_ledger
@@ -26,6 +30,9 @@ from sweeper.policy.fields import suggest
 from sweeper.policy.schema import Config
 from sweeper.stores import open_ledger, open_source
 
+Span = Annotated[str, Option("--for", metavar="DURATION", help="Such as 4h or 2d.")]
+OfDecision = Annotated[bool, Option("--decision", help="Instead, give up a decision, so that another is allowed.")]
+PolicyName = Annotated[str | None, Argument(metavar="[POLICY]", help="All of them if left out.")]
 _ALLOWS = {
     "stored": "LangGraph would use that answer again, so the thread now takes only new input or an edit of its state",
     "asked": "the question can now get another answer, and its timeout starts anew",
@@ -69,7 +76,7 @@ def opened(config: Config, log_level: int = logging.CRITICAL) -> Iterator[Contex
         yield context
 
 
-def hold(config: Config, thread_id: str, span: str, reason: str) -> None:
+def hold(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason) -> None:
     duration = duration_of("--for", span)
     with _ledger(config, thread_id) as ledger, closing(open_source(config)) as source:
         record = ledger.threads.record(thread_id)
@@ -79,7 +86,11 @@ def hold(config: Config, thread_id: str, span: str, reason: str) -> None:
     print(f"{cell(thread_id)} is on hold until {cell(until)}")
 
 
-def release(config: Config, thread_id: str) -> None:
+def release(config: Loaded, thread_id: ThreadId, of_decision: OfDecision = False) -> None:
+    (release_decisions if of_decision else _release_thread)(config, thread_id)
+
+
+def _release_thread(config: Config, thread_id: str) -> None:
     """It ends a hold or, on a thread that has none, clears the brakes and alarms. No decision changes."""
     with _ledger(config, thread_id) as ledger, closing(open_source(config)) as source:
         status, (record,) = ledger.threads.read([thread_id])
@@ -123,6 +134,8 @@ def release_decisions(config: Config, thread_id: str) -> None:
         said = [f"{_whose(decision)} is given up: {_ALLOWS[effect]}" for decision, effect in found.items()]
         ledger.controls.note("release", actor, detail=one_line(". ".join(said), 2000), thread_id=thread_id)
     print(*said, sep="\n")
+    if any(d.state in (DecisionState.RUNNING, DecisionState.FAILED) for d in found):
+        warn("a run had begun with that answer, so a node may have acted on it; check that before anybody answers")
     _warn_of_trip(thread, lock.record)
 
 
@@ -155,7 +168,7 @@ def _warn_of_trip(thread: Thread, record: Record) -> None:
         )
 
 
-def retry(config: Config, thread_id: str) -> None:
+def retry(config: Loaded, thread_id: ThreadId) -> None:
     with _ledger(config, thread_id) as ledger:
         if not any(row.setback for row in ledger.threads.record(thread_id).waits):
             raise SweeperError(
@@ -165,13 +178,13 @@ def retry(config: Config, thread_id: str) -> None:
     print(f"The daemon will run what has failed on {cell(thread_id)} again")
 
 
-def pause(config: Config, policy: str | None) -> None:
+def pause(config: Loaded, policy: PolicyName = None) -> None:
     with _ledger(config, policy=policy) as ledger:
         ledger.controls.command("pause", operator(), policy=policy)
     print(f"Final steps are paused for {policy or 'every policy'}; runs in flight finish, and notices go on")
 
 
-def unpause(config: Config, policy: str | None) -> None:
+def unpause(config: Loaded, policy: PolicyName = None) -> None:
     with _ledger(config, policy=policy) as ledger:
         ledger.controls.command("unpause", operator(), policy=policy)
         still = ledger.threads.status().paused
@@ -181,7 +194,7 @@ def unpause(config: Config, policy: str | None) -> None:
         print(f"Final steps run again for {policy or 'every policy'}")
 
 
-def migrate(config: Config) -> None:
+def migrate(config: Loaded) -> None:
     """Nothing is created until LangGraph's tables show that this is the right database."""
     logs.configure(logging.WARNING)
     with closing(open_ledger(config)) as ledger, closing(open_source(config)) as source:
@@ -194,7 +207,7 @@ def migrate(config: Config) -> None:
     print(f"The ledger in schema {config.database.ledger_schema!r} {done} format {after}")
 
 
-def adopt(config: Config) -> None:
+def adopt(config: Loaded) -> None:
     with closing(open_ledger(config)) as ledger, closing(open_source(config)) as source:
         source.check()
         ledger.migrate()
@@ -207,7 +220,7 @@ def adopt(config: Config) -> None:
         warn(f"that database lacks {missing} of the waiting threads that the ledger knows, so their waits will end")
 
 
-def index(config: Config) -> None:
+def index(config: Loaded) -> None:
     with closing(open_source(config)) as source, Console(stderr=True).status("Building; the agent can go on writing"):
         outcome = source.build_index()
     print(outcome)

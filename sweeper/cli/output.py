@@ -5,14 +5,15 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Any
 
 from rich.cells import cell_len
 from rich.console import Console
+from typer import Option
 
 from sweeper.plain import jsonable, one_line
 
-Form = Literal["json", "csv", "table"]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON array.")]
 
 
 def print_json(items: Iterable[Any]) -> None:

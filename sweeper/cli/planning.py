@@ -1,24 +1,72 @@
 """`sweeper plan` and `sweeper explain`."""
 
+import difflib
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from shlex import quote
+from typing import Annotated, Any
 
-from sweeper.cli.coverage import Coverage
-from sweeper.cli.output import cell, print_json, print_table, warn, with_progress
-from sweeper.engine.assessment import Assessment
-from sweeper.engine.forecast import MOST_CHECKED, Forecast, Problem
-from sweeper.engine.preview import Preview
+from typer import Option
+
+from sweeper.cli import ThreadId
+from sweeper.cli.configuration import Loaded
+from sweeper.cli.output import AsJson, cell, print_json, print_table, warn, with_progress
+from sweeper.engine.planner import Assessment
+from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
 from sweeper.errors import ConfigError, Refused, SweeperError
 from sweeper.ledger.records import Status, WaitRow
+from sweeper.model import Key
+from sweeper.notify.compose import PassedOver
+from sweeper.plain import one_line
 from sweeper.policy.durations import moment_of, spell
 from sweeper.policy.facts import BadValue
 from sweeper.policy.governing import candidates, facts_of, holds
 from sweeper.policy.schema import Config
 from sweeper.runners.pool import Pool
 from sweeper.timeline import obstacle, steps_to_come
+
+MOST_TYPES = 5
+
+
+class Coverage:
+    """Collects waits, and warns of those that the policies miss. A misspelt type is valid, and turns an SLA off."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._ungoverned: Counter[str] = Counter()
+        self._attention: dict[str, list[str]] = defaultdict(list)
+        self._shown: dict[str, set[str]] = defaultdict(set)
+        self._templates: dict[tuple[str, PassedOver], set[Key]] = defaultdict(set)
+
+    def add(self, assessment: Assessment) -> None:
+        for key, subject in assessment.subjects.items():
+            for template in subject.unusable_templates():
+                self._templates[subject.policy.name, template].add(key)
+        for row in assessment.rows:
+            if row.attention:
+                self._attention[row.attention].append(row.thread_id)
+            elif row.policy:
+                self._shown[row.policy] |= row.fields.keys()
+            elif row.type:
+                self._ungoverned[row.type] += 1
+
+    def warnings(self) -> Iterator[str]:
+        named = {kind: policy.name for policy in self._config.policies for kind in policy.types}
+        for kind, count in self._ungoverned.most_common(MOST_TYPES):
+            close = [] if kind in named else difflib.get_close_matches(kind, named, 1, 0.85)
+            hint = f'; policy {named[close[0]]} has "{close[0]}", which may be a typo' if close else ""
+            yield f'no policy matches {count} of type "{one_line(kind)}", so nothing is done about them{hint}'
+        for name, shown in self._shown.items():
+            for path in (path for path in self._config.by_name[name].show if path not in shown):
+                yield f"policy {name} shows {path}, which none of its waits has"
+        for (name, template), keys in self._templates.items():
+            count, example = len(keys), one_line(min(keys).thread_id)
+            yield f"policy {name}, on {count} of its waits (such as thread {example}): {template}"
+        for reason, threads in self._attention.items():
+            yield f"{len(threads)} need attention ({reason}); see `sweeper explain {quote(one_line(threads[0]))}`"
 
 
 @dataclass(frozen=True)
@@ -72,7 +120,11 @@ def _forecast(config: Config) -> Iterator[Forecast]:
         warn(f"only {MOST_CHECKED:,} threads were checked against their graphs; narrow the plan with --until")
 
 
-def show_plan(config: Config, until: str | None, as_json: bool) -> None:
+def plan(
+    config: Loaded,
+    until: Annotated[str | None, Option(metavar="TIME|+DURATION", help="Such as +2d or an ISO time.")] = None,
+    as_json: AsJson = False,
+) -> None:
     with closing(Preview(config)) as preview, _forecast(config) as forecast:
         status = preview.open()
         warn(preview.warning)
@@ -104,7 +156,7 @@ def _in(moment: datetime, status: Status) -> str:
     return spell(moment - status.now) if moment > status.now else "now"
 
 
-def show_thread(config: Config, thread_id: str) -> None:
+def explain(config: Loaded, thread_id: ThreadId) -> None:
     with closing(Preview(config)) as preview:
         status = preview.open()
         (assessment,) = preview.assess(status, [thread_id])

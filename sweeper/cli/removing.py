@@ -3,20 +3,22 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Annotated
 
 from rich.console import Console
+from typer import Argument, Exit, Option
 
+from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import opened, operator
 from sweeper.cli.output import cell, warn
 from sweeper.decisions.standing import with_ledger
-from sweeper.engine import trash
 from sweeper.engine.context import Context
 from sweeper.engine.retention import Progress, Pruning
-from sweeper.engine.tracking import track
+from sweeper.engine.tracking import put_back, restore_gone_on, track
 from sweeper.errors import Busy, ConfigError, NotOpen, SweeperError
-from sweeper.ledger.closings import Erased
+from sweeper.ledger.reports import Erased
 from sweeper.metrics import Metrics
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
@@ -25,8 +27,12 @@ IN_FLIGHT_SECONDS = 1.0  # in which a replica may still write what it had worked
 SHOW_EVERY = 5.0  # seconds, off a terminal
 
 
-def forget(config: Config, thread_ids: Sequence[str], checkpoints: bool) -> int:
-    """A thread that is refused does not stop the others. Gives the exit code."""
+def forget(
+    config: Loaded,
+    thread_ids: Annotated[list[str], Argument(metavar="THREAD...")],
+    checkpoints: Annotated[bool, Option("--checkpoints", help="Delete them from LangGraph's tables too.")] = False,
+) -> None:
+    """A thread that is refused does not stop the others."""
     erased: list[str] = []
     is_refused = False
     with opened(config) as context:
@@ -46,13 +52,13 @@ def forget(config: Config, thread_ids: Sequence[str], checkpoints: bool) -> int:
             for thread_id in erased:
                 with suppress(NotOpen, Busy):
                     _forget(context, thread_id, checkpoints=False)
-    return int(is_refused)
+    raise Exit(int(is_refused))
 
 
 def _forget(context: Context, thread_id: str, checkpoints: bool) -> tuple[Erased, bool]:
     """Gives what was found, and whether the thread is still in the agent's database."""
     ledger, source = context.ledger, context.source
-    trash.restore_gone_on(context, [thread_id])
+    restore_gone_on(context, [thread_id])
     track(context, [thread_id])
     with ledger.decisions.lock(thread_id) as lock:
         if not lock.held:
@@ -79,7 +85,15 @@ def _say_erased(thread_id: str, found: Erased, is_stored: bool) -> None:
         warn(f"{found.unsent_notices} of its notices had not been sent yet, and now never will be")
 
 
-def prune(config: Config, dry_run: bool) -> int:
+def prune(
+    config: Loaded,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say how much would go.")] = False,
+    restore: Annotated[str | None, Option(metavar="THREAD", help="Only take this one out of the trash.")] = None,
+) -> None:
+    if restore is not None:
+        if dry_run:
+            raise ConfigError("choose one of --dry-run and --restore")
+        return _restore(config, restore)
     if (retention := config.retention) is None:
         example = "retention: {threads: timed_out, after: 90d}"
         raise ConfigError(f"the configuration does not say which threads to remove; add for example `{example}`")
@@ -87,12 +101,12 @@ def prune(config: Config, dry_run: bool) -> int:
         with closing(Context(config, Metrics(config))) as context, _progress("Counting") as show:
             context.source.check()
             print(f"{Pruning(context, retention, operator(), show).count()} would go to the trash")
-        return 0
+        return None
     with opened(config, logging.WARNING) as context, _progress("Pruning") as show:
-        trash.restore_gone_on(context)
+        restore_gone_on(context)
         done = Pruning(context, retention, operator(), show).run()
     print(f"{done} went to the trash, from which `prune --restore` can take them for {spell(retention.trash)}")
-    return int(bool(done.failures or context.troubles))
+    raise Exit(int(bool(done.failures or context.troubles)))
 
 
 @contextmanager
@@ -110,12 +124,12 @@ def _progress(doing: str) -> Iterator[Callable[[Progress], None]]:
         yield show
 
 
-def restore(config: Config, thread_id: str) -> None:
+def _restore(config: Config, thread_id: str) -> None:
     with opened(config) as context:
         if not (copies := context.ledger.trash.of(thread_id)):
             raise SweeperError(f"the trash has no thread {thread_id!r}")
         for copy in copies:
-            trash.restore(context, copy, operator())
+            put_back(context, copy, operator())
         is_newer = context.source.read([thread_id])[0].head > max(copy.head for copy in copies)
     print(f"{cell(thread_id)} is restored")
     if is_newer:

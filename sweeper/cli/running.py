@@ -1,12 +1,16 @@
-"""`sweeper run`."""
+"""`sweeper run` and `sweeper demo`."""
 
 import logging
 import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
-from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
 
 from sweeper import logs
+from sweeper.cli import File
+from sweeper.cli.configuration import config_path
 from sweeper.engine.engine import Engine
 from sweeper.engine.preview import DryRun
 from sweeper.engine.scan import Stopped
@@ -24,11 +28,24 @@ def _leave() -> None:
     raise SystemExit(0)
 
 
-def start(path: Path, once: bool, dry_run: bool, quiet: bool) -> int:
-    """The exit code."""
+def demo(
+    once: Annotated[bool, Option("--once", help="Exit when the story ends.")] = False,
+    listen: Annotated[str | None, Option(metavar="HOST:PORT", help="By default 127.0.0.1:9464, if free.")] = None,
+) -> None:
+    from sweeper.demo.story import tell
+
+    tell(once, listen)
+
+
+def run(
+    file: File = None,
+    once: Annotated[bool, Option("--once", help="Scan, carry out all that is due, and exit.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Log what would be done, and write nothing.")] = False,
+    quiet: Annotated[bool, Option("--quiet", help="Log only warnings and errors, as for cron.")] = False,
+) -> None:
     _on_stop(_leave)  # nothing is in flight yet
     signal.signal(signal.SIGHUP, signal.SIG_DFL if once else signal.SIG_IGN)
-    config, warnings = load(path)
+    config, warnings = load(path := config_path(file))
     logs.configure(logging.WARNING if quiet else logging.INFO)
     for warning in warnings:
         logs.log.warning(warning)
@@ -48,8 +65,7 @@ def start(path: Path, once: bool, dry_run: bool, quiet: bool) -> int:
         else:
             with closing(Engine(config, Metrics(config))) as engine, suppress(Stopped):
                 _on_stop(engine.context.stopping.set)
-                return 0 if engine.run_once() else 1
+                raise Exit(0 if engine.run_once() else 1)
     except SweeperError as error:
         logs.log.error("cannot run", error=str(error))
-        return 2 if isinstance(error, ConfigError) else 1
-    return 0
+        raise Exit(2 if isinstance(error, ConfigError) else 1) from None

@@ -4,8 +4,11 @@ import json
 import re
 from collections import defaultdict
 from contextlib import closing
+from typing import Annotated
 
-from sweeper.cli.listing import with_database
+from typer import Option
+
+from sweeper.cli.listing import SchemaName, with_database
 from sweeper.cli.output import warn, with_progress
 from sweeper.dsns import sqlite_path
 from sweeper.engine.context import read_threads
@@ -64,7 +67,7 @@ _NO_REFUSAL = """\
 _PRESETS = {"batched": "langchain", "per_call": "langchain", "agent_inbox": "agent_inbox"}
 
 
-def starter(dsn: str, schema: str | None) -> str:
+def init(dsn: Annotated[str, Option(help="The agent's database.")], schema: SchemaName = None) -> None:
     items = _waiting(with_database(None, dsn, schema))
     by_type: dict[str, list[Facts]] = defaultdict(list)
     for item in items:
@@ -85,7 +88,7 @@ def starter(dsn: str, schema: str | None) -> str:
         parts.append(_policy("everything-else", "*", []))
     if hidden := sum(item.wait.state is State.UNREADABLE for item in items):
         parts.append(f"\n# {hidden} more cannot be read: set LANGGRAPH_AES_KEY, or database.serde.")
-    return "\n".join(parts)
+    print("\n".join(parts))
 
 
 def _policy(name: str, match: str, items: list[Facts]) -> str:

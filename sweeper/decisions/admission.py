@@ -298,8 +298,11 @@ def _bars_every_run(decision: Decision, thread: Thread, call: Resume, is_replay:
     wait, expired = thread.wait(decision.key), decision.means == "expire"
     if decision.bars(thread.head):
         return ", and that run was stopped before a node that it must never run; send new input"
-    # Until a person's decision has been run, only the answers to other questions of its thread may go ahead.
-    only_answers = is_by_id(call.resume) and not (call.jumps or call.edits or is_replay)
+    # Until a person's decision has been run, only the answers to other open questions of its thread may go ahead. Such
+    # a run starts its node too. If that node then raises, invoke(None) is what makes the question fit for an answer.
+    is_for_open = is_by_id(call.resume) and any(other.interrupt_id in call.resume for other in thread.questions)
+    repairs = call.resume is None and call.pinned is None and wait is not None and wait.failed
+    only_answers = (is_for_open or repairs) and not (call.jumps or call.edits or is_replay)
     if decision.is_unfinished and (expired or not thread.questions or not (decision.by_timeout or only_answers)):
         return ", and that run is yet to be finished"
     # With no answer, even a run pinned to the head forks the thread and asks its questions anew.

@@ -1,4 +1,4 @@
-"""The demo's story: pause the example graphs, let one person answer in time, and watch the rest time out."""
+"""The demo's story: pause the example graphs, let two people answer in time, and watch the rest time out."""
 
 import logging
 import os
@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import httpx
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.types import Command
@@ -37,12 +38,13 @@ PATIENCE = 90.0  # seconds
 CAST: dict[str, tuple[str, dict[str, Any]]] = {
     "transfer-1": ("transfer", {"amount": 1200, "payee": "ACCT-0417"}),
     "transfer-2": ("transfer", {"amount": 8400, "payee": "ACCT-0923"}),
+    "transfer-3": ("transfer", {"amount": 5600, "payee": "ACCT-0658"}),
     "purchase-1": ("purchase", {"po_id": "PO-1001", "amount": 23000}),
     "draft-1": ("review", {"topic": "a refund"}),
     "invoice-1": ("payables", {"messages": [("user", "INV-2044")]}),
 }
 DEEP_AGENT = "payables"
-YOURS = "transfer-3"  # the one that is left for whoever watches
+CLICKED, YOURS = "transfer-3", "transfer-4"  # one is approved by its link, and one is left for whoever watches
 _STYLES = {"remind": "cyan", "escalate": "yellow", "reject": "red", "answer": "green"}
 
 
@@ -93,12 +95,12 @@ def tell(once: bool, listen: str | None) -> None:
         daemon.engine.context.listener = story.hear
 
         def play() -> None:
-            story.play(daemon.url)
+            story.play(http := config.http.model_copy(update={"public_url": daemon.url}))
             if once:
                 daemon.stop()
             else:
                 console.print(f"\nStill serving {daemon.url}, with a slower backlog to look at. Ctrl-C ends it.")
-                story.offer_link(config.http.model_copy(update={"public_url": daemon.url}))
+                story.offer_link(http)
 
         try:
             daemon.run(play)
@@ -115,7 +117,7 @@ class _Story:
         self._graphs: dict[str, Any] = {name: guard(attach(graph, saver), dsn) for name, graph in found.items()}
         self._cast = {thread: part for thread, part in CAST.items() if part[0] in found}
         self._started = time.monotonic()
-        self._rejected = threading.Semaphore(0)
+        self._rejected, self._reminded = threading.Semaphore(0), threading.Event()
         self._asked: dict[str, str] = {}
 
     def add_backlog(self) -> None:
@@ -131,7 +133,8 @@ class _Story:
                     (hours, thread),
                 )
 
-    def play(self, url: str) -> None:
+    def play(self, http: Http) -> None:
+        url = http.public_url
         self._console.print(f"\nThe backlog page: {url}    Metrics: {url}/metrics", style="bold")
         self._console.print("The policy: remind after 2s, escalate after 4s, reject after 6s.\n")
         self._started = time.monotonic()
@@ -143,7 +146,10 @@ class _Story:
         time.sleep(1)
         self._approve("transfer-1")
         self._say("transfer-1", "answer", "a person approves in time")
-        for _ in range(len(self._cast) - 1):
+        self._reminded.wait(PATIENCE)
+        self._say(CLICKED, "answer", "its approver presses Approve on the page of their personal link")
+        httpx.post(self._link(http, CLICKED), data={"choice": "approve"}, timeout=PATIENCE, trust_env=False)
+        for _ in range(len(self._cast) - 2):
             if not self._rejected.acquire(timeout=PATIENCE):
                 raise SweeperError("the demo's requests were not rejected in time; the log above says why")
         try:
@@ -157,12 +163,15 @@ class _Story:
             self._console.print(Text(f"  {thread:<12}{state.get('outcome', 'rejected'):<11}{ending}"))
 
     def offer_link(self, http: Http) -> None:
-        """The link that a reminder to this transfer's assignee would hold."""
         state = {"amount": 250_000, "payee": "ACCT-0771"}
         (question,) = self._graphs["transfer"].invoke(state, _config(YOURS))["__interrupt__"]
-        link = personal_link(http, Key(YOURS, question.id, 0), "approver", datetime.now(UTC))
+        self._asked[YOURS] = question.id
         self._console.print(f"\nYour turn: {YOURS} waits for you. Open your personal link to decide it:", style="bold")
-        self._console.print(Text(link))
+        self._console.print(Text(self._link(http, YOURS)))
+
+    def _link(self, http: Http, thread: str) -> str:
+        """The one that a reminder to the assignee would hold."""
+        return personal_link(http, Key(thread, self._asked[thread], 0), "approver", datetime.now(UTC))
 
     def hear(self, entry: Entry) -> None:
         if (entry.thread_id, entry.action, entry.outcome) == (YOURS, "answer", "done"):
@@ -173,6 +182,8 @@ class _Story:
             self._say(entry.thread_id, entry.action, f"{entry.outcome} after {entry.waited_seconds:.1f}s{answer}")
             if (entry.action, entry.outcome) == ("reject", "done"):
                 self._rejected.release()
+            if (entry.thread_id, entry.action) == (CLICKED, "remind"):
+                self._reminded.set()
 
     def _approve(self, thread: str) -> None:
         answer: Command[Any] = Command(resume={self._asked[thread]: {"type": "transfer_approval", "ok": True}})

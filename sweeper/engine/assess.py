@@ -10,15 +10,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from sweeper.decisions.audit import row_of
-from sweeper.decisions.standing import is_being_replaced, standing_claim, with_ledger
-from sweeper.engine.assessment import Assessment
+from sweeper.decisions.standing import is_being_replaced, standing_claim, state_of, state_of_unfinished, with_ledger
 from sweeper.engine.attempt_rules import Ready
 from sweeper.engine.endings import Endings
-from sweeper.engine.planner import Planner, without_setback
-from sweeper.engine.wait_state import state_of, state_of_unfinished
+from sweeper.engine.planner import Assessment, Planner, without_setback
 from sweeper.errors import describe
 from sweeper.ledger.parsing import DAMAGED
-from sweeper.ledger.records import Attempt, Change, Decision, DecisionState, Record, Status, WaitRow, unpack_order
+from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, unpack_order
+from sweeper.ledger.threads import Change
 from sweeper.model import AnswerEvidence, Attention, Key, Opaque, Order, State, Thread, Wait
 from sweeper.plain import one_line
 from sweeper.policy.facts import BadValue, Facts

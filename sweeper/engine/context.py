@@ -13,7 +13,7 @@ from sweeper.metrics import Metrics
 from sweeper.model import SWEEPER, Entry, Thread
 from sweeper.notify.destinations import open_destinations
 from sweeper.outbound import Outbound
-from sweeper.people.directory import Directory
+from sweeper.people.roles import Directory
 from sweeper.policy.governing import state_needed
 from sweeper.policy.schema import Config
 from sweeper.sources import Source

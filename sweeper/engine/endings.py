@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sweeper.decisions import audit
-from sweeper.ledger.records import RESTORED, Change, Claim, Closing, Decision, DecisionState, WaitRow
+from sweeper.ledger.records import RESTORED, Claim, Decision, DecisionState, WaitRow
+from sweeper.ledger.reports import Closing
+from sweeper.ledger.threads import Change
 from sweeper.model import ENDINGS, AnswerEvidence, Thread
 from sweeper.policy.schedule import History, Plan
 from sweeper.policy.schema import Config
@@ -81,22 +83,9 @@ class Endings:
             outcome = "breached" if target and at > target else "met"
         else:
             outcome = "timed_out" if ending in (*ENDINGS.values(), DecisionState.TRIPPED) else "other"
-        self._change.closings.append(
-            Closing(
-                *row.key,
-                ended_at=at,
-                outcome=outcome,
-                ending=ending,
-                seconds=seconds,
-                policy=row.policy,
-                type=row.type,
-                assignee=row.assignee,
-                since=row.since,
-                target_at=target,
-                actor=actor,
-                fields=row.fields,
-            )
-        )
+        about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "since", "fields")}
+        about |= {"seconds": seconds, "target_at": target, "actor": actor}
+        self._change.closings.append(Closing(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
 
 
 def _may_have_been_ours(change: Change, evidence: AnswerEvidence) -> bool:

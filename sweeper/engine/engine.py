@@ -15,8 +15,7 @@ from sweeper.engine.final_steps import FinalSteps
 from sweeper.engine.notices import NoticeSender
 from sweeper.engine.retention import Progress, Pruning
 from sweeper.engine.scan import Scanner
-from sweeper.engine.tracking import track
-from sweeper.engine.trash import restore_gone_on
+from sweeper.engine.tracking import restore_gone_on, track
 from sweeper.errors import DatabaseError, NotReady, TablesMissing
 from sweeper.ledger.reports import Backlog
 from sweeper.ledger.threads import LEASE
@@ -24,7 +23,7 @@ from sweeper.logs import log
 from sweeper.metrics import Metrics
 from sweeper.model import ABANDONED_AFTER, SWEEPER
 from sweeper.notify.destinations import open_destinations
-from sweeper.people.directory import Directory
+from sweeper.people.roles import Directory
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 from sweeper.sources import BATCH

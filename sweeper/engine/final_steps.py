@@ -1,21 +1,102 @@
-"""Final steps and answers: lease their threads, assess them afresh, attempt them side by side, and end the leases."""
+"""Final steps and answers: lease their threads, assess them afresh, attempt them side by side, and end the leases.
+
+A final step's attempt takes a rate token. A person's answer needs none, so no pause, halt, hold or limit delays it.
+"""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from sweeper.engine.attempt_rules import Ready
-from sweeper.engine.attempts import StepAttempts, log_halt
+from sweeper.decisions import audit
+from sweeper.engine.attempt_rules import Ready, next_group, on_first_fit, retry_after
 from sweeper.engine.context import Context
 from sweeper.engine.tracking import track
-from sweeper.errors import describe
+from sweeper.errors import DatabaseError, Refused, describe
+from sweeper.ledger.finals import AttemptReport
 from sweeper.ledger.threads import LEASE
 from sweeper.logs import log
+from sweeper.model import SWEEPER, Outcome, Result
 from sweeper.runners.choice import Runners
 
 # Leasing and assessing cost the ledger less in batches, so a replica leases this many threads for each worker.
 LEASED_PER_WORKER = 4
 # Seconds for which a leased thread may queue. After that its assessment is too old to act on, so it is given back.
 STALE = 2.0
+
+
+def log_halt(policy: str, why: str) -> None:
+    log.error("halted", policy=policy, detail=f"{why}; `sweeper unpause` starts it again")
+
+
+class StepAttempts:
+    """Makes attempts under one configuration. After a reload, the attempts that have not begun do nothing."""
+
+    def __init__(self, context: Context, runners: Runners) -> None:
+        self._context, self._runners = context, runners
+        self._config, self.replica = context.config, context.replica()
+
+    def make(self, thread_id: str, ready: list[Ready]) -> AttemptReport:
+        report = AttemptReport(thread_id)
+        if group := self._next_group(ready):
+            self._attempt(group, report)
+        return report
+
+    def _next_group(self, ready: list[Ready]) -> list[Ready]:
+        """A stopped policy's waits must not keep the others of their thread waiting."""
+        if len({item.row.policy for item in ready}) > 1:
+            status = self._context.ledger.threads.status()
+            ready = [item for item in ready if item.person or not status.stopped(item.row.policy or "")]
+        return next_group(ready)
+
+    def _attempt(self, group: list[Ready], report: AttemptReport) -> None:
+        context, token = self._context, None
+        try:
+            if isinstance(first := group[0].orders, Refused):
+                raise first
+            with self._runners.reserve(first) as runners:
+                policies = [str(item.row.policy) for item in group]
+                if runners is None or context.stopping.is_set() or context.config is not self._config:
+                    return
+                if not first[0].person:
+                    if not (token := context.ledger.finals.take_token(self.replica, first[0].thread_id, policies)):
+                        time.sleep(0.05)  # the lease and the rate limit disagree only for a moment; do not spin on it
+                        return
+                    group, report.policies = group[: token.waits], set(policies[: token.waits])
+                result = on_first_fit(group, lambda orders: runners[orders[0].graph].carry_out(orders))
+        except Refused as refusal:
+            result = Result(Outcome.REFUSED, refusal.reason, str(refusal))
+        except DatabaseError as error:
+            result = Result.stuck(Outcome.REFUSED, str(error))
+        if token and result.outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY):  # nothing ran
+            context.ledger.finals.refund(token)
+        self._conclude(group, result, report, was_tried=token is not None)
+
+    def _conclude(self, group: list[Ready], result: Result, report: AttemptReport, was_tried: bool) -> None:
+        """A success or a trip gets its audit row when the decision is settled; the rest get theirs here."""
+        context, outcome, order = self._context, result.outcome, group[0].order
+        if result.traceback and self._config.resume.tracebacks:
+            log.error("the graph raised", thread_id=group[0].row.thread_id, exception=result.traceback)
+        for name in report.policies if outcome is Outcome.TRIPPED else ():
+            log_halt(name, str(result.detail))
+        if outcome in (Outcome.DONE, Outcome.TRIPPED):
+            report.waits = {item.row.key: None for item in group}
+            # A close by `otherwise` is no sign that the policy's answer works.
+            report.success = (outcome is Outcome.DONE and not (order and order.otherwise)) or None
+            return
+        now = context.ledger.now()
+        for row, _, person in group:
+            policy = self._config.by_name.get(row.policy or "")
+            step, last = policy.final if policy else None, row.setback
+            can_close = was_tried and bool(step and step.otherwise)
+            retry = retry_after(row, result, now, self._config.resume.max_attempts, can_close)
+            report.waits[row.key] = retry
+            if retry.counted and not (last and last.counted):
+                report.success = False
+            if outcome in (Outcome.FAILED, Outcome.REFUSED):
+                action = "answer" if person else order.action if order else step.action if step else "reject"
+                entry = audit.attempt_failed(row, now, action, person or SWEEPER, outcome, retry.detail)
+                context.report([entry])
+                is_news = outcome is Outcome.FAILED or last is None or retry.detail != last.detail
+                report.audit += [entry] if is_news else []
 
 
 class FinalSteps:

@@ -1,22 +1,25 @@
 """What is due on an open wait, and when: its notices, its final step, or a person's answer. No I/O."""
 
-from dataclasses import replace
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
-from sweeper.decisions.standing import COPIED, standing_claim
-from sweeper.engine.assessment import Assessment
+from sweeper.decisions.standing import COPIED, DETACHED, standing_claim
 from sweeper.engine.attempt_rules import Orders, Ready
-from sweeper.engine.wait_state import DETACHED
+from sweeper.engine.endings import Ending
 from sweeper.errors import Refused
-from sweeper.ledger.records import Attempt, Decision, DecisionState, Status, WaitRow, pack_order
-from sweeper.model import Attention, Wait, cause_in
+from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, pack_order
+from sweeper.ledger.threads import Change
+from sweeper.model import Attention, Key, Thread, Wait, cause_in
 from sweeper.notice import Sent
 from sweeper.notify.compose import Subject
 from sweeper.plain import one_line
 from sweeper.policy.facts import BadValue, Facts
-from sweeper.policy.governing import facts_of, template_names
+from sweeper.policy.governing import Parties, facts_of, governing, parties_of, template_names
 from sweeper.policy.orders import fallback_orders, on_each_graph, orders_for
-from sweeper.policy.parties import Parties, parties_of
 from sweeper.policy.rules import Policy
 from sweeper.policy.schedule import Due, Plan
 from sweeper.policy.schema import Config
@@ -24,6 +27,28 @@ from sweeper.timeline import plan_of
 
 _NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED)  # a person may have answered, so `otherwise` does not apply
 _REASSIGNED = "reassign"  # in a row's `sent`
+
+
+@dataclass
+class Assessment:
+    """What the ledger should say of one thread, and the final steps and answers that are due on it."""
+
+    thread: Thread
+    record: Record
+    change: Change
+    rows: list[WaitRow] = field(default_factory=list)
+    orders: dict[Key, Orders] = field(default_factory=dict)  # due or not
+    subjects: dict[Key, Subject] = field(default_factory=dict)  # of the waits that a policy governs
+    ready: list[Ready] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)
+    wake: list[datetime] = field(default_factory=list)  # the times at which it has to be assessed again
+
+    @property
+    def is_news(self) -> bool:
+        change, before = self.change, self.record.thread
+        if change.waits or change.closed or change.settled:
+            return True
+        return change.thread != before and bool(before.revision or change.thread.watched)
 
 
 class Planner:
@@ -113,7 +138,7 @@ class Planner:
                     orders = on_each_graph(self.config, policy, facts_of(self.config, self.thread, wait), order)
             except Refused as refusal:
                 orders = refusal
-            self.result.ready.append(Ready(row, orders, order.person))
+            self.result.ready.append(Ready(row, self._identified(orders), order.person))
         return row
 
     def unread_answer(self, row: WaitRow) -> str | None:
@@ -176,8 +201,23 @@ class Planner:
                 notices = tuple(subject.notices(final.step, final.at, self.now))
                 attempt = replace(row.attempt or Attempt(), order=pack_order(orders[0]), notices=notices)
                 row = replace(row, attempt=attempt)
-            self.result.ready.append(Ready(row, orders))
+            self.result.ready.append(Ready(row, self._identified(orders)))
         return row
+
+    def _identified(self, orders: Orders) -> Orders:
+        named = self._identify_by
+        return orders if isinstance(orders, Refused) else tuple(replace(o, identify_by=named) for o in orders)
+
+    @cached_property
+    def _identify_by(self) -> dict[str, tuple[str, ...]] | None:
+        """A run makes every open question of the thread be asked again, whichever policy governs it."""
+        named: dict[str, set[tuple[str, ...] | None]] = defaultdict(set)
+        for wait in self.thread.questions:
+            policy = None
+            with suppress(BadValue):
+                policy = governing(self.config, facts_of(self.config, self.thread, wait))
+            named[wait.node or ""].add(tuple(policy.identify_by) if policy and policy.identify_by is not None else None)
+        return {node: paths for node, (paths, *others) in named.items() if paths is not None and not others} or None
 
 
 def without_setback(row: WaitRow) -> WaitRow:

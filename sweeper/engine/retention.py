@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sweeper.engine.context import Context
-from sweeper.engine.tracking import track
-from sweeper.engine.trash import restore_gone_on
+from sweeper.engine.tracking import restore_gone_on, track
 from sweeper.errors import BadData, describe
 from sweeper.logs import log
 from sweeper.policy.durations import spell

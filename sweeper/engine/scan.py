@@ -3,6 +3,7 @@
 One replica scans for all, and a thread that has not changed costs two index probes and no write.
 """
 
+import math
 import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,16 +12,42 @@ from datetime import datetime, timedelta
 
 from sweeper.decisions import audit, transitions
 from sweeper.engine.context import Context
-from sweeper.engine.pacing import Pacer
 from sweeper.engine.tracking import track
 from sweeper.errors import DatabaseError
 from sweeper.ledger.threads import LEASE
 from sweeper.logs import log
-from sweeper.sources import BATCH
+from sweeper.policy.schema import Scan
+from sweeper.sources import BATCH, Source
 
 REPORT_EVERY = 5.0  # seconds
 INSPECT_EVERY = timedelta(minutes=5)
 FORK_BATCH = 500
+
+
+class Pacer:
+    """Times each scan, and says how long the database is owed a rest."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._started = self._busy = self._rest_until = 0.0
+
+    @property
+    def is_resting(self) -> bool:
+        return time.monotonic() < self._rest_until
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def start(self) -> None:
+        self._started, self._busy = time.monotonic(), self._source.busy_seconds()
+
+    def finish(self, scan: Scan) -> timedelta:
+        """The time from this scan to the next: a whole number of intervals."""
+        every = scan.every.total_seconds()
+        ticks = math.ceil(max((self._source.busy_seconds() - self._busy) / scan.max_share, self.elapsed) / every)
+        self._rest_until = self._started + (ticks - 0.5) * every if ticks > 1 else 0
+        return timedelta(seconds=ticks * every)
 
 
 class Stopped(Exception):

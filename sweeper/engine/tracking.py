@@ -1,21 +1,28 @@
-"""Bring the ledger up to date with some threads: read it, read the tables, assess, write back."""
+"""Bring the ledger up to date with some threads: read it, read the tables, assess, write back.
 
+A thread that retention has removed is put back first, if a run had loaded it just before.
+"""
+
+import json
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
 
 from sweeper.decisions import transitions
 from sweeper.engine.assess import assess
-from sweeper.engine.assessment import Assessment
 from sweeper.engine.context import Context, read_threads
 from sweeper.engine.pairing import report_restore
-from sweeper.engine.trash import restore_gone_on
-from sweeper.engine.unseen import unseen_questions
+from sweeper.engine.planner import Assessment
 from sweeper.errors import BadData, DatabaseError, describe
 from sweeper.ledger.parsing import DAMAGED
-from sweeper.ledger.records import RESTORED, Record
+from sweeper.ledger.records import RESTORED, Decision, Record, Status
+from sweeper.ledger.trash import Copy
 from sweeper.logs import log
 from sweeper.metrics import NO_POLICY
-from sweeper.model import AnswerEvidence, Key, Thread
+from sweeper.model import SWEEPER, AnswerEvidence, Key, Opaque, Thread
+from sweeper.policy.governing import state_needed
+from sweeper.sources import Finished
 
 TRIES = 3
 
@@ -119,3 +126,56 @@ def _announce(context: Context, assessment: Assessment) -> None:
             log.warning(
                 "attention", reason=row.attention, thread_id=row.thread_id, policy=row.policy, detail=row.detail
             )
+
+
+def unseen_questions(context: Context, status: Status, pairs: Sequence[tuple[Thread, Record]]) -> dict[Key, Thread]:
+    """Those answered through the guard before any scan. Each is a thread with that one wait, unless it is lost."""
+    unseen = [(d, thread, r) for thread, r in pairs for d in r.decisions if _is_unseen(d, thread, r, status)]
+    found = context.source.past([(decision.key, decision.place) for decision, _, _ in unseen])
+    threads = [_as_answered(d, found.get(d.key), thread, record) for d, thread, record in unseen]
+    threads = context.source.with_state(threads, partial(state_needed, context.config))
+    return {decision.key: thread for (decision, _, _), thread in zip(unseen, threads, strict=True)}
+
+
+def _is_unseen(decision: Decision, thread: Thread, record: Record, status: Status) -> bool:
+    if decision.settled or not decision.is_guarded or decision.decided_at < (status.closings_since or status.now):
+        return False
+    return thread.wait_or_detached(decision.key) is None and all(row.key != decision.key for row in record.waits)
+
+
+def _as_answered(decision: Decision, past: Thread | None, thread: Thread, record: Record) -> Thread:
+    """The tables hold only the last question of a task. An earlier one is known if the guard has kept it."""
+    ordinals = [other.ordinal for other in record.decisions if other.place == decision.place]
+    ordinals += [wait.ordinal for wait in thread.waits if wait.place == decision.place]
+    if past is None:
+        return Thread(thread.id)
+    (wait,) = past.waits
+    if decision.question:
+        wait = replace(wait, payload=json.loads(decision.question))
+    elif isinstance(wait.payload, Opaque) or max(ordinals) > decision.ordinal:
+        return Thread(thread.id)
+    return replace(past, waits=(wait,), metadata={**thread.metadata, **past.metadata})
+
+
+def restore_gone_on(context: Context, thread_ids: Sequence[str] | None = None, within: timedelta | None = None) -> None:
+    """Look at these threads, or at those that were removed within a span, or at all. Expired copies are dropped."""
+    for page in context.ledger.trash.pages(thread_ids, within):
+        gone_on = set(context.source.removal.gone_on([Finished(*copy[:2]) for copy in page]))
+        context.ledger.trash.drop([copy for copy in page if copy.has_expired and copy[:2] not in gone_on])
+        for copy in (copy for copy in page if copy[:2] in gone_on):
+            try:
+                put_back(context, copy, SWEEPER, "a run went on from it")
+            except Exception as error:  # one bad thread never stops a sweep
+                if thread_ids is not None and isinstance(error, DatabaseError):
+                    raise
+                log.error("cannot restore a thread", thread_id=copy.thread_id, error=describe(error))
+                context.troubles += 1
+
+
+def put_back(context: Context, copy: Copy, actor: str, why: str | None = None) -> None:
+    """A crash leaves the copy in the trash, and restoring it again does no harm."""
+    if (content := context.ledger.trash.content(copy)) is not None:
+        context.source.removal.put_back(content)
+        context.ledger.trash.drop([copy])
+        context.ledger.controls.note("restore", actor, detail=why, thread_id=copy.thread_id)
+        log.info("restored", thread_id=copy.thread_id, detail=why)

@@ -6,7 +6,7 @@ only for its reducers, so it works after a node was renamed or a state key was d
 does not know.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,9 +20,10 @@ from sweeper.graph.handle import GraphHandle
 from sweeper.graph.internals import Structure
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.saver_hooks import EVERY_CHANNEL, with_latest
-from sweeper.graph.tool_replies import answer_tool_calls
 from sweeper.graph.writes import Writes, check_updates, state_updates
 from sweeper.model import Attention, Order
+from sweeper.plain import jsonable
+from sweeper.policy.shapes import is_tool_reply, tool_reply, unanswered_calls
 from sweeper.sources.rows import NULL_TASK, TRIGGERS
 from sweeper.sources.savers import database_error
 
@@ -100,3 +101,26 @@ class Closing:
                 checkpoint["versions_seen"].setdefault(node, {})[name] = versions[name]
         self._captured = config, checkpoint, metadata, new_versions
         return config
+
+
+def answer_tool_calls(
+    state: Mapping[str, Any], updates: Sequence[tuple[str, Any]], texts: Mapping[str, str], plain: Collection[str]
+) -> list[tuple[str, Any]]:
+    """The updates, with the tool replies for each state key in `texts` made to match that key's history.
+
+    The question cannot say which calls wait: LangChain's batched approval holds no ids, and a subagent's calls are
+    not in its parent's history. The `plain` keys have no reducer, so a write to one of them repeats the history.
+    """
+    kept = [(name, value) for name, value in updates if name not in texts]
+    for name, text in texts.items():
+        given = [item for key, value in updates if key == name for item in _as_list(value)]
+        by_id = {item["tool_call_id"]: item for item in given if is_tool_reply(item)}
+        calls = unanswered_calls(jsonable(state.get(name)))
+        replies = [by_id.get(call["id"]) or tool_reply(call, text) for call in calls]
+        if messages := [*replies, *(item for item in given if not is_tool_reply(item))]:
+            kept.append((name, [*(state.get(name) or ()), *messages] if name in plain else messages))
+    return kept
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

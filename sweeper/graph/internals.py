@@ -4,16 +4,13 @@ What its tables hold is in `sweeper.sources.rows`, and each store's `savers` mod
 """
 
 import copy
-import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, Self
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import run_in_executor
 from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
 from langgraph._internal._typing import MISSING as MISSING
@@ -21,7 +18,6 @@ from langgraph.channels import BaseChannel
 from langgraph.checkpoint.base import CheckpointTuple, copy_checkpoint
 from langgraph.checkpoint.base.id import uuid6
 from langgraph.func import _TaskFunction
-from langgraph.graph import START
 from langgraph.pregel import Pregel
 from langgraph.pregel._algo import PregelTaskWrites, apply_writes, prepare_next_tasks
 from langgraph.pregel._loop import PregelLoop
@@ -202,42 +198,3 @@ def without_nodes(graph: Graph, saver: Any) -> Any:
     """A copy that can read and write a thread's state, whatever tasks the thread has."""
     channels = {name: spec for name, spec in graph.channels.items() if name != SENDS}
     return clone(graph, type(graph), nodes={}, trigger_to_nodes={}, channels=channels, checkpointer=saver)
-
-
-def is_plainly_sync(graph: Graph) -> bool:
-    """Whether every node and edge is an ordinary function, which `ainvoke` would only hand to a thread.
-
-    Under `invoke` an async callback cannot stop a node, nor can `step_timeout`, and an async `@task` fails.
-    """
-    if (
-        (graph.config or {}).get("callbacks")
-        or graph.step_timeout
-        or any(map(inspect.iscoroutinefunction, tasks(graph)))
-    ):
-        return False
-    branches = getattr(getattr(graph, "builder", None), "branches", {})
-    parts = [node.bound for name, node in graph.nodes.items() if name != START]
-    parts += [branch.path for named in branches.values() for branch in named.values()]
-    return all(is_plainly_sync(part) if isinstance(part, Pregel) else _is_function(part) for part in parts)
-
-
-def _is_function(runnable: Any) -> bool:
-    twin = getattr(runnable, "afunc", None)
-    return isinstance(twin, partial) and twin.func is run_in_executor
-
-
-def tasks(graph: Graph) -> Iterator[Callable[..., Any]]:
-    """The `@task`s that a graph's nodes refer to. LangGraph learns of them only when they are called."""
-    seen: set[int] = set()
-    pending = [getattr(node.bound, name, None) for node in graph.nodes.values() for name in ("func", "afunc")]
-    while pending:
-        item = pending.pop()
-        if id(item) in seen:
-            continue
-        seen.add(id(item))
-        if isinstance(item, _TaskFunction):
-            yield item.func
-            pending.append(item.func)
-        elif inspect.isfunction(item) and "site-packages" not in item.__code__.co_filename:
-            pending += [cell.cell_contents for cell in item.__closure__ or ()]
-            pending += [value for value in item.__globals__.values() if isinstance(value, _TaskFunction)]

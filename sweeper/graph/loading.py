@@ -16,12 +16,15 @@ from sweeper.errors import ConfigError, NotBuilt, describe
 from sweeper.graph import internals
 from sweeper.graph.handle import plain_class
 from sweeper.graph.internals import Graph
+from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import LoopThread, asked_for
 from sweeper.graph.options import Options, OptionSource, stored_state
 from sweeper.importing import resolve
-from sweeper.model import Order, Thread
+from sweeper.model import GraphNotes, Order, Thread
 from sweeper.policy import schema
+from sweeper.policy.schema import Config
 from sweeper.sources import Reader
+from sweeper.sources.savers import is_sync_only
 
 
 class Prepared(NamedTuple):
@@ -43,7 +46,7 @@ class LoadedGraph:
         self, name: str, spec: schema.Graph, folder: Path, saver: Any, loop_thread: LoopThread, given: Any = None
     ) -> None:
         self.spec, self._saver, self._loop_thread = spec, saver, loop_thread
-        self.is_per_thread = self.is_builder = False
+        self.is_per_thread = self.is_builder = self._has_sync_saver = False
         self.graph: Graph | None = None  # the graph of every thread, or the sample
         self.sample_fault: str | None = None
         try:
@@ -59,7 +62,6 @@ class LoadedGraph:
         except Exception as error:
             fault = f"{type(error).__name__}: {error}"
             raise ConfigError(f"graphs.{name}: building {spec.source} raised {fault}") from None
-        self._is_async = bool(self.graph and self.needs_ainvoke(self.graph))
 
     def _open_store(self, folder: Path) -> BaseStore | None:
         if not self.spec.store:
@@ -97,6 +99,8 @@ class LoadedGraph:
         if found is None:
             raise ConfigError(f"{self.spec.source} is not a builder, a compiled graph, or a factory of either")
         self.is_builder = isinstance(found, StateGraph)
+        own = getattr(found, "checkpointer", None)
+        self._has_sync_saver = own is not saver and is_sync_only(own)
         return attach(found, saver, store)
 
     @contextmanager
@@ -104,7 +108,7 @@ class LoadedGraph:
         """For one attempt. The `reader` and the sync `saver` are used only if the thread's values are needed."""
         options = self.options.once(order.context, partial(stored_state, saver, self.graph, order.thread_id))
         if self.graph and not self.is_per_thread:
-            yield Prepared(self.graph, self._is_async, options)
+            yield Prepared(self.graph, self.is_async, options)
             return
         scope = ExitStack()
         try:
@@ -125,10 +129,12 @@ class LoadedGraph:
                     "the factory needs, give it under the graph's `configurable`, or list another graph in the policy"
                 ) from error
             graph = self.graph  # closing needs only the state's reducers, which the sample has too
-        return Prepared(graph, self.needs_ainvoke(graph), options)
+        return Prepared(graph, self.is_async, options)
 
-    def needs_ainvoke(self, graph: Graph) -> bool:
-        return self.spec.call == "ainvoke" if self.spec.call else not internals.is_plainly_sync(graph)
+    @property
+    def is_async(self) -> bool:
+        """An agent with a sync saver can only call `invoke`. Any other graph gets `ainvoke`, which runs all nodes."""
+        return self.spec.call == "ainvoke" if self.spec.call else not self._has_sync_saver
 
 
 def attach(found: Any, saver: Any, store: BaseStore | None = None) -> Graph:
@@ -145,3 +151,44 @@ def _context_class(factory: Any) -> Any:
         name = next(name for name, wanted in asked_for(factory).items() if wanted == "runtime")
         return next(kind for kind in typing.get_args(hints[name]) if isinstance(kind, type))
     return None
+
+
+def check_config(config: Config, graphs: Mapping[str, LoadedGraph]) -> GraphNotes:
+    """Raises `ConfigError` for a name that the graphs show to be misspelt, because it would protect nothing."""
+    faults, warnings = [], [warning for name, loaded in graphs.items() for warning in _warnings(config, name, loaded)]
+    named = [(f"graphs.{name}.interrupt_before", g.spec.interrupt_before, [name]) for name, g in graphs.items()]
+    named += [(f"policy {p.name}: never_run", p.forbidden_names, config.graphs_of(p)) for p in config.policies]
+    for where, names, owners in named:
+        if not (names and (samples := [graph for name in owners if name in graphs and (graph := graphs[name].graph)])):
+            continue
+        inventory = Inventory.of(*samples)
+        if fault := inventory.lacks(names):
+            if inventory.is_complete and all(name in graphs and not graphs[name].is_per_thread for name in owners):
+                faults.append(f"{where}: {fault}")
+            else:
+                warnings.append(f"{where}: {fault}. Parts of the graph are made as it runs, so check the spelling")
+    for name, loaded in graphs.items():
+        nodes = loaded.graph.nodes.keys() if loaded.graph and not loaded.is_per_thread else None
+        if nodes is not None and (stray := sorted(set(loaded.spec.interrupt_after) - nodes)):
+            faults.append(f'graphs.{name}.interrupt_after: the graph has no top-level node named "{stray[0]}"')
+    if faults:
+        raise ConfigError("\n".join(faults))
+    return GraphNotes([name for name, loaded in graphs.items() if loaded.is_builder], warnings)
+
+
+def _warnings(config: Config, name: str, loaded: LoadedGraph) -> Iterator[str]:
+    spec = loaded.spec
+    if loaded.sample_fault:
+        yield (
+            f"graphs.{name}: called without a thread, the factory raised {loaded.sample_fault}; that does no harm if "
+            "it needs a thread's values, but the names under never_run could not be checked"
+        )
+    answers = any(
+        (p.choices or (p.final and p.final.action != "expire")) and name in config.graphs_of(p) for p in config.policies
+    )
+    has_context = spec.context is not None or spec.context_from or spec.hook
+    if answers and loaded.graph and loaded.graph.context_schema and not has_context:
+        yield (
+            f"graphs.{name} has a context_schema, but a timeout's run would have no context, because LangGraph does "
+            "not store it; give the graph `context`, `context_from` or a `hook`"
+        )

@@ -10,6 +10,9 @@ Until then only the tasks that lead down to the questions may start. Any other i
 code runs, and a second run starts it. It is not made to wait, because the task that it would wait for may need its
 thread. That second run answers nothing, so it leaves the open questions as they are without running their nodes.
 
+LangGraph hands answers to a node's `interrupt()` calls by their order, so a node that skips one question would take
+its answer in the next. A question is therefore the same only if its payload is equal, or the policy's `identify_by` is.
+
 This module holds only the rules. `node_blocker.py` tells it what the tasks do.
 """
 
@@ -17,18 +20,20 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langgraph.errors import GraphInterrupt
 
 from sweeper.errors import Busy, NotTaken
-from sweeper.graph import call_sites
 from sweeper.graph.position import GraphPosition
-from sweeper.graph.same_question import first_change, is_same_question
 from sweeper.model import Key, Wait
+from sweeper.plain import jsonable
+from sweeper.policy.facts import MISSING, Facts
 from sweeper.policy.shapes import shape_of
 from sweeper.sources.rows import INTERRUPT, steps
+
+_ANOTHER = "now asks another question than the one that waits (if only a time or an id varies, set `identify_by`)"
 
 
 @dataclass(eq=False)
@@ -54,6 +59,7 @@ class Proof:
     """The evidence that one run has given so far.
 
     `answered` gives each question that gets an answer the fields that a person was shown of it.
+    `identify_by` gives each node the fields that tell its questions apart, where a policy has named them.
     `kept` are the questions whose nodes are not run at all. The proof of a run that `only_looks` is never complete.
     `confirm` is asked just before the proof becomes complete, and says whether the timeout still has the decision.
     """
@@ -64,12 +70,13 @@ class Proof:
         answered: Mapping[Key, Sequence[str]],
         kept: Collection[Key],
         *,
+        identify_by: Mapping[str, Sequence[str]] | None = None,
         only_looks: bool = False,
         confirm: Callable[[], bool] = lambda: True,
     ) -> None:
         questions = position.thread.questions
         self._answered, self._only_looks, self._as_stored = answered, only_looks, position.as_stored
-        self._confirm, self._mutex = confirm, threading.Lock()
+        self._confirm, self._mutex, self._identify_by = confirm, threading.Lock(), identify_by or {}
         self._asked_by = {wait.place.task_id: wait for wait in questions}
         self._unproven = {wait.key for wait in questions if wait.key not in kept}
         self._taken: set[Key] = set()
@@ -150,11 +157,8 @@ class Proof:
         """False if the answer must not be handed over."""
         wait = self._asked_by[task.id]
         if ordinal == wait.ordinal:
-            if not is_same_question(wait.payload, self._as_stored(payload), call_sites.of_this_call()):
-                self.fail(_asks_another(task))
-                return False
-            if path := first_change(wait, self._as_stored(payload), self._answered.get(wait.key, ())):
-                self.fail(NotTaken(f'"{task.node}" now asks with another {path} than the person was shown'))
+            if fault := self._difference(task, wait, payload):
+                self.fail(fault)
                 return False
             self._taken.add(wait.key)
             self.has_handed_over = True
@@ -170,11 +174,26 @@ class Proof:
         if wait.key in self._taken:
             self._prove(wait.key)
         elif asking.args[0] and wait.key not in self._answered:
-            stack = call_sites.of_traceback(asking.__traceback__)
-            if any(is_same_question(wait.payload, self._as_stored(item.value), stack) for item in asking.args[0]):
+            faults = [self._difference(task, wait, item.value) for item in asking.args[0]]
+            if None in faults:
                 self._prove(wait.key)
-            else:
-                self.fail(_asks_another(task))
+            elif faults[0]:
+                self.fail(faults[0])
+
+    def _difference(self, task: Task, wait: Wait, payload: Any) -> NotTaken | None:
+        """How the question that the task now asks differs from the one that waits, if it does."""
+        stored, asked = (
+            Facts(replace(wait, payload=jsonable(p)), {}) for p in (wait.payload, self._as_stored(payload))
+        )
+        for path in self._answered.get(wait.key, ()):
+            if stored.get(path) != asked.get(path):
+                return NotTaken(f'"{task.node}" now asks with another {path} than was shown')
+        paths = self._identify_by.get(wait.node or "")
+        if paths is None or any(stored.get(path) is MISSING for path in paths):
+            is_same = stored.wait.payload == asked.wait.payload
+        else:
+            is_same = all(stored.get(path) == asked.get(path) for path in paths)
+        return None if is_same else NotTaken(f'"{task.node}" {_ANOTHER}')
 
     def may_finish(self, task: Task, *, hands_off: bool) -> bool:
         """A task ends only if the questions in it took our answers. A handoff to the parent graph drops the others."""
@@ -219,7 +238,3 @@ class Proof:
         if wait.key in self._answered:
             return NotTaken(f'"{wait.node}" ended without reading the answer')
         return NotTaken(f'"{wait.node}", which any resume runs again, ended without asking its own open question')
-
-
-def _asks_another(task: Task) -> NotTaken:
-    return NotTaken(f'"{task.node}" now asks another question than the one that waits, so it may have skipped that one')

@@ -4,6 +4,7 @@ Workers, `handle_resume`, `doctor` and `Rehearsal` all get their verdicts here.
 """
 
 import os
+import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -13,7 +14,7 @@ from uuid import uuid4
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
 
-from sweeper.errors import Busy, Moved, NotTaken, Refused
+from sweeper.errors import Busy, DatabaseError, Moved, NotBuilt, NotTaken, Refused, describe
 from sweeper.forks import end_if_forked
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
@@ -23,7 +24,6 @@ from sweeper.graph.node_blocker import NodeBlocker
 from sweeper.graph.options import Options
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof
-from sweeper.graph.results import result_of
 from sweeper.graph.routes import bound_to_run, forbidden_route
 from sweeper.graph.saver_hooks import LoadHooks, WriteBuffer, with_buffer, with_hooks
 from sweeper.graph.writes import Writes, check_updates, state_updates
@@ -31,6 +31,17 @@ from sweeper.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place
 from sweeper.policy.answers import check_answer
 from sweeper.policy.choices import shown_digest
 from sweeper.sources.marks import mark_of
+from sweeper.sources.postgres.savers import is_outage
+
+# What an exception's text holds -> the setting that cures it.
+_CURES = {
+    "async": "if some of the graph is only sync or only async, set its `call` to `invoke` or `ainvoke`",
+    "_put_checkpoint_fut": "if it runs a graph with checkpointer=False, set its `durability` to `async`",
+}
+_AFTER_NOT_TAKEN = (
+    "nothing was stored, and it is not run again. If it needs the agent's context, give the graph `context_from` or "
+    "a `hook` and then `sweeper release` the thread; or add `otherwise: close` to the step"
+)
 
 
 class Run:
@@ -172,7 +183,7 @@ class Run:
         answered = {order.key: order.shown for order in self._orders if self.thread.wait(order.key)}
         # A question from a graph without checkpoints could be skipped with no way for us to stop that graph.
         kept = {w.key for w in self.thread.questions if not answered or not position.has_own_id(w)} - answered.keys()
-        proof = Proof(position, answered, kept, confirm=self.confirm)
+        proof = Proof(position, answered, kept, identify_by=self._orders[0].identify_by, confirm=self.confirm)
         answers = {order.interrupt_id: order.answer for order in orders}
         command: Command[Any] = Command(resume=answers, update=self._updates(orders, again) or None)
         for order in orders:
@@ -244,3 +255,31 @@ def _keys(thread: Thread) -> Collection[Key]:
 def _breakpoints(own: Any, added: set[str]) -> list[str] | None:
     """A call's breakpoints replace the graph's own."""
     return [*own, *added] if added and own != "*" else None
+
+
+def result_of(error: BaseException, has_stored: bool = False) -> Result:
+    """Once an answer is stored its run has to be finished, so whatever stops it then is a failure to try again."""
+    text = _traceback(error)
+    if isinstance(error, Busy):
+        return Result(Outcome.BUSY, error.reason, str(error))
+    if isinstance(error, DatabaseError):
+        return Result.stuck(Outcome.REFUSED, str(error))
+    if is_outage(error):
+        return Result.stuck(Outcome.REFUSED, f"a database went away: {describe(error)}", text)
+    if isinstance(error, Refused | NotTaken) and has_stored:
+        return Result.stuck(Outcome.FAILED, f"the answer was taken, but then {error}", text)
+    if isinstance(error, Refused):
+        return Result(Outcome.REFUSED, error.reason, str(error), text)
+    if isinstance(error, NotBuilt):
+        return Result(Outcome.FAILED, Attention.WRONG_GRAPH, str(error), text)
+    if isinstance(error, NotTaken):
+        return Result(Outcome.FAILED, Attention.NOT_TAKEN, f"{error}; {_AFTER_NOT_TAKEN}")
+    said = str(error).lower() if isinstance(error, RuntimeError | AttributeError) else ""
+    cure = next((f"; {cure}" for sign, cure in _CURES.items() if sign in said), "")
+    return Result.stuck(Outcome.FAILED, f"the run raised {describe(error)}{cure}", text)
+
+
+def _traceback(error: BaseException) -> str | None:
+    """Of the user's exception. One of our own says all that there is to say, unless the user's caused it."""
+    cause = error.__cause__ or error.__context__ if isinstance(error, Refused | NotBuilt) else error
+    return "".join(traceback.format_exception(cause)) if cause else None

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial, wraps
@@ -15,10 +15,11 @@ from langgraph.checkpoint.postgres.base import BasePostgresSaver
 
 from sweeper.graph.internals import LOAD_BLOBS
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.rows import NULL_TASK, RESUME
+from sweeper.sources.rows import ERROR, INTERRUPT, NULL_TASK, RESUME
 from sweeper.sources.savers import keeps_state_whole
 
 EVERY_CHANNEL = "*"  # stands for the whole state, where a saver stores it as one value
+Writes = Sequence[tuple[str, Any]]
 
 
 @dataclass
@@ -197,3 +198,35 @@ def with_latest(saver: Any, load: Callable[[], CheckpointTuple | None]) -> Any:
     twin = copy.copy(saver)
     twin.get_tuple = lambda config: saver.get_tuple(config) if get_checkpoint_id(config) else load()
     return twin
+
+
+class _RunWrites:
+    """What one run has stored so far. Its locks make the order of the checks that of the rows."""
+
+    def __init__(self) -> None:
+        self.mutex, self.async_mutex = threading.Lock(), asyncio.Lock()
+        self._has_stopped = False
+
+    def to_store(self, writes: Writes, task_id: str) -> Writes:
+        if task_id == NULL_TASK:
+            return [write for write in writes if not (self._has_stopped and write[0] == RESUME)]
+        self._has_stopped |= any(channel in (INTERRUPT, ERROR) for channel, _ in writes)
+        return writes
+
+
+def in_order(saver: Any) -> Any:
+    """A view of the saver that keeps an answer without an id from being stored after the question that follows it.
+
+    LangGraph stores a run's writes from several threads. If the answer lands last, the next question looks answered.
+    """
+    run = _RunWrites()
+
+    def put_writes(store: Any, config: Any, writes: Writes, task_id: str, *rest: Any, **named: Any) -> None:
+        with run.mutex:
+            store(config, run.to_store(writes, task_id), task_id, *rest, **named)
+
+    async def aput_writes(store: Any, config: Any, writes: Writes, task_id: str, *rest: Any, **named: Any) -> None:
+        async with run.async_mutex:
+            await store(config, run.to_store(writes, task_id), task_id, *rest, **named)
+
+    return with_wrapped(saver, "put_writes", put_writes, aput_writes)

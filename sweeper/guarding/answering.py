@@ -26,8 +26,7 @@ from sweeper.decisions.standing import is_being_replaced, with_ledger
 from sweeper.errors import DatabaseError, GuardUnavailable, ReadOnly
 from sweeper.graph.answer_watch import AnswerWatch
 from sweeper.graph.routes import is_breakpoint
-from sweeper.graph.saver_hooks import LoadHooks, with_hooks
-from sweeper.graph.write_order import in_order
+from sweeper.graph.saver_hooks import LoadHooks, in_order, with_hooks
 from sweeper.guarding.session import GuardedCall, GuardedRun, explaining_format, logging_failure
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import GUARD, Author, Decision, DecisionState, Record

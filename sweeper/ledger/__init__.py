@@ -4,14 +4,11 @@ import copy
 from datetime import datetime
 
 from sweeper.ledger import migrate
-from sweeper.ledger.closings import Closings
-from sweeper.ledger.controls import Controls
+from sweeper.ledger.controls import Controls, Pairing
 from sweeper.ledger.decisions import Decisions
 from sweeper.ledger.finals import Finals
-from sweeper.ledger.outbox import Outbox
-from sweeper.ledger.pairing import Pairing
-from sweeper.ledger.receivers import Receivers
-from sweeper.ledger.reports import Reports
+from sweeper.ledger.outbox import Outbox, Receivers
+from sweeper.ledger.reports import Closings, Reports
 from sweeper.ledger.threads import Threads
 from sweeper.ledger.trash import Trash
 from sweeper.postgres import Database, Executor

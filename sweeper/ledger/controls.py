@@ -1,12 +1,12 @@
-"""What operators and replicas set for everyone: policies' versions, the scan, pauses, holds, retention."""
+"""What holds for all replicas: policies' versions, the scan, pauses, holds, retention, and whose ledger this is."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sweeper.ledger.parsing import dump
-from sweeper.ledger.records import SQL
-from sweeper.model import Key
+from sweeper.ledger.records import RESTORED, SQL
+from sweeper.model import Identity, Key
 from sweeper.postgres import Executor, Rows
 
 PRUNE_BATCH = 5000
@@ -63,3 +63,39 @@ class Controls:
         action = "release" if name == "end_hold" else name
         params = {"thread": None, "policy": None, "detail": None, "outcome": "done", **given}
         return self._run(SQL[name], {**params, "threads": [params["thread"]], "action": action, "actor": actor})
+
+
+class KnownSource(NamedTuple):
+    """The agent's tables as they were once found, and the ledger's own tables at that time."""
+
+    identity: Identity
+    ledger: str
+
+
+class Pairing:
+    """The statements of pairing.sql."""
+
+    def __init__(self, run: Executor, in_bulk: Executor) -> None:
+        self._run, self._in_bulk = run, in_bulk
+
+    def own_identity(self) -> Identity:
+        return self._run.identify("status")
+
+    def sources(self) -> list[KnownSource]:
+        return [KnownSource(Identity(*row[:-1]), row[-1]) for row in self._run(SQL["read_sources"])]
+
+    def note_source(self, source: Identity, ledger: Identity) -> None:
+        self._run(SQL["note_source"], {**source._asdict(), "ledger": ledger.tables})
+
+    def note_restore(self) -> None:
+        self._in_bulk(SQL["note_restore"], {"restored": RESTORED})
+        self.restart_grace()
+
+    def restart_grace(self) -> None:
+        self._run(SQL["restart_grace"])
+
+    def note_configuration(self, stamp: str) -> timedelta:
+        """Gives how long another configuration has been in use beside this one."""
+        now, since = self._run(SQL["note_configuration"], {"stamp": stamp})[0]
+        shared_for: timedelta = now - (since or now)
+        return shared_for

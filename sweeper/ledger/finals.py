@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from sweeper.ledger.parsing import dump
-from sweeper.ledger.records import SQL, Retry, pack_order
+from sweeper.ledger.records import SQL, Retry, Statements, pack_order
 from sweeper.ledger.threads import LEASE
 from sweeper.model import Entry, Key, Order
-from sweeper.postgres import Executor
 
 # A policy that has not succeeded since it last changed or failed runs one final step at a time, so that a
 # wrong answer meets one thread and not a backlog. A slow one holds up the rest for no longer than this.
@@ -59,11 +58,8 @@ class AttemptReport:
     success: bool | None = None  # None leaves their record of failures as it is
 
 
-class Finals:
+class Finals(Statements):
     """The statements of finals.sql."""
-
-    def __init__(self, run: Executor) -> None:
-        self._run = run
 
     def peek(self, replica: Replica) -> NextDue:
         now, assessment, final, *by_receiver = self._run(SQL["peek"], replica.params)[0]

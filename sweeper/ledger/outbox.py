@@ -1,4 +1,7 @@
-"""The queue of notices. One is removed only after it was delivered: a duplicate is better than a miss."""
+"""The queue of notices, and what all replicas must agree on about a receiver: its turns and its open incidents.
+
+A notice is removed only after it was delivered: a duplicate is better than a miss.
+"""
 
 import uuid
 from collections.abc import Collection, Sequence
@@ -9,10 +12,9 @@ from typing import Any
 from pydantic import AwareDatetime, BaseModel
 
 from sweeper.ledger.parsing import dump, parse
-from sweeper.ledger.records import SQL
+from sweeper.ledger.records import SQL, Statements
 from sweeper.model import Entry
 from sweeper.notice import Addressed, Notice
-from sweeper.postgres import Executor
 
 LEASE = timedelta(seconds=40)
 DIGEST_SIZE = 1000
@@ -48,11 +50,8 @@ def _is_whole(notice: Notice) -> bool:
     return True
 
 
-class Outbox:
+class Outbox(Statements):
     """The statements of outbox.sql."""
-
-    def __init__(self, run: Executor) -> None:
-        self._run = run
 
     def claim(self, receiver: str, limit: int) -> list[Notice]:
         return self._claim("claim_notices", receiver=receiver, limit=limit)
@@ -84,3 +83,30 @@ class Outbox:
         if notices:
             leases = {"ids": [n.id for n in notices], "attempts": [n.attempts for n in notices]}
             self._run(SQL[query], {**leases, **params})
+
+
+class Receivers(Statements):
+    """The statements of receivers.sql."""
+
+    def take_turn(self, receiver: str, lease: timedelta) -> bool:
+        return bool(self._run(SQL["take_turn"], {"receiver": receiver, "lease": lease}))
+
+    def end_turn(self, receiver: str, pause: timedelta, resting: str | None) -> None:
+        self._run(SQL["end_turn"], {"receiver": receiver, "pause": pause, "resting": resting})
+
+    def note_incident(self, notice: Notice) -> bool:
+        """Whether the pager is known to have it open already."""
+        return any(row[0] for row in self._run(SQL["note_incident"], {**_incident(notice), "notice": dump(notice)}))
+
+    def confirm_incident(self, notice: Notice) -> None:
+        self._run(SQL["confirm_incident"], _incident(notice))
+
+    def forget_incident(self, notice: Notice) -> None:
+        self._run(SQL["forget_incident"], _incident(notice))
+
+    def queue_resolutions(self) -> None:
+        self._run(SQL["queue_resolutions"])
+
+
+def _incident(notice: Notice) -> dict[str, Any]:
+    return {**notice.key._asdict(), "receiver": notice.receiver}

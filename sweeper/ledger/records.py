@@ -11,25 +11,22 @@ from typing import Any, Self
 
 from sweeper import model
 from sweeper.ledger.parsing import adapter
-from sweeper.model import Attention, Entry, Key, Keyed, Meaning, Order, Place, State
+from sweeper.model import Attention, Key, Keyed, Meaning, Order, Place, State
 from sweeper.notice import Notice, Sent
+from sweeper.postgres import Executor
 from sweeper.statements import named_sql
 
-_FILES = (
-    "threads",
-    "closings",
-    "trash",
-    "receivers",
-    "finals",
-    "decisions",
-    "outbox",
-    "controls",
-    "pairing",
-    "reports",
-)
-SQL = named_sql(__package__, *(f"{name}.sql" for name in _FILES))
+_FILES = "threads closings trash receivers finals decisions outbox controls pairing reports"
+SQL = named_sql(__package__, *(f"{name}.sql" for name in _FILES.split()))
 GUARD = "guard"  # the `via` of an answer that a person gave in the agent, which runs it itself
 RESTORED = "restored"  # a thread's stamp, from a restore of the ledger until the thread is next assessed
+
+
+@dataclass(frozen=True)
+class Statements:
+    """The statements of one SQL file, as methods."""
+
+    _run: Executor
 
 
 def pack_order(order: Order) -> str:
@@ -342,34 +339,3 @@ class Status:
         """Why the policy's final steps do not run, if they do not."""
         row = self.policies.get(policy)
         return "halted" if row and row.halted else "paused" if self.paused or (row and row.paused) else None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Closing(Keyed):
-    """A row of `closings`: a wait that has ended. The table's definition explains the columns."""
-
-    ended_at: datetime
-    outcome: str
-    ending: str
-    seconds: float | None = None
-    policy: str | None = None
-    type: str | None = None
-    assignee: str | None = None
-    since: datetime | None = None
-    target_at: datetime | None = None
-    actor: str | None = None
-    fields: Mapping[str, Any] | None = None
-
-
-@dataclass(slots=True)
-class Change:
-    """What to write for one thread, together, provided that nobody has changed it since it was read."""
-
-    thread: ThreadRow
-    waits: list[WaitRow] = field(default_factory=list)
-    closed: list[Key] = field(default_factory=list)
-    settled: list[str] = field(default_factory=list)  # the ids of decisions
-    closings: list[Closing] = field(default_factory=list)
-    reopened: list[Key] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    audit: list[Entry] = field(default_factory=list)

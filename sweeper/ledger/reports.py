@@ -1,15 +1,15 @@
-"""Read-only views of the ledger, for metrics, the page and the commands."""
+"""Views of the ledger for metrics, the page and the commands, and the closing records of ended waits."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
+from sweeper.ledger.controls import PRUNE_BATCH
 from sweeper.ledger.parsing import parse
-from sweeper.ledger.records import SQL, Status, ThreadRow, WaitRow
-from sweeper.model import OPEN_STATES, Entry, State
+from sweeper.ledger.records import SQL, Statements, Status, ThreadRow, WaitRow
+from sweeper.model import OPEN_STATES, Entry, Keyed, State
 from sweeper.plain import as_text
-from sweeper.postgres import Executor
 
 AGES = ("0-15m", "15m-1h", "1h-4h", "4h-1d", "1d-3d", "3d-7d", "7d+")
 AGE_BOUNDS = [timedelta(hours=hours) for hours in (0.25, 1, 4, 24, 72, 168)]
@@ -17,6 +17,9 @@ MAX_TYPES = 50
 MAX_TYPE_LENGTH = 64
 OTHER = "other"
 AUDIT_PAGE = 2000
+KEYS = ("policy", "type", "assignee")
+OUTCOMES = ("met", "breached", "timed_out", "other")
+GroupKey = tuple[str | None, ...]  # a value for each of KEYS
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,11 +122,8 @@ class Selection:
         )
 
 
-class Reports:
+class Reports(Statements):
     """The statements of reports.sql."""
-
-    def __init__(self, run: Executor) -> None:
-        self._run = run
 
     def backlog(self, known_types: Collection[str]) -> Backlog:
         caps = {"type_length": MAX_TYPE_LENGTH, "type_count": MAX_TYPES, "open": list(OPEN_STATES)}
@@ -173,3 +173,68 @@ class Reports:
         while rows := self._run(SQL["read_audit"], {**given, "at": at, "id": last, "limit": AUDIT_PAGE}):
             yield from (parse(Entry, row[2]) for row in rows)
             at, last, _ = rows[-1]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Closing(Keyed):
+    """A row of `closings`: a wait that has ended. The table's definition explains the columns."""
+
+    ended_at: datetime
+    outcome: str
+    ending: str
+    seconds: float | None = None
+    policy: str | None = None
+    type: str | None = None
+    assignee: str | None = None
+    since: datetime | None = None
+    target_at: datetime | None = None
+    actor: str | None = None
+    fields: Mapping[str, Any] | None = None
+
+
+class Period(NamedTuple):
+    """Its end is not a part of it."""
+
+    since: datetime
+    until: datetime
+
+
+class Erased(NamedTuple):
+    """What `forget` has found of a thread."""
+
+    rows: int
+    unsent_notices: int
+    open_incidents: int
+
+
+class Closings(Statements):
+    """The statements of closings.sql."""
+
+    def ended(self, period: Period, by: Collection[str]) -> dict[GroupKey, tuple[list[int], list[float] | None]]:
+        """For each group, the count of each outcome, and the median and the 95th percentile of the answered."""
+        rows = self._run(SQL["report_ended"], {**period._asdict(), **{key: key in by for key in KEYS}})
+        return {row[:3]: (list(row[3:7]), row[7]) for row in rows}
+
+    def open_past_target(self, by: Collection[str]) -> dict[GroupKey, int]:
+        rows = self._run(SQL["report_open"], {"open": list(OPEN_STATES), **{key: key in by for key in KEYS}})
+        return {row[:3]: row[3] for row in rows}
+
+    def over_time(self, period: Period, start: datetime, step: timedelta) -> dict[int, list[int]]:
+        given = {**period._asdict(), "start": start.timestamp(), "step": step.total_seconds()}
+        return {row[0]: list(row[1:]) for row in self._run(SQL["report_over_time"], given)}
+
+    def count_in_audit(self, period: Period) -> int:
+        return int(self._run(SQL["count_unrecorded"], period._asdict())[0][0])
+
+    def find(self, selection: Selection) -> list[Closing]:
+        return parse(list[Closing], self._run(SQL["find_closings"], selection.params)[0][0])
+
+    def of(self, thread_ids: Sequence[str]) -> list[Closing]:
+        return parse(list[Closing], self._run(SQL["closings_of"], {"threads": list(thread_ids)})[0][0])
+
+    def make_anonymous(self, older_than: timedelta) -> None:
+        while self._run(SQL["age_closings"], {"retention": older_than, "limit": PRUNE_BATCH})[0][0] == PRUNE_BATCH:
+            pass
+
+    def forget(self, thread_id: str, is_stored: bool) -> Erased:
+        return Erased(*self._run(SQL["forget"], {"thread": thread_id, "is_stored": is_stored})[0])

@@ -1,22 +1,35 @@
 """The backlog's rows: read a batch of threads, and write back what changed."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from sweeper.ledger.parsing import dump, parse
-from sweeper.ledger.records import SQL, Change, Record, Status, ThreadRow, WaitRow
-from sweeper.model import Entry
-from sweeper.postgres import Executor
+from sweeper.ledger.records import SQL, Record, Statements, Status, ThreadRow, WaitRow
+from sweeper.ledger.reports import Closing
+from sweeper.model import Entry, Key
+from sweeper.notice import Notice
 
 LEASE = timedelta(seconds=15)
 PAGE = 2000
 
 
-class Threads:
-    """The statements of threads.sql."""
+@dataclass(slots=True)
+class Change:
+    """What to write for one thread, together, provided that nobody has changed it since it was read."""
 
-    def __init__(self, run: Executor) -> None:
-        self._run = run
+    thread: ThreadRow
+    waits: list[WaitRow] = field(default_factory=list)
+    closed: list[Key] = field(default_factory=list)
+    settled: list[str] = field(default_factory=list)  # the ids of decisions
+    closings: list[Closing] = field(default_factory=list)
+    reopened: list[Key] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    audit: list[Entry] = field(default_factory=list)
+
+
+class Threads(Statements):
+    """The statements of threads.sql."""
 
     def status(self) -> Status:
         return parse(Status, self._run(SQL["status"])[0][0])

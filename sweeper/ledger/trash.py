@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sweeper.ledger.records import SQL
+from sweeper.ledger.records import SQL, Statements
 from sweeper.model import ABANDONED_AFTER
-from sweeper.postgres import Executor
 
 PAGE = 1000
 
@@ -23,11 +22,8 @@ class Copy(NamedTuple):
     is_recent: bool  # a run that loaded the thread before it was removed may still be alive
 
 
-class Trash:
+class Trash(Statements):
     """The statements of trash.sql."""
-
-    def __init__(self, run: Executor) -> None:
-        self._run = run
 
     def claim_pruning(self, interval: timedelta) -> bool:
         return bool(self._run(SQL["claim_pruning"], {"interval": interval}))

@@ -1,14 +1,38 @@
 """The destination of each receiver in a configuration."""
 
-from sweeper.errors import ConfigError, describe
+import json
+
+from sweeper import signing
+from sweeper.errors import ConfigError, Unreachable, describe
 from sweeper.logs import log
 from sweeper.notice import RESOLVE
 from sweeper.notify.compose import LOG
-from sweeper.notify.delivery import Delivery, Destination, Failure
+from sweeper.notify.delivery import TIMEOUT, Delivery, Destination, Failure, http_failure
 from sweeper.notify.messages import Message
-from sweeper.notify.webhook import Webhook
 from sweeper.outbound import Outbound
 from sweeper.policy.schema import Config, Receiver
+
+
+class Webhook(Destination):
+    """A receiver with `webhook:`."""
+
+    def __init__(self, http: Outbound, url: str, secret: str | None) -> None:
+        self._http, self._url, self._secret = http, url, secret
+        self.description = "a signed webhook" if secret else "an unsigned webhook"
+
+    def check(self) -> None:
+        self._http.client_for(self._url)
+
+    def send(self, message: Message) -> Delivery:
+        event = {"type": f"sweeper.{message.action}", "timestamp": message.at.isoformat(), "data": message.data}
+        body = json.dumps(event, ensure_ascii=False).encode()
+        headers = signing.headers(message.id, body, self._secret)
+        try:
+            reply = self._http.post(self._url, body, headers, TIMEOUT, read=False)
+        except Unreachable as error:
+            return Delivery.of(Failure(f"the receiver could not be reached: {error}"))
+        failure = None if reply.is_success else http_failure(reply.status, reply.headers)
+        return Delivery.of(failure, message.to and f"for {message.to}")
 
 
 class _Log(Destination):

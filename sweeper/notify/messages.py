@@ -1,6 +1,8 @@
-"""From queued notices to the messages that carry them: one each, or digests."""
+"""From queued notices to the messages that carry them: one each, or digests, cut to what a service takes."""
 
+import re
 import uuid
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +10,14 @@ from datetime import datetime
 from typing import Any
 
 from sweeper.notice import Notice
-from sweeper.notify.shortening import LINK, shorten
 from sweeper.plain import one_line
 
 DIGEST_LINES = 20
 LINE_LENGTH = 300  # in a digest, not counting links
+# What ends a link. Chinese puts no space after one, so its punctuation counts too.
+_END = r"""\s<>()\[\]|"`*\\\u2018-\u201d\u3001-\u303f\uff01-\uff65"""
+LINK = re.compile(rf"(https?://[^{_END}]*[^{_END}.,;:!?])")
+LINKS_KEPT = 3
 
 
 @dataclass(frozen=True)
@@ -74,3 +79,26 @@ def in_messages(notices: Sequence[Notice], fits: Callable[[Message], bool]) -> I
             count = next((n for n in range(len(listed), 1, -1) if fits(message_of(listed[:n], counted))), 1)
             yield message_of(listed[:count], counted)
             listed, counted = listed[count:], []
+
+
+def shorten(text: str, fits: Callable[[str], bool]) -> str:
+    """The link at the end of a text is how an approver acts, so that is the last thing to go."""
+    """As much of the start as fits, then "…", then the last links that the cut would have lost. No link is split."""
+    if fits(text):
+        return text
+    links = list(LINK.finditer(text))
+    kept = links[-LINKS_KEPT:]
+
+    def cut(length: int) -> str:
+        length = next((link.start() for link in links if link.start() < length <= link.end()), length)
+        return " ".join([text[:length], "…", *(link[0] for link in kept if link.start() >= length)]).strip()
+
+    while kept and not fits(cut(0)):
+        kept.pop(0)
+    return cut(max(0, bisect_left(range(len(text)), True, key=lambda length: not fits(cut(length))) - 1))
+
+
+def main_link(text: str) -> str | None:
+    """The last link that has a line to itself, as in the default texts. If there is none, the first link."""
+    alone = re.findall(r"^https?://[!-~]+$", text, re.MULTILINE)
+    return next(iter([*alone[-1:], *LINK.findall(text)]), None)

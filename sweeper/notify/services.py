@@ -17,11 +17,9 @@ from sweeper.errors import ConfigError, Unreachable
 from sweeper.logs import log
 from sweeper.notice import RESOLVE
 from sweeper.notify.delivery import TIMEOUT, Delivery, Destination
-from sweeper.notify.exchanges import watching
+from sweeper.notify.exchanges import http_verdict, mail_verdict, watching
 from sweeper.notify.limits import BY_PLUGIN, SLACK_BOT, Limits
-from sweeper.notify.messages import Message
-from sweeper.notify.shortening import LINK, main_link, shorten
-from sweeper.notify.verdicts import http_verdict, mail_verdict
+from sweeper.notify.messages import LINK, Message, main_link, shorten
 from sweeper.outbound import is_loopback
 from sweeper.policy.people import Person
 

@@ -10,8 +10,8 @@ from sweeper.errors import BadInput, Refused
 from sweeper.model import Wait
 from sweeper.plain import jsonable
 from sweeper.policy.answers import allowed_decisions
-from sweeper.policy.digests import digest
 from sweeper.policy.facts import MISSING, Facts
+from sweeper.policy.fields import digest
 from sweeper.policy.inputs import Input
 from sweeper.policy.rules import Choice, Policy
 from sweeper.policy.shapes import requested_calls, shape_of

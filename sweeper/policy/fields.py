@@ -2,6 +2,7 @@
 
 import base64
 import difflib
+import hashlib
 import re
 from collections.abc import Callable, Collection
 from datetime import date
@@ -196,3 +197,20 @@ Names = Annotated[list[str], OneOrMany]
 ReceiverName = Annotated[str, _defined_in("receivers")]
 GraphName = Annotated[str, _defined_in("graphs")]
 CalendarName = Annotated[str, _defined_in("calendars")]
+
+
+def given_keys(section: Section) -> dict[str, Any]:
+    """The keys that differ from their defaults, so that a key added by a later release changes no digest."""
+    fields = type(section).model_fields.items()
+    return {key: getattr(section, key) for key, field in fields if getattr(section, key) != field.default}
+
+
+def digest(*values: Any) -> str:
+    """Ledgers store these, so the same values must give the same digest for ever."""
+
+    def canonical(value: Any) -> Any:
+        if isinstance(value, dict):
+            return [(key, canonical(value[key])) for key in sorted(value)]
+        return [canonical(item) for item in value] if isinstance(value, list | tuple) else str(value)
+
+    return hashlib.sha256(ascii(canonical(values)).encode()).hexdigest()[:12]

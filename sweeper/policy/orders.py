@@ -55,6 +55,7 @@ def _order(config: Config, policy: Policy, step: Step, facts: Facts, names: Mapp
         update=update,
         never_run=policy.forbidden_after_reject if action == "reject" else tuple(step.never_run),
         interrupt_before=config.breakpoints,
+        shown=policy.shown_of_payload if action == "approve" else (),
         close=step.close,
         max_attempts=config.resume.max_attempts,
         tool_replies=tool_replies if step.close else None,

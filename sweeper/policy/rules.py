@@ -1,6 +1,6 @@
 """A policy and its steps, with what must hold between their keys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
@@ -36,7 +36,7 @@ from sweeper.policy.fields import (
     Word,
 )
 from sweeper.policy.inputs import Kind
-from sweeper.policy.matching import GLOB
+from sweeper.policy.matching import GLOB, allows
 
 Fault = tuple[tuple[str | int, ...], str]
 
@@ -57,6 +57,7 @@ _ONLY_FOR = {
     "min_notice": FINAL_ACTIONS,
     "close": ("expire",),
 }
+MOST_TYPES = 2000  # the index remembers no more types than this, because an agent may make up any number
 
 
 class Step(Section):
@@ -185,7 +186,14 @@ class Policy(Section):
     """What a person may answer from a link, the page or the command line: a preset, or choices by name."""
     never_run: Names = Field(default=[])
     """Nodes and tools that no rejection may start, whether it is a timeout's or a person's."""
+    identify_by: Annotated[list[FieldPath], OneOrMany] | None = None
+    """The fields that tell this question from any other that its node asks. By default the whole payload."""
     steps: list[Step] = Field(default=[])
+
+    @cached_property
+    def shown_of_payload(self) -> tuple[str, ...]:
+        """The shown fields that a node could change when it runs again. The state is stored, so it cannot change."""
+        return tuple(filter(_is_of_payload, self.show))
 
     @cached_property
     def own_choices(self) -> dict[str, Choice]:
@@ -270,6 +278,8 @@ class Policy(Section):
                 yield where, f"resuming a breakpoint runs its node, so it cannot take {action}; use expire"
         if action == "approve" and not context.get("allow_approve"):
             yield where, "approving by timeout needs `safety: {allow_approve: true}`"
+        if not all(map(_is_of_payload, self.identify_by or ())):
+            yield ("identify_by",), "only the question's own fields can tell it from another, such as payload.invoice"
         if self.deadline_from and not self.final:
             yield ("deadline_from",), "deadline_from moves the final step, and there is none; add one"
         if self.calendar and self.target and self.target.in_days:
@@ -294,5 +304,25 @@ class Policy(Section):
                 yield ("choices",), f"a person's answer needs to know the graph; {way_out}"
 
 
+def _is_of_payload(path: str) -> bool:
+    return path.partition(".")[0] in ("payload", "tool_calls", "tool", "type")
+
+
 def _values(condition: Any) -> list[Any]:
     return condition if isinstance(condition, list) else [] if condition is None else [condition]
+
+
+class PolicyIndex:
+    """Which policies can match a type, so that a wait is not tried against hundreds. It fills as types are met."""
+
+    def __init__(self, policies: Sequence[Policy]) -> None:
+        self._policies = policies
+        self._known: dict[str, list[Policy]] = {}
+
+    def for_type(self, kind: str) -> list[Policy]:
+        """In the order of the file."""
+        if (found := self._known.get(kind)) is None:
+            found = [policy for policy in self._policies if allows(policy.match.get("type", "*"), kind)]
+            if len(self._known) < MOST_TYPES and len(kind) < 200:
+                self._known[kind] = found
+        return found

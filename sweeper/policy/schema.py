@@ -9,7 +9,6 @@ from pydantic import Field, PrivateAttr, model_validator
 from sweeper.dsns import sqlite_path
 from sweeper.policy.calendars import WallTime, WorkingTime
 from sweeper.policy.database import DatabaseSection
-from sweeper.policy.digests import digest, given_keys
 from sweeper.policy.facts import channel_of
 from sweeper.policy.fields import (
     Address,
@@ -31,10 +30,11 @@ from sweeper.policy.fields import (
     Span,
     Word,
     Zone,
+    digest,
+    given_keys,
 )
-from sweeper.policy.index import PolicyIndex
 from sweeper.policy.people import People, Person
-from sweeper.policy.rules import Policy
+from sweeper.policy.rules import Policy, PolicyIndex
 
 
 class Scan(Section):
@@ -89,7 +89,7 @@ class Graph(Section):
     """The breakpoints that the agent compiles the builder with."""
     interrupt_after: Names = Field(default=[])
     call: Literal["invoke", "ainvoke"] | None = None
-    """How the agent runs it. By default `invoke` if it has only ordinary functions, and `ainvoke` otherwise."""
+    """How the agent runs it. By default `invoke` if it is compiled with a sync saver, and `ainvoke` otherwise."""
     durability: Literal["sync", "async"] = "sync"
     context: dict[str, Any] | None = None
     context_from: dict[str, FieldPath] = Field(default={})
@@ -278,16 +278,12 @@ class Config(Section):
     @cached_property
     def _paths(self) -> dict[str, frozenset[str]]:
         """For each policy, the facts that it names, and those that its graphs take their context from."""
-        return {
-            policy.name: policy.paths.union(
-                *(
-                    self.graphs[name].context_from.values()
-                    for name in self.graphs_of(policy)
-                    if policy.final or policy.choices
-                )
-            )
-            for policy in self.policies
-        }
+        found = {policy.name: policy.paths for policy in self.policies}
+        for policy in (policy for policy in self.policies if policy.final or policy.choices):
+            found[policy.name] |= {
+                p for name in self.graphs_of(policy) for p in self.graphs[name].context_from.values()
+            }
+        return found
 
     def channels(self, policy: Policy, at_breakpoint: bool) -> set[str]:
         """The state that must be read for a policy."""

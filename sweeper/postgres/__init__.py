@@ -4,10 +4,8 @@ Every call is one message to the server: the settings and the statements togethe
 one transaction. So no setting outlives a call, and PgBouncer's transaction mode is safe.
 """
 
-from sweeper.postgres.connections import Connection, Params, Rows, hung_up
+from sweeper.postgres.connections import Connection, Params, Rows, explain, hung_up
 from sweeper.postgres.dsn import conninfo, has_password
-from sweeper.postgres.executor import Executor
-from sweeper.postgres.failures import explain
-from sweeper.postgres.pool import Database
+from sweeper.postgres.pool import Database, Executor
 
 __all__ = ["Connection", "Database", "Executor", "Params", "Rows", "conninfo", "explain", "has_password", "hung_up"]

@@ -1,19 +1,32 @@
-"""A pool of connections that starts afresh after an outage, and that a forked process does not share."""
+"""Run statements with the settings that they rely on, whatever has been set on the role or the database.
+
+The pool of connections starts afresh after an outage, and a forked process does not share it.
+"""
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+from psycopg import sql
 from psycopg_pool import ConnectionPool
 
 from sweeper.errors import LimitReached
-from sweeper.postgres.connections import ADAPTERS, PATIENCE, Connection, hung_up
+from sweeper.model import Identity
+from sweeper.postgres.connections import (
+    ADAPTERS,
+    PATIENCE,
+    Connection,
+    Params,
+    Rows,
+    explain,
+    hung_up,
+    spoils_connections,
+)
 from sweeper.postgres.dsn import address_of, conninfo
-from sweeper.postgres.failures import explain, spoils_connections
 
 _OPTIONS = {
     "autocommit": True,
@@ -23,6 +36,22 @@ _OPTIONS = {
     "context": ADAPTERS,
 }
 _POOL: dict[str, Any] = {"min_size": 0, "max_idle": 60, "timeout": 10, "reconnect_timeout": 2, "num_workers": 1}
+GRACE = 2.0  # seconds past a statement's timeout, in which the server should have reported it
+_SETTINGS = (
+    "datestyle = ISO",
+    "timezone = 'UTC'",
+    "extra_float_digits = 1",
+    "transform_null_equals = off",
+    "array_nulls = on",
+    "lock_timeout = 0",  # statement_timeout is the limit
+    "jit = off",
+    "max_parallel_workers_per_gather = 0",
+)
+_IDENTIFY = """
+SELECT d.oid, n.nspname, c.oid, has_function_privilege('pg_control_system()', 'EXECUTE')
+FROM pg_database d, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE d.datname = current_database() AND c.oid = %(table)s::regclass
+"""
 
 
 @dataclass
@@ -109,3 +138,39 @@ class Database:
         return ConnectionPool(
             self._conninfo, connection_class=Connection, kwargs=_OPTIONS, max_size=self._size, open=False, **_POOL
         )
+
+
+class Executor:
+    """Runs statements in one schema, or on the role's own search path when `name` is None."""
+
+    def __init__(
+        self,
+        database: Database,
+        name: str | None,
+        read_only: bool = False,
+        timeout: float = 30,
+        tuning: Sequence[str] = (),
+    ) -> None:
+        self.database, self.name, self._timeout = database, name, timeout
+        path = [] if name is None else [f"search_path = {sql.Identifier(name).as_string()}".replace("%", "%%")]
+        settings = [f"statement_timeout = {max(1, round(timeout * 1000))}", *path, *_SETTINGS, *tuning]
+        mode = f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED{', READ ONLY' if read_only else ''};"
+        self.settings = mode + "".join(f"SET LOCAL {setting};" for setting in settings)
+
+    def connection(self, wait: float | None = None) -> AbstractContextManager[Connection]:
+        """`wait` is how long to queue for one. By default that is as long as a statement may take."""
+        return self.database.connection(self._timeout if wait is None else wait, self._timeout + GRACE)
+
+    def __call__(self, statements: str, params: Params | None = None) -> Rows:
+        """Run statements as one transaction, and return the rows of the last that gave any."""
+        with self.connection() as connection:
+            return connection.run(statements, params, self.settings)
+
+    def identify(self, table: str) -> Identity:
+        return identify(self, table, self.database.address)
+
+
+def identify(run: Callable[[str, Params], Rows], table: str, address: str) -> Identity:
+    database, schema, table_id, is_allowed = run(_IDENTIFY, {"table": table})[0]
+    cluster = run("SELECT system_identifier FROM pg_control_system()", {})[0][0] if is_allowed else ""
+    return Identity(address, f"{cluster}/{database}", schema, str(table_id))

@@ -1,6 +1,6 @@
-"""Carrying out a final step's orders. `choice.py` picks one of the three runners for them.
+"""Carrying out a final step's orders. There are three runners, and `choice.py` picks one.
 
-expiry.py       an expiry that leaves the thread as it is, in the daemon
+choice.py       an expiry that leaves the thread as it is, in the daemon
 pool.py         a worker process, which runs `local.py` on a graph that it has imported
 http_client.py  a request to the agent's service, whose `http_endpoint.py` runs `local.py` there
 """

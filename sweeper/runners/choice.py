@@ -1,18 +1,37 @@
-"""Choose the runner for an order."""
+"""Choose the runner for an order. An expiry that does not close its thread needs no graph, and is done here."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 
+from sweeper.decisions import transitions
+from sweeper.decisions.standing import undecided, with_ledger
 from sweeper.errors import Refused
 from sweeper.ledger import Ledger
-from sweeper.model import Attention, Order
+from sweeper.model import Attention, Order, Outcome, Result
 from sweeper.outbound import Outbound
 from sweeper.policy.schema import Config
 from sweeper.runners import Runner
-from sweeper.runners.expiry import ExpiryRunner
 from sweeper.runners.http_client import HttpRunner
 from sweeper.runners.pool import Pool
 from sweeper.sources import Reader
+
+
+@dataclass(frozen=True)
+class ExpiryRunner:
+    """Decides waits in the ledger, and leaves LangGraph's tables as they are."""
+
+    ledger: Ledger
+    reader: Reader
+
+    def carry_out(self, orders: Sequence[Order]) -> Result:
+        with self.ledger.decisions.lock(orders[0].thread_id) as lock:
+            if not lock.held:
+                return Result(Outcome.BUSY, detail="another run has the thread")
+            (thread,) = self.reader.read([orders[0].thread_id], orders[0].interrupt_before)
+            thread = with_ledger(thread, lock.record)
+            decided = transitions.record_expiry(self.ledger, lock, thread, undecided(lock, thread, orders))
+            return Result(Outcome.DONE if decided else Outcome.GONE)
 
 
 class Runners:

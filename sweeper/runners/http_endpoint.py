@@ -13,7 +13,7 @@ from sweeper.graph.handle import GraphHandle
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import as_coroutine
 from sweeper.graph.options import Options, OptionSource, stored_state
-from sweeper.graph.results import result_of
+from sweeper.graph.run import result_of
 from sweeper.guarding.session import explaining_format
 from sweeper.guarding.wrapper import executor, shared_ledger
 from sweeper.ledger import Ledger

@@ -22,8 +22,7 @@ from sweeper.decisions.standing import undecided, with_ledger
 from sweeper.errors import Busy, DatabaseError, ReadOnly, Refused
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.options import Options
-from sweeper.graph.results import result_of
-from sweeper.graph.run import Run
+from sweeper.graph.run import Run, result_of
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Decision, pack_order

@@ -6,12 +6,10 @@ from datetime import timedelta
 
 from sweeper.forks import end_if_forked
 from sweeper.graph import internals
-from sweeper.graph.config_check import check_config
 from sweeper.graph.handle import GraphHandle
-from sweeper.graph.loading import LoadedGraph
+from sweeper.graph.loading import LoadedGraph, check_config
 from sweeper.graph.loop_thread import LoopThread
-from sweeper.graph.results import result_of
-from sweeper.graph.run import Run
+from sweeper.graph.run import Run, result_of
 from sweeper.model import Order, Result
 from sweeper.policy.schema import Config
 from sweeper.runners.local import LocalRunner

@@ -1,13 +1,15 @@
-"""Static breakpoints: a node is due to run, and has left no trace of having started.
+"""Waits that have no question in the tables: static breakpoints, and questions that `update_state` has detached.
 
-`interrupt_before` and `interrupt_after` write nothing, so a run that is inside the node looks the same.
+In both, a node is due to run and has left no trace of having started. `interrupt_before` and `interrupt_after` write
+nothing, so a run that is inside the node looks the same.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
-from sweeper.model import Opaque, Place, State, Wait
+from sweeper.model import Opaque, Place, State, Thread, Wait
 from sweeper.sources.rows import BRANCH, Head, ThreadRows, steps
 
 
@@ -60,4 +62,29 @@ def _has_started(rows: ThreadRows, namespace: str, node: str) -> bool:
     return any(rows.node(task) == node for task in rows.head_tasks(namespace)) or any(
         rows.is_live(child) and namespace in rows.ancestors(child) and steps(child)[depth][0] == node
         for child in rows.heads
+    )
+
+
+def with_detached(thread: Thread, earlier: Iterable[Wait]) -> Thread:
+    """The thread, with those of its earlier questions that an edit took away and left due to be asked again.
+
+    An edit writes a new checkpoint, which holds no question. A person can still answer, but only without an id.
+    """
+    if not thread.edited or thread.detached:
+        return thread
+    # The state that policies name is read as it is now, after the edit.
+    found = tuple(
+        replace(wait, lineage=tuple((name, thread.heads.get(name, old)) for name, old in wait.lineage))
+        for wait in earlier
+        if wait.state is State.WAITING and thread.wait(wait.key) is None and _is_due(thread, wait)
+    )
+    return replace(thread, detached=found)
+
+
+def _is_due(thread: Thread, wait: Wait) -> bool:
+    """Whether an edit made after the question has left its node, or a node that leads down to it, due to run."""
+    nodes = [*(node for node, _ in steps(wait.place.namespace)), wait.node]  # one for each level, from the root
+    return any(
+        nodes[len(steps(name))] in thread.edited.get(name, ()) and asked_at < thread.heads[name]
+        for name, asked_at in wait.lineage
     )

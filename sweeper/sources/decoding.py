@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -26,6 +26,8 @@ _OBJECT_CODES = range(6)  # extension values that hold (module, name, arguments)
 
 # Arguments that mean something else without their class.
 _MEANINGS: dict[tuple[str, str], Callable[[Any], Any]] = {
+    ("builtins", "set"): partial(sorted, key=repr),  # each process stores a set in an order of its own
+    ("builtins", "frozenset"): partial(sorted, key=repr),
     ("decimal", "Decimal"): Decimal,
     ("uuid", "UUID"): lambda digits: str(UUID(digits)),
     ("datetime", "date"): lambda parts: date(*parts).isoformat(),

@@ -17,12 +17,11 @@ Where the rows show that it is lost and the verdict depends on it, the wait is `
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sweeper.model import Opaque, Place, State, Thread, Wait
 from sweeper.sources.breakpoints import find_breakpoints
-from sweeper.sources.copies import is_in_doubt
 from sweeper.sources.rows import BRANCH, ERROR, INTERRUPT, NULL_TASK, RESUME, Task, ThreadRows, steps
 
 UNREADABLE_ID = "unreadable:"  # with the task's id, stands in for an interrupt id that is hidden
@@ -229,3 +228,35 @@ def _answered_since(rows: ThreadRows, place: Place) -> bool:
     return any(
         RESUME in task.writes and task.place.checkpoint_id >= place.checkpoint_id for task in rows.tasks.values()
     )
+
+
+def is_in_doubt(rows: ThreadRows, task: Task, elsewhere: Sequence[Task]) -> bool:
+    """Whether the state of this task's question depends on an order of rows that a copy of the tables has lost.
+
+    `elsewhere` are the open tasks that ask in other namespaces. LangGraph's own writes give none of these signs:
+
+    1. A copy in bulk gives one age to rows that are never written together.
+    2. A copy row by row parts a task's answers from the question or the error that they were written with.
+    3. pg_dump copies the checkpoints last, so an answer ends up older than the checkpoint that it answered. Pruning
+       does that too, so it counts only for a failed answer, or for one that no task has taken.
+    """
+    asked, bare = task.writes[INTERRUPT], rows.bare_answer
+    error, answers = task.writes.get(ERROR), task.writes.get(RESUME)
+    nested = [*rows.beneath(task, elsewhere), *(o for o in elsewhere if rows.calls(o, task.place.namespace))]
+    rivals = [*filter(None, (error, bare)), *(o.writes[INTERRUPT] for o in nested if not _ids(o) & _ids(task))]
+    if not rivals:
+        return False
+    if any(rival.age == asked.age for rival in rivals):
+        return True
+    has_failed_twice = answers and error and error.age < answers.age < asked.age  # the second error replaced the first
+    if answers and answers.age not in (asked.age, error and error.age) and not has_failed_twice:
+        return True
+    takers = (t for t in rows.tasks.values() if RESUME in t.writes and t.place.task_id != NULL_TASK)
+    is_untaken = not (task.place.namespace or any(takers))  # in a subgraph, pruning may have removed the taker's rows
+    rare, head_age = (error and answers) or (is_untaken and bare), rows.heads[""].age
+    return bool(rare and head_age is not None and min(rare.age, asked.age) > head_age)
+
+
+def _ids(task: Task) -> set[object]:
+    entries = value if isinstance(value := task.writes[INTERRUPT].value, list) else [value]
+    return {str(entry.get("id")) if isinstance(entry, dict) else None for entry in entries}

@@ -13,18 +13,18 @@ from typing import Any, NamedTuple
 
 from sweeper.model import AnswerEvidence, Key, Opaque, Place, State, Thread, Wait
 from sweeper.plain import jsonable
+from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.edits import with_detached
 from sweeper.sources.marks import read_marks
-from sweeper.sources.past import as_asked
 from sweeper.sources.pending import UNREADABLE_ID, interpret
-from sweeper.sources.rows import Head, ThreadRows
+from sweeper.sources.rows import Head, Task, ThreadRows
 
 SIZE_LIMIT = 1 << 20
 NO_LIMIT = 2**31 - 1  # for reading beside a graph, which loads every value anyway
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError)  # what rows in a shape that we do not know raise
 
 Row = tuple[Any, ...]
+Query = Callable[[str, Mapping[str, Any]], Iterable[Row]]
 Asked = Sequence[tuple[Key, Place]]
 
 
@@ -59,10 +59,10 @@ class Aftermath(NamedTuple):
 
 
 class RowReader(ABC):
-    """A `Reader` that gets its rows from a subclass."""
+    """A `Reader` that gets its rows from a subclass. `query` runs a statement, on our connection or on a saver's."""
 
-    def __init__(self, decoder: Decoder | None, size_limit: int) -> None:
-        self._decode, self._limit = decoder or Decoder(), size_limit
+    def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
+        self._query, self._decode, self._limit = query, decoder or Decoder(), size_limit
 
     @abstractmethod
     def _rows(self, thread_ids: Sequence[str], wanted: Wanted) -> Iterable[Row]:
@@ -164,9 +164,26 @@ class RowReader(ABC):
         for index, *row in self._past_rows(asked) if asked else ():
             key, place = asked[index]
             with suppress(*MALFORMED):
-                found[key] = as_asked(key, place, *self._past_parts(place, *row))
+                found[key] = _as_asked(key, place, *self._past_parts(place, *row))
         return found
 
 
 def parse_time(text: str) -> datetime:
     return datetime.fromisoformat(text).astimezone(UTC)
+
+
+def _as_asked(key: Key, place: Place, head: Head, metadata: Mapping[str, Any], path: str, questions: Any) -> Thread:
+    """An answered question, with its checkpoint as `head`. Raises `LookupError` or `TypeError` if it cannot be read."""
+    rows = ThreadRows(key.thread_id)
+    rows.add_head(place.namespace, head, metadata)
+    if place.is_breakpoint:
+        node, payload = key.interrupt_id.split(":", 2)[2], None
+    else:
+        entries = questions if isinstance(questions, list) else [questions]
+        node, payload = (
+            rows.node(Task(place, path)) or "",
+            {e["id"]: e["value"] for e in entries}.get(key.interrupt_id, Opaque()),
+        )
+    lineage = (*((name, head.parents[name]) for name in rows.ancestors(place.namespace)), place[:2])
+    wait = Wait(*key, State.WAITING, place, head.ts, True, node or None, payload, lineage=lineage)
+    return Thread(key.thread_id, (wait,), metadata=metadata)

@@ -41,6 +41,10 @@ def require_saver(graph: Any) -> None:
         )
 
 
+def is_sync_only(saver: Any) -> bool:
+    return (postgres.is_postgres(saver) or _is_sqlite(saver)) and not hasattr(saver, "loop")
+
+
 def keeps_state_whole(saver: Any) -> bool:
     """Whether it stores a checkpoint as one value, so that every write stores every channel again."""
     return _is_sqlite(saver)

@@ -11,15 +11,13 @@ from typing import Any, NamedTuple, Self
 from langgraph.types import Command
 
 from sweeper.engine.assess import assess
-from sweeper.engine.assessment import Assessment
 from sweeper.engine.attempt_rules import Ready, is_lasting, next_group, on_first_fit, retry_after
-from sweeper.graph.config_check import check_config
+from sweeper.engine.planner import Assessment
 from sweeper.graph.handle import GraphHandle
-from sweeper.graph.loading import LoadedGraph
+from sweeper.graph.loading import LoadedGraph, check_config
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.options import stored_state
-from sweeper.graph.results import result_of
-from sweeper.graph.run import Run
+from sweeper.graph.run import Run, result_of
 from sweeper.ledger.records import Attempt, Decision, DecisionState, PolicyRow, Record, Status, ThreadRow, WaitRow
 from sweeper.model import Attention, Order, Outcome, Result, Thread
 from sweeper.notice import Notice
@@ -152,9 +150,7 @@ class Rehearsal:
         with ExitStack() as scope:
             if own.is_per_thread:
                 self.graph = self._with_breakpoints(own.build(config, context, scope))
-            self._handle(self.graph, own.needs_ainvoke(self.graph)).call(
-                self.graph, "invoke", given, config, context=context
-            )
+            self._handle(self.graph, own.is_async).call(self.graph, "invoke", given, config, context=context)
         self._keep(self._assess(thread_id), act=False)
 
     def _with_breakpoints(self, graph: Any) -> Any:

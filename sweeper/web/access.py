@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from sweeper.errors import NotEntitled
 from sweeper.outbound import is_loopback
-from sweeper.policy.parties import is_id
+from sweeper.policy.governing import is_id
 from sweeper.policy.schema import Http
 
 

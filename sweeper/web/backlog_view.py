@@ -1,39 +1,28 @@
 """The data behind the page and the JSON. Of a payload it holds the policy's `show` fields and nothing else."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from sweeper.approvals.question import read
 from sweeper.engine.context import Context
-from sweeper.errors import NotReady
+from sweeper.errors import DatabaseError, NotReady
 from sweeper.ledger import Ledger
-from sweeper.ledger.records import Status, ThreadRow, WaitRow
+from sweeper.ledger.records import Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import AGES, Alarm, Backlog, Selection
 from sweeper.model import Key
 from sweeper.policy.schema import Config
-from sweeper.timeline import stoppage
+from sweeper.timeline import obstacle, steps_to_come, stoppage
 
 RECOUNT_UP_TO = 10_000  # waits. A larger backlog costs too much to count again for each page.
-_WAIT_FIELDS = [
-    "thread_id",
-    "interrupt_id",
-    "ordinal",
-    "type",
-    "node",
-    "state",
-    "policy",
-    "assignee",
-    "since",
-    "overdue_at",
-    "deadline",
-    "next_action",
-    "next_at",
-    "fields",
-    "attention",
-    "detail",
-]
+_WAIT_FIELDS = ["thread_id", "interrupt_id", "ordinal", "type", "node", "state", "policy", "assignee", "since"]
+_WAIT_FIELDS += ["overdue_at", "deadline", "next_action", "next_at", "fields", "attention", "detail"]
+HISTORY_SHOWN = 500
+_ENTRY_FIELDS = ["at", "interrupt_id", "ordinal", "policy", "action", "outcome", "actor", "waited_seconds", "detail"]
+_ENTRY_FIELDS += ["answer", "fields", "via", "choice", "comment", "remark"]
 
 
 @dataclass
@@ -123,7 +112,7 @@ class BacklogView:
     def wait(self, row: WaitRow, status: Status, thread: ThreadRow | None) -> dict[str, Any]:
         is_held = thread and thread.hold_until and thread.hold_until > status.now and thread.hold_is_for(row.key)
         return {
-            **pick(row, _WAIT_FIELDS),
+            **_pick(row, _WAIT_FIELDS),
             "target_at": row.target_at or row.deadline,
             "hold": {"until": thread.hold_until, "reason": thread.hold_reason} if thread and is_held else None,
             "stopped": stoppage(status, row),
@@ -147,5 +136,54 @@ class BacklogView:
         return [asdict(retries) for retries in self.ledger.reports.retries(thread_id)] if self.ledger else []
 
 
-def pick(value: object, names: list[str]) -> dict[str, Any]:
+def _pick(value: object, names: list[str]) -> dict[str, Any]:
     return {name: getattr(value, name) for name in names}
+
+
+def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
+    status, ledger, config = view.scanned().status, view.ledger, view.config
+    if ledger:
+        status, (record,) = ledger.threads.read([thread_id])
+    else:
+        record = Record(ThreadRow(thread_id), tuple(row for row in view.rows.values() if row.thread_id == thread_id))
+    history = list(deque(ledger.reports.audit(thread_id=thread_id), HISTORY_SHOWN)) if ledger else []
+    ended = ledger.closings.of([thread_id])[-HISTORY_SHOWN:] if ledger else []
+    copies = ledger.trash.of(thread_id) if ledger else []
+    links, hold = _links(view, record), {"until": record.thread.hold_until, "reason": record.thread.hold_reason}
+    return {
+        "thread_id": thread_id,
+        "is_known": bool(record.waits or history or ended or copies) or _is_stored(view, thread_id),
+        "hold": hold if record.is_held(status.now) else None,
+        "trash": _pick(copies[-1], ["removed_at", "expires_at"]) if copies else None,
+        "alarms": view.alarms(thread_id),
+        "retrying": view.retries(thread_id),
+        "waits": [
+            {
+                **view.wait(row, status, record.thread),
+                "link": links.get(row.key),
+                "obstacle": obstacle(config, status, row),
+                "to_come": [
+                    {"action": due.step.action, "due": due.at, "notify": due.step.notify}
+                    for due in steps_to_come(config, status, record.thread, row)
+                ],
+            }
+            for row in record.waits
+        ],
+        "ended": [asdict(closing) for closing in ended],
+        "history": [_pick(entry, _ENTRY_FIELDS) for entry in history],
+    }
+
+
+def _is_stored(view: BacklogView, thread_id: str) -> bool:
+    """A dry run knows only the threads that wait."""
+    return bool(view.context and view.context.source.read([thread_id])[0].head)
+
+
+def _links(view: BacklogView, record: Record) -> dict[Key, str | None]:
+    """A link is made from the payload, so there is none while the agent's database is away."""
+    policies = view.config.by_name
+    keys = [row.key for row in record.waits if row.policy in policies and policies[str(row.policy)].link]
+    with suppress(DatabaseError):
+        questions = read(view.context, keys) if view.context and keys else []
+        return {question.key: question.subject.link() for question in questions if question.subject}
+    return {}

@@ -12,10 +12,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sweeper.approvals.answering import LONGEST_COMMENT, Visitor, answer, await_outcome
-from sweeper.approvals.inbox import SHOWN, Inbox, inbox
-from sweeper.approvals.outcomes import Outcome, Stage, outcome_of
-from sweeper.approvals.question import PATIENCE, Question, read
+from sweeper.approvals.answering import LONGEST_COMMENT, SHOWN, Inbox, Visitor, answer, await_outcome, inbox
+from sweeper.approvals.question import PATIENCE, Outcome, Question, Stage, outcome_of, read
 from sweeper.engine.context import Context
 from sweeper.errors import (
     BadInput,

@@ -120,7 +120,8 @@ def asks(role):
 
 def acts(state):
     (run := RUN.get()).step()
-    run.model.acted_on[state["note"][0]].append(state["note"][1])
+    if "note" in state:  # an edit can skip the first question, if the run that asked it was killed
+        run.model.acted_on[state["note"][0]].append(state["note"][1])
     run.passes("in the next node")
 
 
@@ -322,7 +323,7 @@ class Model:
                 self.seen["lifted"] += 1
                 asked = [label for label, wait in self.known.items() if wait.interrupt_id in line]
                 for label in asked or list(self.known)[-2:]:  # after an edit, the decision may be on the node's pause
-                    self.read.pop(label, None), self.confirmed.pop(label, None)
+                    self.read.pop(label, None), self.acted_on.pop(label, None), self.confirmed.pop(label, None)
 
     def forget(self):
         self.owed()
@@ -364,9 +365,9 @@ class Model:
             if self.owed():
                 self.work(mishap=None)
         self.check()
-        track(self.context, [self.thread])
-        is_shown = self.has_repriced and self.world.attention().keys() & {"answer_failed", "stuck"}
-        assert is_shown or not self.owed() or self.has_forked, self.story(f"{self.owed()} was never carried out")
+        # An answer that may have been read cannot be withdrawn, and must not be run again for another price.
+        left = [label for label in self.owed() if not (self.has_repriced and (self.read[label] or self.mishaps))]
+        assert not left or self.has_forked, self.story(f"{left} was never carried out")
         removing._forget(self.context, self.thread, True) if self.context.source.read([self.thread])[0].head else None
 
 

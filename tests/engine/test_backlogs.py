@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 from sweeper.engine import final_steps
-from sweeper.engine.attempts import StepAttempts
+from sweeper.engine.final_steps import StepAttempts
 from sweeper.engine.tracking import track
 from sweeper.runners.choice import Runners
 from tests import agents

@@ -171,7 +171,7 @@ def test_closing_does_not_rewrite_a_class_that_it_cannot_import(world, monkeypat
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "vanishing", module)
         thread = start(world, agents.single, {"log": [module.Item("kept")]})
-    close = {"action": "expire", "close": True}
+    close = {"means": "expire", "close": True}
     assert "vanishing.Item" in time_out(world, agents.single, thread, update={"log": ["closed"]}, **close).detail
     assert time_out(world, agents.single, thread, **close).outcome == "done"
 

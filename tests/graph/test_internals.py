@@ -3,14 +3,11 @@
 import inspect
 
 import pytest
-from langchain_core.callbacks import AsyncCallbackHandler
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.config import get_config
-from langgraph.func import task
-from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.types import Command, interrupt
 
@@ -42,21 +39,6 @@ def test_a_run_inside_a_node_can_be_told_from_one_outside():
     graph = agents.chain(look=lambda _: {"note": internals.is_nested(get_config())}).compile()
     assert graph.invoke({})["note"] is True
     assert not internals.is_nested(internals.effective_config(graph, {"configurable": {"thread_id": "t"}}))
-
-
-def test_a_graph_is_plainly_sync_only_if_nothing_in_it_can_be_async():
-    async def route(state):
-        return "gate"
-
-    later = task(route)
-    async_edge = agents.chain(gate=agents.asks("a")).add_conditional_edges("gate", route)
-    plain = [agents.single, agents.nested, agents.routed_inside, agents.fifty]
-    others = [agents.with_async_node, async_edge, agents.chain(sub=async_edge.compile()), agents.chain(t=ToolNode([]))]
-    assert [internals.is_plainly_sync(builder.compile()) for builder in plain + others] == [True] * 4 + [False] * 4
-    watched = agents.single.compile().with_config(callbacks=[AsyncCallbackHandler()])
-    timed = agents.single.compile().copy({"step_timeout": 5})
-    calling = agents.chain(gate=lambda state: later(state).result()).compile()
-    assert not any(map(internals.is_plainly_sync, [watched, agents.chain(sub=watched).compile(), timed, calling]))
 
 
 def test_a_factorys_runtime_and_a_nodes_context_are_made_as_langgraph_makes_them():
@@ -102,10 +84,6 @@ def test_an_answer_is_seen_to_be_handed_over_only_if_it_fits_the_schema(by_id):
     assert handovers == []
     graph.invoke(Command(resume={question.id: 3} if by_id else 3), config)
     assert handovers == [0]
-
-
-def test_tasks_can_be_found_from_their_entrypoint():
-    assert {"question", "pay"} <= {found.__name__ for found in internals.tasks(agents.truthy_tasks)}
 
 
 @pytest.mark.parametrize(

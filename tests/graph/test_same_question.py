@@ -1,4 +1,4 @@
-"""A timeout's answer never goes to the question after the one that waits, and a harmless change does not stop it."""
+"""A timeout's answer never goes to the question after the one that waits, or to one that has changed."""
 
 import itertools
 from datetime import datetime
@@ -8,8 +8,10 @@ import pytest
 from langgraph import types
 from langgraph.types import interrupt
 
+from tests import agents
 from tests.agents import ask, chain, does, effect, parallel
 from tests.direct import CALLS, start, time_out
+from tests.world import policy, reject
 
 DRAFTS = itertools.count()
 
@@ -77,31 +79,74 @@ def test_the_question_after_a_skipped_one_is_not_taken_for_it(world, gate, answe
     assert world.stored(thread) == before
 
 
-def drafting(state):
-    effect(ask_with(draft=f"text {next(DRAFTS)}", id=uuid4()))
-
-
-async def drafting_async(state):
-    effect(await ask_async())
-
-
-async def ask_async():
-    return ask_with(draft=f"text {next(DRAFTS)}")
-
-
-def ask_with(**fields):
-    return str(interrupt({"q": "a", **fields})["ok"])
-
-
-def dated_in_a_loop(state):
-    for _ in range(1):
-        effect(ask_with(at=datetime.now(), stamp=datetime.now().timestamp(), among={"x", "y"}, pair=(1, 2.5)))
+def asking(payload):
+    return chain(gate=lambda _: effect(str(interrupt({"q": "a", **payload()})["ok"])), after=does("after"))
 
 
 @pytest.mark.parametrize(
-    ("gate", "call"), [*itertools.product([drafting, dated_in_a_loop], CALLS), (drafting_async, "ainvoke")]
+    ("before", "after"),
+    [
+        ({"amount": 900}, {"amount": 9000}),
+        ({"amounts": [100, 200]}, {"amounts": [200, 100]}),
+        ({"due": "2030-01-01T09:00:00"}, {"due": "2030-06-01T09:00:00"}),
+        ({}, {"note": "new"}),
+    ],
 )
-def test_a_payload_may_hold_a_time_or_else_anything_new_if_it_is_the_nodes_only_question(world, gate, call):
-    thread = start(world, chain(gate=drafting if gate is drafting_async else gate, after=does("after")))
-    result = time_out(world, chain(gate=gate, after=does("after")), thread, call=call)
-    assert (result.detail, world.effects(thread)) == (None, ["False", "after"])
+def test_any_change_makes_it_another_question(world, before, after):
+    thread = start(world, asking(lambda: before))
+    result = time_out(world, asking(lambda: after), thread)
+    assert (result.attention, "`identify_by`" in result.cause, world.effects(thread)) == ("not_taken", True, [])
+
+
+def test_a_set_is_the_same_in_any_order(world):
+    assert list({0, 8}) != list({8, 0})
+    thread = start(world, asking(lambda: {"among": {0, 8}, "pair": (1, 2.5)}))
+    assert time_out(world, asking(lambda: {"among": {8, 0}, "pair": (1, 2.5)}), thread).outcome == "done"
+
+
+def varying():
+    return {"draft": f"text {next(DRAFTS)}", "id": uuid4(), "at": datetime.now()}
+
+
+@pytest.mark.parametrize(
+    ("paths", "effects"),
+    [
+        ((), ["False", "after"]),
+        (("payload.q",), ["False", "after"]),
+        (("payload.q", "payload.draft"), []),
+        (("payload.misspelt",), []),
+    ],
+)
+@pytest.mark.parametrize("call", CALLS)
+def test_only_the_fields_of_identify_by_have_to_stay(world, paths, effects, call):
+    thread = start(world, asking(varying))
+    time_out(world, asking(varying), thread, call=call, identify_by={"gate": paths})
+    assert world.effects(thread) == effects
+
+
+def two_drafts():
+    def node(label):
+        return lambda _: effect(f"{label}={interrupt({'type': label, 'q': label, **varying()})['ok']}")
+
+    return parallel(legal=node("legal"), finance=node("finance"))
+
+
+@pytest.mark.parametrize(("of_finance", "left"), [({"identify_by": "type"}, {"finance"}), ({}, {"legal", "finance"})])
+def test_a_parallel_question_is_recognized_as_its_own_policy_says(world, of_finance, left):
+    world.use(two_drafts())
+    legal = policy(reject(), name="legal", match={"type": "legal"}, identify_by=[])
+    world.configure(legal, policy(name="finance", **of_finance), graph={"import": f"{__name__}:two_drafts"})
+    thread = world.pause()
+    world.advance("2h")
+    assert world.ids(thread).keys() == left
+
+
+@pytest.mark.parametrize(("fault", "effects"), [("none", ["yes to 100"]), ("dearer", [])])
+def test_a_timeout_that_approves_needs_the_shown_fields_unchanged_too(world, fault, effects):
+    world.use(agents.priced)
+    rules = policy({"after": "1h", "action": "approve", "answer": "yes"}, identify_by=[], show="payload.q")
+    world.configure(rules, graph="priced", safety={"allow_approve": True})
+    thread = world.pause()
+    with world.fault(fault):
+        world.advance("2h")
+    assert world.effects(thread) == effects

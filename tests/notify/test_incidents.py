@@ -66,7 +66,7 @@ def test_a_timeout_that_only_the_pager_is_told_of_leaves_no_incident_open(world,
 
 
 def test_an_incident_whose_acceptance_was_never_heard_is_resolved(world, pager, turns, monkeypatch):
-    monkeypatch.setattr("sweeper.engine.notice_batch.backoff", lambda _: timedelta(minutes=1))
+    monkeypatch.setattr("sweeper.engine.notices.backoff", lambda _: timedelta(minutes=1))
     configure(world, *PAGES)
     thread, pager.accepted = world.pause(), 504
     turns(1)

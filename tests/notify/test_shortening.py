@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeper.notify.shortening import LINK, main_link, shorten
+from sweeper.notify.messages import LINK, main_link, shorten
 
 LINKS = st.integers(0, 10**9).map("https://approvals.example.com/{}?a=b".format)
 TEXTS = st.lists(st.one_of(LINKS, st.text("ab预😀\n", max_size=60)), max_size=12).map(" ".join)

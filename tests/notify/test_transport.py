@@ -99,7 +99,7 @@ def test_a_url_cannot_make_a_failure_count_as_sent(world, monkeypatch):
 
 
 def test_whatever_sending_raises_is_a_counted_failure(world, hook, monkeypatch):
-    monkeypatch.setattr("sweeper.notify.webhook.signing.headers", lambda *_: 1 / 0)
+    monkeypatch.setattr("sweeper.notify.destinations.signing.headers", lambda *_: 1 / 0)
     world.configure(policy(remind("0s", notify="h")), receivers={"h": {"webhook": hook.url}})
     world.ask({})
     world.advance("73h")

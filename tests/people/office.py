@@ -68,6 +68,7 @@ class Office:
         self.world.use(getattr(agents, name), guarded=guarded)
         choices = {"approve": {"answer": "yes"}, "reject": {"answer": "no"}}
         rules = {"assignee": "lead", "requester": "clerk", "choices": choices, "show": "payload.q"}
+        rules |= {"identify_by": []} if name == "priced" else {}  # its payload holds a random id
         return self.configure(*steps, rules=rules, **{"graph": name, **options})
 
     def with_sign_in(self, *steps, **options):

@@ -287,3 +287,26 @@ def test_nobody_decides_a_question_that_new_input_is_replacing(office, world, mo
     assert (world.effects(thread), world.attention(), office.post(link).status_code) == ([], {"stuck": 1}, 200)
     assert eventually(lambda: office.answers(thread)) == ["a=yes", "after"]
     stream.close()
+
+
+def test_an_earlier_answer_that_is_sent_again_does_not_run_the_node_of_a_queued_decision(office, world):
+    thread = asked(office, "two_stages", guarded=True)
+    again = Command(resume={world.ids(thread)["manager"]: "yes"})
+    world.graph.invoke(again, world.on(thread))
+    world.run()
+    office.post(office.link(), "reject")
+    with pytest.raises(AlreadyDecided):
+        world.graph.invoke(again, world.on(thread))
+
+
+def test_a_decision_runs_after_invoke_none_if_its_node_raised_while_another_question_was_answered(office, world):
+    thread = asked(office, "preparing_siblings", guarded=True)
+    ids = world.ids(thread)
+    office.post(office.signed(thread, "lead", [wait.node for wait in world.waits(thread)].index("b")))
+    with world.fault("raise-preparing b"), pytest.raises(ValueError):
+        world.graph.invoke(Command(resume={ids["a"]: "no"}), world.on(thread))
+    world.run()
+    assert world.attention() == {"answer_failed": 1}
+    world.graph.invoke(None, world.on(thread))
+    world.advance("10m")
+    assert ("b=yes" in world.effects(thread), world.attention()) == (True, {})

@@ -6,13 +6,18 @@ import json
 import re
 import sys
 import types
+from contextlib import closing
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided
+from sweeper.graph.loading import LoadedGraph
+from sweeper.graph.loop_thread import LoopThread
+from sweeper.policy.schema import Graph
 from tests import agents
 from tests.world import ROOT, policy, reject, remind
 
@@ -278,3 +283,13 @@ def test_state_classes_survive_a_resume_or_it_is_refused(world, monkeypatch):
     assert world.state(known)["log"] == [*values, "a=timeout", "after"]
     assert "only_in_the_agent.Invoice" in world.audit(foreign)[0].detail
     assert world.state(foreign)["log"] == [module.Invoice(5)]
+
+
+@pytest.mark.parametrize(
+    ("saver", "call", "is_async"), [("sync", None, False), ("sync", "ainvoke", True), ("none", None, True)]
+)
+def test_a_graph_is_called_as_its_own_saver_demands(world, saver, call, is_async):
+    given = agents.single.compile(checkpointer=world.saver if saver == "sync" else None)
+    with closing(LoopThread()) as loop:
+        loaded = LoadedGraph("g", Graph.model_construct(call=call), world.folder, InMemorySaver(), loop, given)
+    assert loaded.is_async == is_async

@@ -11,8 +11,8 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from sweeper import guard
 from sweeper.errors import ConfigError
-from sweeper.sources.sqlite.discovery import slices
 from sweeper.sources.sqlite.file import File
+from sweeper.sources.sqlite.tables import slices
 from tests import agents
 from tests.direct import time_out
 from tests.world import command, policy, reject, remind

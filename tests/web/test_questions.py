@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from psycopg.conninfo import conninfo_to_dict
 
 from sweeper.model import Attention
-from sweeper.remedies import remedy
 from sweeper.web import backlog_view
+from sweeper.web.rendering import remedy
 from tests import agents
 from tests.people.office import said
 from tests.servers import Proxy, browser

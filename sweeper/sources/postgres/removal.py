@@ -12,7 +12,7 @@ from sweeper.postgres import Executor
 from sweeper.sources import Finished
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.postgres.inspection import inspect, table_grant
-from sweeper.sources.postgres.tables import Query
+from sweeper.sources.reading import Query
 from sweeper.sources.rows import NEWEST_FORMAT, is_finished
 from sweeper.statements import named_sql
 

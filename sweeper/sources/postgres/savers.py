@@ -14,12 +14,11 @@ from psycopg_pool import AsyncConnectionPool, ConnectionPool
 from sweeper.errors import DatabaseError
 from sweeper.model import Identity
 from sweeper.postgres import Executor, Params, Rows, conninfo, explain, hung_up
-from sweeper.postgres.connections import PATIENCE, AsyncConnection, Connection
-from sweeper.postgres.executor import identify
-from sweeper.postgres.failures import OUTAGES
+from sweeper.postgres.connections import OUTAGES, PATIENCE, AsyncConnection, Connection
+from sweeper.postgres.pool import identify
 from sweeper.sources.decoding import Decoder, copies_for_thread
 from sweeper.sources.postgres.removal import PostgresRestoring
-from sweeper.sources.postgres.tables import Query, Tables
+from sweeper.sources.postgres.tables import Tables
 from sweeper.sources.reading import NO_LIMIT
 
 _POOL: dict[str, Any] = {
@@ -61,7 +60,7 @@ def has_tables(saver: Any, wait_for: Callable[[Any], Any], known: Identity) -> b
     return own.endswith(known.tables) or known.tables.endswith(own)
 
 
-def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Query:
+def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Callable[[str, Params], Rows]:
     async def fetch(query: str, params: Params) -> Rows:
         async with saver._cursor() as cursor:
             cursor.row_factory = tuple_row
@@ -132,15 +131,8 @@ class SyncSaver(PostgresSaver):
             if connection.execute(_KEEP_PLANS, [connection.info.backend_pid]).rowcount:
                 connection.prepare_threshold = 0
 
-        pool: Any = ConnectionPool(
-            conninfo(dsn),
-            connection_class=Connection,
-            check=check,
-            configure=configure,
-            open=True,
-            num_workers=1,
-            **_POOL,
-        )
+        options: dict[str, Any] = {"check": check, "configure": configure, "open": True, "num_workers": 1, **_POOL}
+        pool: Any = ConnectionPool(conninfo(dsn), connection_class=Connection, **options)
         return cls(pool, serde=serde)
 
     @contextmanager

@@ -1,28 +1,21 @@
 """The rows of threads, from LangGraph's tables in Postgres."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sweeper.model import Attention, Opaque, Place
-from sweeper.postgres import Params, Rows
-from sweeper.sources.decoding import Decoder
-from sweeper.sources.reading import SIZE_LIMIT, Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
+from sweeper.sources.reading import Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
 from sweeper.sources.rows import DECODED, NEWEST_FORMAT, SENDS, Head, ThreadRows, Write
 from sweeper.statements import named_sql
 
 SQL = named_sql(__package__, "queries.sql")
-Query = Callable[[str, Params], Rows]
 
 
 class Tables(RowReader):
-    """`query` runs a statement, on our own connection or on a saver's."""
+    """The `Reader` over those tables."""
 
-    def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
-        super().__init__(decoder, size_limit)
-        self._query = query
-
-    def _rows(self, thread_ids: Sequence[str], wanted: Wanted) -> Rows:
+    def _rows(self, thread_ids: Sequence[str], wanted: Wanted) -> Iterable[Row]:
         params = {"limit": self._limit, **wanted._asdict()}
         if len(thread_ids) == 1:
             return self._query(SQL["read_thread"], {**params, "thread": thread_ids[0]})
@@ -66,12 +59,12 @@ class Tables(RowReader):
         return () if inline is None else (json.loads(inline),)
 
     def is_encrypted(self, thread_id: str) -> bool:
-        return bool(self._query(SQL["is_encrypted"], {"thread": thread_id})[0][0])
+        return any(found for (found,) in self._query(SQL["is_encrypted"], {"thread": thread_id}))
 
     def _aftermaths(self, asked: Asked) -> Iterable[Aftermath]:
         return map(Aftermath._make, self._at_places("read_evidence", asked))
 
-    def _past_rows(self, asked: Asked) -> Rows:
+    def _past_rows(self, asked: Asked) -> Iterable[Row]:
         return self._at_places("read_past", asked)
 
     def _past_parts(self, place: Place, *row: Any) -> tuple[Head, Mapping[str, Any], str, Any]:
@@ -79,7 +72,7 @@ class Tables(RowReader):
         head = Head(place.checkpoint_id, parse_time(ts), triggers={SENDS: self._decode(*sends)})
         return head, json.loads(document), path, self._decode(kind, data)
 
-    def _at_places(self, query: str, asked: Asked) -> Rows:
+    def _at_places(self, query: str, asked: Asked) -> Iterable[Row]:
         places = [(key.thread_id, *place) for key, place in asked]
         params = _columns(("threads", "namespaces", "checkpoints", "tasks"), places)
         return self._query(SQL[query], {**params, "limit": self._limit})

@@ -19,9 +19,8 @@ from sweeper.sources import Finished
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import MALFORMED
 from sweeper.sources.rows import NEWEST_FORMAT, SENDS, is_finished
-from sweeper.sources.sqlite.discovery import slices
 from sweeper.sources.sqlite.file import File, explained
-from sweeper.sources.sqlite.tables import SQL
+from sweeper.sources.sqlite.tables import SQL, slices
 
 PAGE = 2_000  # checkpoints that one statement looks at
 _TABLES = ("checkpoints", "writes")

@@ -6,7 +6,7 @@ from typing import Any
 
 from sweeper.model import Identity
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.reading import NO_LIMIT, Row
+from sweeper.sources.reading import NO_LIMIT, Query, Row
 from sweeper.sources.sqlite.file import File, explained
 from sweeper.sources.sqlite.removal import SqliteRemoval
 from sweeper.sources.sqlite.tables import SqliteTables
@@ -27,10 +27,11 @@ def has_tables(saver: Any, wait_for: Callable[[Any], Any], known: Identity) -> b
 
 
 def _path_of(saver: Any, wait_for: Callable[[Any], Any]) -> Path:
-    return Path(_query_of(saver, wait_for)("SELECT file FROM pragma_database_list WHERE name = 'main'", {})[0][0])
+    ((file,),) = _query_of(saver, wait_for)("SELECT file FROM pragma_database_list WHERE name = 'main'", {})
+    return Path(file)
 
 
-def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Callable[[str, Mapping[str, Any]], list[Row]]:
+def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Query:
     async def fetch(query: str, params: Mapping[str, Any]) -> list[Row]:
         await saver.setup()  # the saver makes its tables at its first use, and this may be that use
         async with saver.lock:

@@ -14,10 +14,9 @@ from sweeper.model import Identity
 from sweeper.sources import Search, in_batches
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import SIZE_LIMIT
-from sweeper.sources.sqlite.discovery import may_be_waiting
 from sweeper.sources.sqlite.file import File
 from sweeper.sources.sqlite.removal import SqliteRemoval
-from sweeper.sources.sqlite.tables import SQL, SqliteTables
+from sweeper.sources.sqlite.tables import SQL, SqliteTables, may_be_waiting
 
 
 class SqliteSource(SqliteTables):

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -13,7 +13,7 @@ from xxhash import xxh3_128_hexdigest
 
 from sweeper.model import Attention, Opaque, Place
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.reading import MALFORMED, SIZE_LIMIT, Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
+from sweeper.sources.reading import MALFORMED, Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
 from sweeper.sources.rows import (
     DECODED,
     GREGORIAN,
@@ -21,24 +21,22 @@ from sweeper.sources.rows import (
     NEWEST_FORMAT,
     NULL_TASK,
     RESUME,
+    SENDS,
     TRIGGERS,
     Head,
     Task,
     ThreadRows,
     Write,
 )
+from sweeper.sources.sqlite.file import File
 from sweeper.statements import named_sql
 
 SQL = named_sql(__package__, "queries.sql")
-Query = Callable[[str, Mapping[str, Any]], Iterable[Row]]
+SLICE = 20_000  # checkpoints
 
 
 class SqliteTables(RowReader):
-    """`query` runs a statement, on our own connection or on a saver's."""
-
-    def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
-        super().__init__(decoder, size_limit)
-        self._query = query
+    """The `Reader` over those tables."""
 
     def _rows(self, thread_ids: Sequence[str], wanted: Wanted) -> Iterator[Row]:
         params = {"threads": json.dumps(thread_ids), "limit": self._limit, **wanted._asdict()}
@@ -155,3 +153,36 @@ def _time_in(checkpoint_id: str) -> datetime:
     digits = checkpoint_id.replace("-", "")
     ticks = int(digits[:12] + digits[13:16], 16) - GREGORIAN
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
+
+
+def slices(file: File, size: int = SLICE) -> Iterator[dict[str, str]]:
+    """The first and the last thread id of each slice of about `size` checkpoints."""
+    first = ""
+    while True:
+        ((last,),) = file.read(SQL["next_bound"], {"first": first, "size": size})
+        if last is None:
+            return
+        yield {"first": first, "last": last}
+        first = last + "\0"  # the next text in SQLite's order
+
+
+def may_be_waiting(file: File, decode: Decoder, breakpoints: Collection[str]) -> Iterator[list[str]]:
+    """Every search is a full one, and the part that decodes states goes in slices."""
+    asking = file.read(SQL["asking"])
+    yield [thread_id for thread_id, kind, edit in asking if not kind or _may_be_due(decode(kind, edit), None)]
+    for bounds in slices(file) if breakpoints else ():
+        heads = file.read(SQL["heads_in_slice"], bounds)
+        yield [thread_id for thread_id, kind, head in heads if _may_be_due(decode(kind, head), breakpoints)]
+
+
+def _may_be_due(checkpoint: Any, nodes: Collection[str] | None) -> bool:
+    """Whether one of the nodes, or with None any node, may run next."""
+    try:
+        return any(
+            name.startswith(TRIGGERS)
+            and value != []
+            and (not nodes or name == SENDS or name.rpartition(":")[2] in nodes)
+            for name, value in checkpoint["channel_values"].items()
+        )
+    except MALFORMED:
+        return False

@@ -1,0 +1,96 @@
+"""`sweeper audit` and `sweeper report`."""
+
+import sys
+from contextlib import closing
+from dataclasses import fields
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from typer import Option
+
+from sweeper import reporting
+from sweeper.cli.configuration import Loaded
+from sweeper.cli.output import AsJson, cell, print_csv, print_json, print_table
+from sweeper.errors import ConfigError
+from sweeper.ledger import Ledger
+from sweeper.model import Entry
+from sweeper.plain import one_line
+from sweeper.policy.durations import moment_of, spell
+from sweeper.policy.schema import Config
+from sweeper.stores import open_ledger
+
+AsCsv = Annotated[bool, Option("--csv", help="Print CSV that is safe in a spreadsheet.")]
+Moment = Annotated[str | None, Option(metavar="TIME|DURATION", help="An ISO time, or how long ago, such as 24h.")]
+COLUMNS = [field.name for field in fields(Entry)]
+
+
+def _open(config: Config, as_json: bool, as_csv: bool) -> closing[Ledger]:
+    if as_json and as_csv:
+        raise ConfigError("choose one of --json and --csv")
+    return closing(open_ledger(config, read_only=True))
+
+
+def audit(
+    config: Loaded,
+    since: Moment = None,
+    until: Moment = None,
+    thread: Annotated[str | None, Option(help="Only this thread.")] = None,
+    policy: Annotated[str | None, Option(help="Only this policy.")] = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    with _open(config, as_json, as_csv) as ledger:
+        exists = ledger.exists()
+        now = ledger.now() if exists else datetime.now(UTC)
+        start = moment_of("--since", since, now, -1) if since else None
+        end = moment_of("--until", until, now, -1) if until else None
+        entries = ledger.reports.audit(start, thread, until=end, policy=policy) if exists else iter(())
+        if as_json:
+            print_json(entries)
+        elif as_csv:
+            print_csv(COLUMNS, ([getattr(entry, name) for name in COLUMNS] for entry in entries))
+        else:
+            print_table(
+                ("AT", "THREAD", "POLICY", "ACTION", "OUTCOME", "ACTOR", "WAITED", "DETAIL"),
+                ((e.at, e.thread_id, e.policy, e.action, e.outcome, e.actor, _waited(e), _detail(e)) for e in entries),
+                "Nothing is recorded." if exists else "Nothing is recorded: there is no ledger yet.",
+            )
+
+
+def _waited(entry: Entry) -> str | None:
+    return None if entry.waited_seconds is None else spell(timedelta(seconds=entry.waited_seconds))
+
+
+def _detail(entry: Entry) -> str:
+    answer = "" if entry.answer is None else one_line(entry.answer, 80)
+    return " ".join(filter(None, [answer, entry.remark]))
+
+
+def report(
+    config: Loaded,
+    since: Annotated[str | None, Option(metavar="TIME|DURATION", help="By default, 30 days before the end.")] = None,
+    until: Moment = None,
+    by: Annotated[str, Option(metavar="KEYS", help="Any of policy, type and assignee, with commas.")] = "policy",
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    with _open(config, as_json, as_csv) as ledger:
+        exists = ledger.exists()
+        request = reporting.Request.of(since, until, by, ledger.now() if exists else datetime.now(UTC))
+        rows = reporting.rows(ledger, request) if exists else []
+        notes = reporting.notes(ledger, request.period) if exists else ["There is no ledger yet."]
+    columns = [*request.by, *reporting.FIGURES]
+    if as_json:
+        print_json(rows)
+    elif as_csv:
+        print_csv(columns, (list(row.values()) for row in rows))
+    else:
+        print(f"Waits that ended from {cell(request.period.since)} to {cell(request.period.until)}\n")
+        headings = [column.removesuffix("_seconds").replace("_", " ").upper() for column in columns]
+        print_table(headings, ([_shown(*item) for item in row.items()] for row in rows), "There are none.")
+        print()
+    print(*notes, sep="\n", file=sys.stderr if as_json or as_csv else sys.stdout)
+
+
+def _shown(column: str, value: Any) -> Any:
+    return spell(timedelta(seconds=value)) if column.endswith("_seconds") and value is not None else value
