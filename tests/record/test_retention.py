@@ -13,7 +13,7 @@ import pytest
 from langgraph.graph import START, StateGraph
 from psycopg.conninfo import make_conninfo
 
-from sweeper.engine import retention, trash
+from sweeper.engine import retention, tracking
 from sweeper.engine.retention import Pruning
 from sweeper.engine.tracking import track
 from sweeper.errors import NotReady
@@ -214,7 +214,7 @@ def test_a_crash_before_any_statement_loses_no_row(world, monkeypatch, command):
 
     def restore():
         for copy in context.ledger.trash.of(thread):
-            trash.restore(context, copy, "test", "a run went on from it")
+            tracking.put_back(context, copy, "test", "a run went on from it")
 
     for crash_at in itertools.count():
         calls = itertools.count()

@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from sweeper import GuardUnavailable, guard, ledger
 from sweeper.errors import NotReady
-from sweeper.postgres import executor
+from sweeper.postgres import pool
 from tests import agents
 from tests.direct import time_out
 from tests.servers import Proxy, eventually
@@ -64,7 +64,7 @@ def test_with_the_lock_frozen_an_answer_is_refused_and_no_node_runs(world, proxy
 @pytest.mark.parametrize("call", ["invoke", "ainvoke"])
 @pytest.mark.slow
 def test_a_daemon_and_its_worker_get_over_a_frozen_database_and_blame_no_policy(world, another, monkeypatch, call):
-    monkeypatch.setattr(executor, "GRACE", 0.1)
+    monkeypatch.setattr(pool, "GRACE", 0.1)
     agent = another()
     agent.use(agents.single)
     with Proxy(agent.dsn) as proxy:
