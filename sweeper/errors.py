@@ -111,6 +111,10 @@ class NotTaken(SweeperError):
     """A run went past a question without reading its answer, or without asking it again."""
 
 
+class Changed(NotTaken):
+    """A node has asked with another payload than the one that waits, and was stopped there."""
+
+
 class BadOutput(SweeperError):
     """A node has returned a value that would leave its thread unable to load."""
 

@@ -2,6 +2,7 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
@@ -17,8 +18,9 @@ NO_POLICY = "none"
 ALWAYS_SHOWN = 20  # this many policies have all their series from the start
 _NOTICE_OUTCOMES = ("sent", "retried", "failed", "dropped")
 _FINAL_OUTCOMES = ("done", "refused", "failed", "tripped", "double_outcome")
-_WAIT_BUCKETS = (10, 60, 300, 900, 3600, 4 * 3600, 8 * 3600, 86400, 2 * 86400, 4 * 86400, 7 * 86400, 30 * 86400)
-_SHORT_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 300, 3600)
+# The buckets of the histograms, in seconds.
+_LONG = (10, 60, 300, 900, 3600, 4 * 3600, 8 * 3600, 86400, 2 * 86400, 4 * 86400, 7 * 86400, 30 * 86400)
+_SHORT = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 300, 3600)
 
 
 class Metrics(Collector):
@@ -28,35 +30,16 @@ class Metrics(Collector):
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         self.backlog: Backlog | None = None
-        self.actions = Counter(
-            "sweeper_actions", "Steps carried out or attempted.", ["policy", "action", "outcome"], registry=registry
-        )
-        self.durations = Histogram(
-            "sweeper_wait_duration_seconds",
-            "How long waits lasted, by how they ended.",
-            ["policy", "outcome"],
-            buckets=_WAIT_BUCKETS,
-            registry=registry,
-        )
-        self.ended = Counter(
-            "sweeper_ended", "Ended waits, by whether they met their target.", ["policy", "outcome"], registry=registry
-        )
-        self.lateness = Histogram(
-            "sweeper_action_lateness_seconds",
-            "From when a step fell due to when it was carried out.",
-            buckets=_SHORT_BUCKETS,
-            registry=registry,
-        )
-        self.scans = Histogram(
-            "sweeper_scan_duration_seconds", "How long good scans took.", buckets=_SHORT_BUCKETS, registry=registry
-        )
-        self.reloaded = Gauge(
-            "sweeper_config_reload_success", "1 if the configuration file is the one in use.", registry=registry
-        )
+        counter, gauge = partial(Counter, registry=registry), partial(Gauge, registry=registry)
+        timer, by_outcome = partial(Histogram, registry=registry, buckets=_SHORT), ["policy", "outcome"]
+        self.actions = counter("sweeper_actions", "Steps carried out or attempted.", ["policy", "action", "outcome"])
+        self.durations = timer("sweeper_wait_duration_seconds", "How long waits lasted.", by_outcome, buckets=_LONG)
+        self.ended = counter("sweeper_ended", "Ended waits, by whether they met their target.", by_outcome)
+        self.lateness = timer("sweeper_action_lateness_seconds", "From when a step fell due to when it was done.")
+        self.scans = timer("sweeper_scan_duration_seconds", "How long good scans took.")
+        self.conflict = gauge("sweeper_config_conflict", "1 if another configuration shares the ledger.")
+        self.reloaded = gauge("sweeper_config_reload_success", "1 if the configuration file is the one in use.")
         self.reloaded.set(1)
-        self.conflict = Gauge(
-            "sweeper_config_conflict", "1 if another configuration shares the ledger.", registry=registry
-        )
         self._seen: dict[tuple[str, str], None] = {}  # (type, policy), so that a drained one reads 0
         self.configure(config)
         registry.register(self)

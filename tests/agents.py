@@ -94,7 +94,7 @@ single = chain(gate=asks("a"), after=does("after"))
 two_stages = chain(manager=asks("manager"), finance=asks("finance"), pay=does("pay"))
 form = chain(form=asks("q1", "q2", "q3"))
 siblings = parallel(a=asks("a"), b=asks("b"))
-preparing_siblings = parallel(a=asks("a"), b=lambda state: effect("preparing b") or asks("b")(state))
+preparing_to_pay = chain(gate=asks("a"), prepare=does("prepare"), pay=does("pay"))
 nested = chain(sub=chain(one=asks("q1"), two=asks("q2"), three=asks("q3")).compile())
 nested_siblings = chain(
     sub=parallel(first=asks("q1"))

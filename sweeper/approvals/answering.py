@@ -19,7 +19,7 @@ from sweeper.approvals.question import (
 from sweeper.decisions import audit, transitions
 from sweeper.engine.context import Context
 from sweeper.errors import BadInput, DatabaseError, LookupFailed, NotEntitled, NotOpen, Refused, Unconfirmed, Unresolved
-from sweeper.ledger.records import Attempt, Decision, DecisionState
+from sweeper.ledger.records import Decision, DecisionState
 from sweeper.logs import log
 from sweeper.model import Key, Order
 from sweeper.people.roles import Roles
@@ -142,12 +142,9 @@ def _queue(question: Question, order: Order, visitor: Visitor, reply: Reply) -> 
     queued = Decision.of_order(order, row.place, assessment.thread.head, now, DecisionState.QUEUED)
     decision = replace(queued, via=visitor.via)
     entry = audit.answer_given(row, order, now, visitor.via, reply.comment, reply.typed)
-    attempt = Attempt(notices=tuple(question.subject.for_untaken(str(order.person), now) if question.subject else ()))
     with context.ledger.decisions.lock(order.thread_id) as lock:
         try:
-            if not (
-                lock.held and transitions.queue_answer(context.ledger, assessment.record, decision, entry, attempt)
-            ):
+            if not (lock.held and transitions.queue_answer(context.ledger, assessment.record, decision, entry)):
                 return None
         except DatabaseError as error:
             _confirm(context, decision, error)

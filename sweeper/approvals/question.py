@@ -191,9 +191,8 @@ def outcome_of(question: Question) -> Outcome:
         why = "the agent had moved on" if dropped.state is DecisionState.SUPERSEDED else why
         why = "an operator withdrew it" if dropped.released_by else why
         text = f"{_chose(dropped)}, but that was not carried out, because {why}."
-        return (
-            Outcome(Stage.OPEN, f"{text} It needs a new decision.") if is_open else Outcome(Stage.ENDED, text, dropped)
-        )
+        again = Outcome(Stage.OPEN, f"{text} It needs a new decision.")
+        return again if is_open else Outcome(Stage.ENDED, text, dropped)
     if is_open:
         return Outcome(Stage.OPEN, "")
     if claim := record.claim(question.key):
@@ -207,9 +206,8 @@ def outcome_of(question: Question) -> Outcome:
 def outcome_of_decision(decision: Decision, row: WaitRow | None = None) -> Outcome:
     chose, setback = _chose(decision), row.setback if row else None
     if decision.by_timeout:
-        return Outcome(
-            Stage.ENDED, f"This request was {ENDINGS[decision.means]} by timeout on {_at(decision.decided_at)}."
-        )
+        ending = ENDINGS[decision.means]
+        return Outcome(Stage.ENDED, f"This request was {ending} by timeout on {_at(decision.decided_at)}.")
     if decision.is_guarded:
         return Outcome(Stage.ENDED, f"{chose}.")
     if decision.state is DecisionState.TRIPPED:

@@ -15,6 +15,7 @@ from sweeper.errors import ConfigError, SweeperError
 FILE_HELP = "The configuration [default: $SWEEPER_CONFIG, sweeper.yaml]."
 File = Annotated[Path | None, typer.Option("-c", "--config", metavar="FILE", help=FILE_HELP)]
 ThreadId = Annotated[str, typer.Argument(metavar="THREAD")]
+Interrupt = Annotated[str | None, typer.Option("--interrupt", metavar="ID", help="Which question, of several.")]
 Reason = Annotated[str, typer.Option(help="For the audit.")]
 
 # Each command with its function and its summary, under the headings of `--help`.
@@ -34,7 +35,7 @@ GROUPS = {
         "extend": ("answering:extend", "Give one wait more time before it times out. Reminders go on."),
         "reassign": ("answering:reassign", "Give one wait to somebody else, and tell them. The clock runs on."),
         "hold": ("operating:hold", "Stop one thread's reminders and timeouts for a while."),
-        "release": ("operating:release", "End a thread's hold or, if it has none, clear its alarms."),
+        "release": ("releasing:release", "End a thread's hold or, if it has none, clear its alarms."),
         "retry": ("operating:retry", "Run a thread's failed answer or timeout again."),
     },
     "Stop and start timeouts": {

@@ -10,7 +10,7 @@ from typer import Option
 from sweeper.approvals import amending
 from sweeper.approvals.answering import Reply, Visitor, answer, await_outcome
 from sweeper.approvals.question import Stage, choose, follows_a_timeout, outcome_of, read
-from sweeper.cli import Reason, ThreadId
+from sweeper.cli import Interrupt, Reason, ThreadId
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import opened, operator
 from sweeper.cli.output import cell, warn
@@ -27,7 +27,6 @@ from sweeper.policy.inputs import strict_json
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 
-Interrupt = Annotated[str | None, Option("--interrupt", metavar="ID", help="Which question, if several are open.")]
 Span = Annotated[str, Option("--by", metavar="DURATION", help="Such as 4h or 2d.")]
 Assignee = Annotated[str, Option("--to", metavar="ID", help="The new assignee.")]
 DAEMON_SECONDS = 3.0  # for which a daemon that seems to be running is left to begin the run
@@ -84,9 +83,7 @@ def give_answer(
         try:
             if await_outcome(context, decision, DAEMON_SECONDS if has_daemon else 0).stage is Stage.UNDER_WAY:
                 _run_here(context, decision)
-            cause = next(
-                (row.detail for done in track(context, [thread_id]) for row in done.rows if row.key == key), None
-            )
+            cause = next((r.detail for done in track(context, [thread_id]) for r in done.rows if r.key == key), None)
         except DatabaseError as error:  # the decision is committed, which is what the operator has to know first
             cause = str(error)
         outcome = await_outcome(context, decision, 0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, is_dataclass, replace
 from datetime import datetime
 from typing import Any, NoReturn
 
-from sweeper.decisions.standing import COPIED, is_replayed, is_still_asked
+from sweeper.decisions.standing import COPIED, giving_up, is_replayed, is_still_asked
 from sweeper.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
 from sweeper.ledger.records import Claim, Decision, Record
 from sweeper.model import ENDINGS, AnswerEvidence, Key, Place, State, Thread, Wait
@@ -16,8 +16,8 @@ from sweeper.plain import jsonable
 from sweeper.sources import Reader
 
 _MAY_HAVE_ACTED = (
-    ", and the node may have acted on that answer; give the same answer again, or check its effects and run "
-    "`sweeper release --decision`"
+    ", and the node may have acted on that answer; give the same answer again, or have an operator check its effects. "
+    "`sweeper release` says what giving it up would allow"
 )
 _RELEASED = (
     ". An operator has given that up, but LangGraph has stored it and would use it again; send the thread new input, "
@@ -247,9 +247,7 @@ class _Check:
     def keeps_answers(self, admission: Admission, forks: bool) -> None:
         """A call that would go round an answer, or have its question asked anew, has to come with that same answer."""
         thread, call = self._thread, self._call
-        repeated = {wait.key for wait, _ in admission.answers} | {
-            *(admission.retries if call.resume is not None else ())
-        }
+        repeated = [wait.key for wait, _ in admission.answers] + admission.retries * (call.resume is not None)
         for key, decision in self._answers.items():
             asks_anew = not decision.is_over and (forks or not (thread.wait(key) or is_replayed(decision, thread)))
             if key not in repeated and is_still_asked(decision, thread) and (call.jumps or call.edits or asks_anew):
@@ -298,11 +296,8 @@ def _bars_every_run(decision: Decision, thread: Thread, call: Resume, is_replay:
     wait, expired = thread.wait(decision.key), decision.means == "expire"
     if decision.bars(thread.head):
         return ", and that run was stopped before a node that it must never run; send new input"
-    # Until a person's decision has been run, only the answers to other open questions of its thread may go ahead. Such
-    # a run starts its node too. If that node then raises, invoke(None) is what makes the question fit for an answer.
-    is_for_open = is_by_id(call.resume) and any(other.interrupt_id in call.resume for other in thread.questions)
-    repairs = call.resume is None and call.pinned is None and wait is not None and wait.failed
-    only_answers = (is_for_open or repairs) and not (call.jumps or call.edits or is_replay)
+    # An answer to another question has queued until this decision's own question had gone.
+    only_answers = is_by_id(call.resume) and not (call.jumps or call.edits or is_replay)
     if decision.is_unfinished and (expired or not thread.questions or not (decision.by_timeout or only_answers)):
         return ", and that run is yet to be finished"
     # With no answer, even a run pinned to the head forks the thread and asks its questions anew.
@@ -311,8 +306,8 @@ def _bars_every_run(decision: Decision, thread: Thread, call: Resume, is_replay:
     # An edit of the state or a jump approves as well as an answer does, and carries no id to go by.
     goes_round_question = call.jumps or (thread.was_edited and bool(thread.waits))
     expired_question_is_gone = decision.only_marks and wait is None
-    if (wait and wait.state is State.PAUSED) or (
-        decision.binding and (goes_round_question or expired_question_is_gone)
-    ):
-        return "; send new input, or have an operator run `sweeper release --decision`"
+    if wait and wait.state is State.PAUSED:
+        return f"; send new input, or have an operator run {giving_up(decision)}"
+    if decision.binding and (goes_round_question or expired_question_is_gone):
+        return "; send new input, or have an operator run `sweeper release --late-answers`"
     return None

@@ -114,6 +114,11 @@ def outstanding(thread: Thread, record: Record) -> list[Decision]:
     return [decision for decision in people if decision.has_order or is_still_asked(decision, thread)]
 
 
+def giving_up(decision: Decision) -> str:
+    """The command that gives up this decision, and no other."""
+    return f"`sweeper release --decision --interrupt {decision.interrupt_id}`"
+
+
 def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order]:
     """The orders whose waits are still open, and nobody else's. Only an expiry can end a detached wait."""
     if (held := lock.record.thread.hold_until) and held > lock.now and not orders[0].person:

@@ -12,21 +12,20 @@ from typing import Any, cast
 from sweeper.decisions.audit import about_answer
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock, Moved
-from sweeper.ledger.parsing import dump
-from sweeper.ledger.records import Attempt, Claim, Decision, DecisionState, Record, WaitRow
+from sweeper.ledger.records import Claim, Decision, DecisionState, Record, WaitRow
 from sweeper.model import AnswerEvidence, Entry, Key, Meaning, Order, Place, Result, Thread
 from sweeper.plain import jsonable
 
-MOVED_ON = "the thread was answered or changed without the guard, or was deleted, before this answer could be run"
+MOVED_ON = "the question had gone before this answer could be run"
 
 Decisions = Sequence[Decision]
 Audit = Sequence[Entry]
 
 
-def queue_answer(ledger: Ledger, record: Record, answer: Decision, entry: Entry, attempt: Attempt) -> bool:
+def queue_answer(ledger: Ledger, record: Record, answer: Decision, entry: Entry) -> bool:
     """A person answers through the sweeper. False if the thread has changed since it was read, or is leased."""
     _drop_claims_on(ledger, record, [answer])
-    given = {"thread": answer.thread_id, "revision": record.thread.revision, "attempt": dump(attempt)}
+    given = {"thread": answer.thread_id, "revision": record.thread.revision}
     return bool(ledger.decisions.write("queue_answer", [replace(answer, attempts=0)], [entry], **given))
 
 

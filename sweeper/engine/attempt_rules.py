@@ -31,7 +31,7 @@ class Ready(NamedTuple):
 
 
 def next_group(ready: Sequence[Ready]) -> list[Ready]:
-    """Those waits of a thread that one run can answer. People's answers come first, and then unfinished timeouts."""
+    """Those waits of a thread that one run can answer. People's answers come first, then unfinished timeouts."""
 
     def kind(item: Ready) -> object:
         if item.person:  # each runs alone, so that no other's failure holds it up
@@ -40,7 +40,7 @@ def next_group(ready: Sequence[Ready]) -> list[Ready]:
             return str(item.orders)
         return item.row.recovering, [(o.graph, o.context, o.action, o.close) for o in item.orders]
 
-    ready = sorted(ready, key=lambda item: (not item.person, not item.row.recovering))
+    ready = sorted(ready, key=lambda item: (not item.person, not item.row.recovering, item.row.answer_due))
     return [item for item in ready if kind(item) == kind(ready[0])]
 
 

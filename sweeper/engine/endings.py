@@ -9,6 +9,7 @@ from sweeper.ledger.records import RESTORED, Claim, Decision, DecisionState, Wai
 from sweeper.ledger.reports import Closing
 from sweeper.ledger.threads import Change
 from sweeper.model import ENDINGS, AnswerEvidence, Thread
+from sweeper.notify.compose import untaken_notices
 from sweeper.policy.schedule import History, Plan
 from sweeper.policy.schema import Config
 
@@ -36,8 +37,10 @@ class Endings:
         change.settled.append(decision.id)
         if not decision.released_by:  # which `release` has audited
             change.audit.append(audit.order_ended(row, decision, now))
-        if decision.by_timeout == decision.is_carried_out and row.attempt:
+        if decision.by_timeout and decision.is_carried_out and row.attempt:
             change.notices += [replace(notice, queued_at=now) for notice in row.attempt.notices]
+        elif not (decision.by_timeout or decision.is_carried_out):
+            change.notices += untaken_notices(self._config, row, str(decision.actor), now)
         if decision.state in _ENDS_WAIT:
             row, ending, late = replace(row, policy=decision.policy), "answered", None
             if decision.by_timeout:

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sweeper.decisions.standing import COPIED, DETACHED, standing_claim
+from sweeper.decisions.standing import COPIED, DETACHED, giving_up, standing_claim
 from sweeper.engine.attempt_rules import Orders, Ready
 from sweeper.engine.endings import Ending
 from sweeper.errors import Refused
@@ -26,6 +26,10 @@ from sweeper.policy.schema import Config
 from sweeper.timeline import plan_of
 
 _NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED)  # a person may have answered, so `otherwise` does not apply
+_AFTER_WITHDRAWAL = (
+    "if the question has changed, call invoke(None) so that it is asked afresh. The wait does not time out until "
+    "`sweeper release`"
+)
 _REASSIGNED = "reassign"  # in a row's `sent`
 
 
@@ -123,7 +127,7 @@ class Planner:
         if wait and setback and setback.attention:
             then = "`sweeper retry` runs it again" if setback.gave_up else "it will be tried again"
             detail = f"the answer of {order.person} stands, but has not gone through: {cause_in(setback.detail or '')}"
-            detail = one_line(f"{detail}; {then}, and `sweeper release --decision` gives it up", 800)
+            detail = one_line(f"{detail}; {then}, and {giving_up(decision)} gives it up", 800)
             row = replace(row, attention=Attention.ANSWER_FAILED, detail=detail)
             if setback.gave_up and decision.awaits_run and wait.is_open:
                 return row
@@ -146,10 +150,8 @@ class Planner:
         for decision in reversed(self.result.record.dropped):
             is_unread = decision.has_order and decision.state is DecisionState.WITHDRAWN and not decision.released_by
             if decision.key == row.key and is_unread and not (row.released_at and row.released_at > decision.moved_at):
-                cause = (
-                    f"the answer of {decision.actor} was withdrawn, because no node could read it: {decision.detail}"
-                )
-                return one_line(f"{cause}; the wait does not time out until `sweeper release`", 800)
+                cause = f"the answer of {decision.actor} was withdrawn, as no node could read it: {decision.detail}"
+                return one_line(f"{cause}; {_AFTER_WITHDRAWAL}", 800)
         return None
 
     def _final(self, row: WaitRow, plan: Plan, final: Due, subject: Subject) -> tuple[WaitRow, Due]:

@@ -9,8 +9,7 @@ from typing import Any
 from sweeper.graph import internals
 from sweeper.graph.internals import Graph
 from sweeper.model import Thread
-from sweeper.sources.marks import MARK
-from sweeper.sources.rows import TRIGGERS
+from sweeper.sources.rows import MARK, TRIGGERS
 
 # Metadata that is LangGraph's own, or that belongs to the run that wrote it.
 _NOT_PASSED_BACK = {"source", "step", "run_id", "actor", MARK}

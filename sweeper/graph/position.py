@@ -94,6 +94,13 @@ class GraphPosition:
         writes = saved.pending_writes or () if saved else ()
         return [(name, value) for task, name, value in writes if task == NULL_TASK and name != RESUME]
 
+    def classes_in(self, payload: Any) -> set[str]:
+        """Their names, which `as_stored` leaves out. A class may have moved to another module."""
+        with suppress(Exception):
+            paths = self._handle.decoder.classes(*self._handle.saver.serde.dumps_typed(payload))
+            return {path.rpartition(".")[2] for path in paths}
+        return set()
+
     def as_stored(self, payload: Any) -> Any:
         """A payload in the form in which it would be read back from the tables."""
         with suppress(Exception):  # only a question that goes unanswered has to be storable

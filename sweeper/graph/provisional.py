@@ -25,7 +25,7 @@ from typing import Any
 
 from langgraph.errors import GraphInterrupt
 
-from sweeper.errors import Busy, NotTaken
+from sweeper.errors import Busy, Changed, NotTaken
 from sweeper.graph.position import GraphPosition
 from sweeper.model import Key, Wait
 from sweeper.plain import jsonable
@@ -76,6 +76,7 @@ class Proof:
     ) -> None:
         questions = position.thread.questions
         self._answered, self._only_looks, self._as_stored = answered, only_looks, position.as_stored
+        self._classes_in = position.classes_in
         self._confirm, self._mutex, self._identify_by = confirm, threading.Lock(), identify_by or {}
         self._asked_by = {wait.place.task_id: wait for wait in questions}
         self._unproven = {wait.key for wait in questions if wait.key not in kept}
@@ -180,20 +181,21 @@ class Proof:
             elif faults[0]:
                 self.fail(faults[0])
 
-    def _difference(self, task: Task, wait: Wait, payload: Any) -> NotTaken | None:
+    def _difference(self, task: Task, wait: Wait, payload: Any) -> Changed | None:
         """How the question that the task now asks differs from the one that waits, if it does."""
-        stored, asked = (
-            Facts(replace(wait, payload=jsonable(p)), {}) for p in (wait.payload, self._as_stored(payload))
-        )
+        payloads = jsonable(wait.payload), jsonable(self._as_stored(payload))
+        stored, asked = (Facts(replace(wait, payload=value), {}) for value in payloads)
         for path in self._answered.get(wait.key, ()):
             if stored.get(path) != asked.get(path):
-                return NotTaken(f'"{task.node}" now asks with another {path} than was shown')
+                return Changed(f'"{task.node}" now asks with another {path} than was shown')
         paths = self._identify_by.get(wait.node or "")
         if paths is None or any(stored.get(path) is MISSING for path in paths):
-            is_same = stored.wait.payload == asked.wait.payload
+            loaded = (item.value for item in self._stored.get(task.id, ()) if hasattr(item, "value"))
+            has_classes = all(self._classes_in(value) <= self._classes_in(payload) for value in loaded)
+            is_same = has_classes and payloads[0] == payloads[1]
         else:
             is_same = all(stored.get(path) == asked.get(path) for path in paths)
-        return None if is_same else NotTaken(f'"{task.node}" {_ANOTHER}')
+        return None if is_same else Changed(f'"{task.node}" {_ANOTHER}')
 
     def may_finish(self, task: Task, *, hands_off: bool) -> bool:
         """A task ends only if the questions in it took our answers. A handoff to the parent graph drops the others."""

@@ -14,7 +14,7 @@ from uuid import uuid4
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
 
-from sweeper.errors import Busy, DatabaseError, Moved, NotBuilt, NotTaken, Refused, describe
+from sweeper.errors import Busy, Changed, DatabaseError, Moved, NotBuilt, NotTaken, Refused, describe
 from sweeper.forks import end_if_forked
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
@@ -30,8 +30,8 @@ from sweeper.graph.writes import Writes, check_updates, state_updates
 from sweeper.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place, Result, State, Thread
 from sweeper.policy.answers import check_answer
 from sweeper.policy.choices import shown_digest
-from sweeper.sources.marks import mark_of
 from sweeper.sources.postgres.savers import is_outage
+from sweeper.sources.rows import mark_of
 
 # What an exception's text holds -> the setting that cures it.
 _CURES = {
@@ -59,12 +59,11 @@ class Run:
         self.thread = self._position.thread
         self.has_stored = False  # or may have
         self.cannot_be_read = False  # no node has read the answers, and none would in another run
+        self.met_a_change = False  # that is so only because a question has changed
         self._checkpointed: set[str] = set()
         self._tripped: str | None = None
         self.thread_after = self.thread  # as the tables show it when `carry_out` has ended
-        self.confirm: Callable[[], bool] = lambda: (
-            True
-        )  # whether the orders still stand, once the run has proved itself
+        self.confirm: Callable[[], bool] = lambda: True  # whether the orders still stand, once the run has proof
 
     def _look(self) -> GraphPosition:
         return GraphPosition(self._handle, self._orders[0].thread_id, self._before, self._after)
@@ -187,18 +186,15 @@ class Run:
         answers = {order.interrupt_id: order.answer for order in orders}
         command: Command[Any] = Command(resume=answers, update=self._updates(orders, again) or None)
         for order in orders:
-            if (wait := self.thread.wait(order.key)) and order.shown_digest not in (
-                None,
-                shown_digest(wait, order.shown),
-            ):
+            wait = self.thread.wait(order.key)
+            if wait and order.shown_digest not in (None, shown_digest(wait, order.shown)):
                 self.cannot_be_read = True
-                raise Refused(
-                    Attention.BAD_VALUE, "the question has been asked again, with other values than were shown"
-                )
+                raise Refused(Attention.BAD_VALUE, "the question has been asked again, with other values than shown")
         try:
             self._invoke(position, options, command if orders else None, proof)
         except Exception as error:
             is_passed_over = isinstance(error, NotTaken) and not proof.has_handed_over
+            self.met_a_change = isinstance(error, Changed)
             self.cannot_be_read = is_passed_over or internals.is_invalid_answer(error)
             raise
         if proof.deferred and not self._tripped:

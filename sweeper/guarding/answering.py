@@ -61,7 +61,10 @@ class Answering:
             raise GuardUnavailable(f"the answer was not given, because the guard cannot check it: {error}") from None
 
     def _take_turn(self, stack: ExitStack, resume: Any) -> Thread:
-        """Queue behind other runs, and behind new input that is under way. Gives the thread as it is under the lock."""
+        """Queue behind other runs, new input that is under way, and people's decisions on the thread's other questions.
+
+        Any resume runs the nodes of all open questions, and may leave the graph before such a decision has been read.
+        """
         call = self._call
         for seconds_left in call.tries():
             with ExitStack() as attempt:
@@ -70,7 +73,10 @@ class Answering:
                 if lock.held or self._open_on_arrival is None:
                     thread = with_ledger(call.read(), lock.record)
                 claims = (is_being_replaced(lock.record, thread, claim.key, lock.now) for claim in lock.record.claims)
-                if lock.held and not any(claims):
+                ahead = [
+                    d for d in lock.record.unfinished if is_by_id(resume) and not d.by_timeout and thread.wait(d.key)
+                ]
+                if lock.held and not (ahead or any(claims)):
                     self._lock = lock
                     stack.push(attempt.pop_all())
                     return thread
@@ -79,7 +85,7 @@ class Answering:
             for decision in lock.record.decisions:
                 if decision.has_order and is_by_id(resume) and decision.interrupt_id in resume:
                     refuse(decision)
-        raise call.thread_is_busy()
+        raise (call.would_drop(ahead[0], "which has yet to run; try again") if ahead else call.thread_is_busy())
 
     def _admit(self, given: Command[Any] | None, thread: Thread) -> GuardedRun:
         call, lock = self._call, self._lock
@@ -195,9 +201,7 @@ class Answering:
                 done.append(decision)
         # `paused` lets an answer without an id release the breakpoint, so that it is not taken as late.
         is_paused = self._watch.has_stopped_at_breakpoint and last_answer(answers) in done
-        entries = [
-            replace(self._entry(d, "done"), actor=d.actor) for d in done if d.detail
-        ]  # after a row for a failure
+        entries = [replace(self._entry(d, "done"), actor=d.actor) for d in done if d.detail]  # after one that failed
         return transitions.finish(self._ledger, done, entries, paused=is_paused)
 
     def _evidence(self, decisions: list[Decision]) -> dict[Key, AnswerEvidence]:

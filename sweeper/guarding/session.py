@@ -14,13 +14,14 @@ from sweeper.graph.internals import Graph
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Overview
 from sweeper.ledger.migrate import require_format
+from sweeper.ledger.records import Decision
 from sweeper.model import Identity, Thread
 from sweeper.sources import Finished, savers
 
 log = logging.getLogger("sweeper.guard")
 
 INPUT_TIMEOUT = 2.0  # seconds for which one statement may keep new input waiting
-REST_AFTER_OUTAGE = 30.0  # seconds for which new input does not try a ledger that was slow to fail
+REST_AFTER_OUTAGE = 30.0  # seconds for which new input on an idle thread does not try a ledger that was slow to fail
 NOTE_EVERY = 600.0  # seconds between two marks that tell `sweeper doctor` of this guard
 
 
@@ -35,12 +36,12 @@ class GuardSession:
         self._skip_until: dict[str, float] = {}
 
     @contextmanager
-    def optional_ledger(self, work: str) -> Iterator[Ledger | None]:
-        """For work that a run can do without. A failure is logged. After a slow one, that work gets None for a time."""
+    def optional_ledger(self, work: str, is_needed: Callable[[], bool] = lambda: False) -> Iterator[Ledger | None]:
+        """For work that a run can do without. For a time after a slow failure it gets None, unless it `is_needed`."""
         started = time.monotonic()
         try:
             with explaining_format(self.quick_ledger):
-                yield self.quick_ledger if started >= self._skip_until.get(work, 0) else None
+                yield self.quick_ledger if started >= self._skip_until.get(work, 0) or is_needed() else None
         except DatabaseError as error:
             log.warning("going ahead without the ledger: %s", error)
             if time.monotonic() > started + 1:
@@ -108,6 +109,10 @@ class GuardedCall:
             if ledger:
                 self.session.trust(ledger, self.handle, sources)
                 ledger.threads.announce(self.thread_id)
+
+    def would_drop(self, decision: Decision, why: str) -> GuardUnavailable:
+        whose = f"the answer of {decision.actor or 'a person'}"
+        return GuardUnavailable(f"thread {self.thread_id!r} was left as it is, so as not to drop {whose}, {why}")
 
     def thread_is_busy(self) -> GuardUnavailable:
         return GuardUnavailable(f"another run has had thread {self.thread_id!r} for {self.session.wait:g} s; try again")

@@ -9,13 +9,15 @@ from typing import Any
 
 from sweeper.decisions import transitions
 from sweeper.decisions.recovery import Recovery
-from sweeper.decisions.standing import outstanding
+from sweeper.decisions.standing import giving_up, outstanding
 from sweeper.errors import DatabaseError, GuardUnavailable, LimitReached
 from sweeper.graph.answer_watch import AnswerWatch
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks
 from sweeper.guarding.session import GuardedCall, GuardedRun, logging_failure
 from sweeper.ledger.decisions import Overview
 from sweeper.ledger.records import Claim, Decision, Record
+
+_WAY_OUT = "give the same answer again, or have an operator check its effects and run"
 
 
 class Superseding:
@@ -32,7 +34,7 @@ class Superseding:
     def enter(self, given: Any) -> GuardedRun:
         """`given` is the new input, or None for an edit. If the ledger is away, the run goes ahead without it."""
         call = self._call
-        with call.session.optional_ledger("claiming") as ledger:
+        with call.session.optional_ledger("claiming", is_needed=lambda: bool(call.read().waits)) as ledger:
             if ledger:
                 is_contested, overview = ledger.decisions.look(call.thread_id)
                 if is_contested or overview.is_in_trash or time.monotonic() >= call.session.note_at:
@@ -43,7 +45,7 @@ class Superseding:
                 except (GuardUnavailable, DatabaseError) as error:
                     self._leave(error)
                     if self._ahead and isinstance(error, DatabaseError):
-                        raise self._refusal(f"and the ledger no longer says how that stands: {error}") from None
+                        raise call.would_drop(self._ahead[0], f"whose state is now unknown: {error}") from None
                     raise
                 self._to_unbind = [] if given is None else binding
         hooks = LoadHooks(lambda answer: True, self._watch.on_load)
@@ -69,7 +71,7 @@ class Superseding:
             if not is_running and len(won) == len(keys):
                 return [decision for decision in record.decisions if decision.binding]
         if self._ahead:
-            raise self._refusal(f"whose run has not ended in {call.session.wait:g} s; try again")
+            raise call.would_drop(self._ahead[0], f"whose run has not ended in {call.session.wait:g} s; try again")
         raise call.thread_is_busy()
 
     def _require_progress(self, record: Record, seconds_left: float) -> None:
@@ -77,18 +79,11 @@ class Superseding:
         first, call = self._ahead[0], self._call
         if first.has_order:
             if (row := record.row(first.key)) and row.setback and row.setback.gave_up:
-                raise self._refusal("whose run has failed; `sweeper explain` tells an operator what to do")
+                raise call.would_drop(self._ahead[0], "whose run has failed; see `sweeper explain`")
             return
         with self._ledger.decisions.lock(call.thread_id, wait=seconds_left) as lock:
             if lock.held and first.id in {decision.id for decision in outstanding(call.read(), lock.record)}:
-                raise self._refusal(
-                    "whose run has failed or died; give the same answer again, or have an operator check its effects "
-                    "and run `sweeper release --decision`"
-                )
-
-    def _refusal(self, why: str) -> GuardUnavailable:
-        whose = f"the answer of {self._ahead[0].actor or 'a person'}"
-        return GuardUnavailable(f"thread {self._call.thread_id!r} was left as it is, so as not to drop {whose}, {why}")
+                raise call.would_drop(first, f"whose run has failed or died; {_WAY_OUT} {giving_up(first)}")
 
     def _end_dead_timeouts(self, seconds_left: float) -> bool:
         """False if somebody has the thread's lock, so that the timeout's run may be alive."""

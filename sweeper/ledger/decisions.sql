@@ -63,7 +63,7 @@ SELECT to_json(moved)::text FROM moved;
 WITH {win_if_idle}, moved AS (
     {add_decisions} AND EXISTS (SELECT FROM won) ON CONFLICT DO NOTHING RETURNING *
 ), afresh AS (
-    UPDATE waits SET setback = NULL, attempt = %(attempt)s::jsonb
+    UPDATE waits SET setback = NULL, attempt = NULL
     WHERE (thread_id, interrupt_id, ordinal) IN (SELECT thread_id, interrupt_id, ordinal FROM moved)
 ), {audit_moved}
 SELECT to_json(moved)::text FROM moved;

@@ -53,7 +53,7 @@ class Attempt:
     """Kept from before an order runs, since its question is gone afterwards."""
 
     order: str | None = None  # a timeout's, for a resume route that writes no decision
-    notices: tuple[Notice, ...] = ()  # to send if a timeout is taken, or if a person's decision is not
+    notices: tuple[Notice, ...] = ()  # to send if that timeout is taken
     posted: str | None = None  # "sent" to a graph's URL, or "taken" by it
     not_taken: str | None = None  # how a run went past the question; only an operator lets the node run again
 

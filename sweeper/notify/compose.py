@@ -6,6 +6,8 @@ from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
 from sweeper.errors import Unresolved
+from sweeper.ledger.records import WaitRow
+from sweeper.model import Opaque, Wait
 from sweeper.notice import UNTAKEN, Addressed, Audience, Notice, new_id
 from sweeper.notify.delivery import Destination
 from sweeper.notify.messages import shorten
@@ -90,7 +92,7 @@ class Subject:
         return self.notices(self._to_assignee("remind"), now, now, "Reassigned to you") if self.policy.assignee else []
 
     def for_untaken(self, person: str, now: datetime) -> list[Notice]:
-        """To send if this person's decision ends without effect. They may have closed the page long before."""
+        """To send if this person's decision ends without effect."""
         what = f"{one_line(self.facts.type)} on thread {one_line(self.facts.wait.thread_id)}"
         text = f"The decision of {person} about {what} was not carried out."
         text = "\n".join([text, "If the request is still open, it needs a new decision.", *self._field_lines()])
@@ -169,6 +171,15 @@ class Subject:
     def link(self) -> str | None:
         """The policy's own."""
         return one_line(self._fill("link", self.policy.link) or "", 1000) or None
+
+
+def untaken_notices(config: Config, row: WaitRow, person: str, now: datetime) -> list[Notice]:
+    """Only the ledger's row is needed, because the question may be gone. The person may have closed the page."""
+    if (policy := config.by_name.get(row.policy or "")) is None:
+        return []
+    wait = Wait(*row.key, row.state, row.place, row.since, True, row.node, Opaque())
+    facts, zone = Facts(wait, {}, known_type=row.type), config.time_of(policy).zone
+    return Subject(policy, facts, {}, row.fields, row.since, None, zone, Parties()).for_untaken(person, now)
 
 
 class Addressing:

@@ -81,9 +81,8 @@ class LocalRunner:
         run.check_clock()
         run.check_is_quiet(lock.now)
         if queued:
-            decisions = transitions.start(
-                self.ledger, [replace(queued[0], packed_order=pack_order(orders[0]))], thread.head
-            )
+            decision = replace(queued[0], packed_order=pack_order(orders[0]))
+            decisions = transitions.start(self.ledger, [decision], thread.head)
         else:
             decisions = transitions.begin_timeout(self.ledger, lock, thread, orders)
         if not decisions:
@@ -95,9 +94,8 @@ class LocalRunner:
         thread = run.thread
         recovery = Recovery(self.ledger, self.handle, thread, decisions)
         if recovery.running != decisions:
-            return (
-                self._recover(lock, recovery.running) if recovery.running else recovery.tripped or Result(Outcome.GONE)
-            )
+            rest = recovery.running
+            return self._recover(lock, rest) if rest else recovery.tripped or Result(Outcome.GONE)
         own = [wait for decision in decisions if (wait := thread.wait(decision.key))]
         if any(wait.state is State.IN_FLIGHT for wait in own):
             raise Busy("an answer given without the guard is in flight", Attention.STUCK)
@@ -129,10 +127,10 @@ class LocalRunner:
             not_taken = result.detail if result.attention == Attention.NOT_TAKEN else None
             # The run that this one took over from may have been alive, and have stored its answer meanwhile.
             still_open = [decision for decision in unanswered if not again or run.thread_after.wait(decision.key)]
-            is_unread = run.cannot_be_read and not again
+            is_unread, went_past = run.cannot_be_read and not again, None if run.met_a_change else not_taken
             if decisions[0].by_timeout:
                 transitions.take_back(self.ledger, still_open, not_taken)
-            elif is_unread and transitions.withdraw(self.ledger, still_open, detail=result.cause, not_taken=not_taken):
+            elif is_unread and transitions.withdraw(self.ledger, still_open, detail=result.cause, not_taken=went_past):
                 return replace(result, outcome=Outcome.GONE, attention=None)
             else:
                 transitions.fail(self.ledger, still_open)

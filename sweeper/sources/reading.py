@@ -15,9 +15,8 @@ from sweeper.model import AnswerEvidence, Key, Opaque, Place, State, Thread, Wai
 from sweeper.plain import jsonable
 from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.marks import read_marks
 from sweeper.sources.pending import UNREADABLE_ID, interpret
-from sweeper.sources.rows import Head, Task, ThreadRows
+from sweeper.sources.rows import Head, Task, ThreadRows, read_marks
 
 SIZE_LIMIT = 1 << 20
 NO_LIMIT = 2**31 - 1  # for reading beside a graph, which loads every value anyway
@@ -180,10 +179,8 @@ def _as_asked(key: Key, place: Place, head: Head, metadata: Mapping[str, Any], p
         node, payload = key.interrupt_id.split(":", 2)[2], None
     else:
         entries = questions if isinstance(questions, list) else [questions]
-        node, payload = (
-            rows.node(Task(place, path)) or "",
-            {e["id"]: e["value"] for e in entries}.get(key.interrupt_id, Opaque()),
-        )
+        node = rows.node(Task(place, path)) or ""
+        payload = {entry["id"]: entry["value"] for entry in entries}.get(key.interrupt_id, Opaque())
     lineage = (*((name, head.parents[name]) for name in rows.ancestors(place.namespace)), place[:2])
     wait = Wait(*key, State.WAITING, place, head.ts, True, node or None, payload, lineage=lineage)
     return Thread(key.thread_id, (wait,), metadata=metadata)

@@ -1,12 +1,14 @@
 """One thread's rows, arranged as namespaces and tasks."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sweeper.model import Place
+from sweeper.model import FINAL_ACTIONS, Key, Order, Place
 
 INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"
 SENDS, BRANCH = "__pregel_tasks", "branch:to:"
@@ -19,6 +21,7 @@ GREGORIAN = 122_192_928_000_000_000  # 100 ns ticks from 1582, where checkpoint 
 NOT_OUTPUT = {INTERRUPT, RESUME, ERROR, HANDLED}
 _PULL = re.compile(r"~__pregel_pull, (.+?)(?:, \d{10}|$)")
 _SEND = re.compile(r"~__pregel_push, (\d{10})")
+MARK = "sweeper_timeout"  # in checkpoints' metadata. It tells a timeout from a person after the ledger is restored.
 
 
 class Write(NamedTuple):
@@ -197,3 +200,23 @@ def is_finished(ts: str, triggers: Iterable[Any], idle_since: datetime) -> bool:
         return False
     # A channel for Sends, a join or a deferred join stays in the checkpoint when it has been emptied.
     return is_idle and all(value in ([], [[], False]) for value in triggers)
+
+
+def _short(key: Key) -> str:
+    return f"{key.interrupt_id[-12:]}/{key.ordinal}"
+
+
+def mark_of(orders: Sequence[Order]) -> dict[str, str]:
+    """The metadata to add, for a timeout. It is text, because LangGraph stores only scalars from a run's metadata."""
+    if orders[0].person:
+        return {}
+    return {MARK: json.dumps({_short(order.key): [order.action, order.policy] for order in orders})}
+
+
+def read_marks(marks: Iterable[str], key: Key) -> tuple[str, str] | None:
+    """The action and the policy of the timeout, if any, that these marks show for a wait."""
+    for mark in marks:
+        with suppress(ValueError, TypeError, LookupError):
+            action, policy = json.loads(mark)[_short(key)]
+            return (action, str(policy)) if action in FINAL_ACTIONS else None
+    return None

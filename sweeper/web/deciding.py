@@ -12,29 +12,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from sweeper import errors
 from sweeper.approvals.answering import LONGEST_COMMENT, SHOWN, Inbox, Visitor, answer, await_outcome, inbox
 from sweeper.approvals.question import PATIENCE, Outcome, Question, Stage, outcome_of, read
 from sweeper.engine.context import Context
-from sweeper.errors import (
-    BadInput,
-    Busy,
-    DatabaseError,
-    LookupFailed,
-    NotEntitled,
-    NotOpen,
-    SweeperError,
-    Unconfirmed,
-    describe,
-)
+from sweeper.errors import BadInput, Busy, DatabaseError, LookupFailed, NotEntitled, NotOpen, SweeperError, Unconfirmed
 from sweeper.ledger.records import Decision
 from sweeper.logs import log
 from sweeper.model import Key
 from sweeper.notify.compose import FATES
 from sweeper.people.links import read_link
 from sweeper.policy.schema import Http
-from sweeper.web.access import denial, signed_in_user
-from sweeper.web.forms import Form, read_form, require_own_site, wait_field
 from sweeper.web.rendering import HEADERS, page
+from sweeper.web.requests import Form, denial, read_form, require_own_site, signed_in_user, wait_field
 
 OUTCOME_SECONDS = 3.0  # for which a POST waits to see the agent take the answer
 _STATUS = {BadInput: 400, NotEntitled: 403, NotOpen: 409, Busy: 503, Unconfirmed: 503}
@@ -58,7 +48,7 @@ def deciding_routes(http: Http, context: Context | None) -> list[Route]:
             except _REFUSALS as error:
                 response = _message(_said(error), _STATUS[type(error)])
             except Exception as error:  # its text is for operators, and the server's own log line would have the link
-                log.error("a page failed", error=describe(error))
+                log.error("a page failed", error=errors.describe(error))
                 response = _message(_UNAVAILABLE, 503 if isinstance(error, DatabaseError | LookupFailed) else 500)
             response.headers.update(HEADERS)
             return response
@@ -111,12 +101,9 @@ def _by_link(context: Context, request: Request, form: Form | None) -> Response:
     if question.is_undecided:
         visitor.decider(question, time.monotonic())
     said = error and (str(error) if question.is_undecided else "This was decided already. Nothing was changed.")
-    refused: dict[str, Any] = (
-        {"reply": form.reply, "error": said, "status": _STATUS[type(error)]} if form and error else {}
-    )
-    return _link_page(
-        context, link.person, question if question.is_undecided else None, outcome_of(question), **refused
-    )
+    refused: Any = {"reply": form.reply, "error": said, "status": _STATUS[type(error)]} if form and error else {}
+    still_open = question if question.is_undecided else None
+    return _link_page(context, link.person, still_open, outcome_of(question), **refused)
 
 
 def _link_page(

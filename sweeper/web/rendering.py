@@ -46,7 +46,7 @@ _REMEDIES: dict[str, tuple[str, str]] = {
     Attention.COPIED: ("Call invoke(None) through the guard.", _EXPLAIN),
     Attention.DAMAGED: ("Release the thread, which makes its row anew.", _RELEASE),
     Attention.NOT_NOTIFIED: ("Fix the receiver, and send it a test notice.", "sweeper doctor --send RECEIVER"),
-    Attention.ANSWER_FAILED: ("Check what the node did with the answer, and fix the cause.", _EXPLAIN),
+    Attention.ANSWER_FAILED: ("Find out why the answer did not go through, and fix the cause.", _EXPLAIN),
     Attention.UNADDRESSED: (
         "Correct the people file, or give the wait to somebody else.",
         "sweeper reassign {thread} --to ID --reason TEXT",

@@ -17,10 +17,10 @@ from sweeper.errors import ConfigError, DatabaseError, NotReady
 from sweeper.ledger import Ledger
 from sweeper.ledger.reports import Selection
 from sweeper.plain import jsonable
-from sweeper.web.access import denial
 from sweeper.web.backlog_view import BacklogView, thread_story
 from sweeper.web.deciding import deciding_routes
 from sweeper.web.rendering import HEADERS, NO_POLICY, page
+from sweeper.web.requests import denial
 
 PAGE_SIZE = 50
 TROUBLES_SHOWN = 5

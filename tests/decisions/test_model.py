@@ -30,7 +30,7 @@ from langgraph.types import Command, interrupt
 from sweeper import AlreadyDecided, GuardUnavailable
 from sweeper.approvals.answering import Reply, Visitor, answer
 from sweeper.approvals.question import read
-from sweeper.cli import operating, removing
+from sweeper.cli import operating, releasing, removing
 from sweeper.engine import retention
 from sweeper.engine.attempt_rules import next_group, on_first_fit
 from sweeper.engine.tracking import track
@@ -312,14 +312,15 @@ class Model:
     def release(self):
         if self.chance.random() < 0.5:
             self.operate(operating.hold, self.context.config, self.thread, "1h", "a dispute")
-        self.operate(operating.release, self.context.config, self.thread)
+        self.operate(releasing.release, self.context.config, self.thread)
 
     def release_decision(self):
         """An operator is told to make sure that a person's run has ended, so none that lost its lock is alive."""
         if not self.cut_off:
-            said = self.operate(operating.release_decisions, self.context.config, self.thread)
+            self.operate(releasing.release, self.context.config, self.thread, False, None, self.chance.random() < 0.3)
+            said = self.operate(releasing.release, self.context.config, self.thread, True)
             assert not (said and self.holder), self.story("released under a run")
-            for line in (line for line in said.splitlines() if "even a late one" not in line):
+            for line in said.splitlines():
                 self.seen["lifted"] += 1
                 asked = [label for label, wait in self.known.items() if wait.interrupt_id in line]
                 for label in asked or list(self.known)[-2:]:  # after an edit, the decision may be on the node's pause

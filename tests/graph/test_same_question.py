@@ -1,6 +1,7 @@
 """A timeout's answer never goes to the question after the one that waits, or to one that has changed."""
 
 import itertools
+from dataclasses import dataclass
 from datetime import datetime
 from uuid import uuid4
 
@@ -96,6 +97,22 @@ def test_any_change_makes_it_another_question(world, before, after):
     thread = start(world, asking(lambda: before))
     result = time_out(world, asking(lambda: after), thread)
     assert (result.attention, "`identify_by`" in result.cause, world.effects(thread)) == ("not_taken", True, [])
+
+
+@dataclass
+class Refund:
+    amount: int
+
+
+@dataclass
+class Charge:
+    amount: int
+
+
+@pytest.mark.parametrize(("kind", "outcome"), [(Refund, "done"), (Charge, "failed")])
+def test_another_class_with_the_same_fields_is_another_question(world, kind, outcome):
+    thread = start(world, asking(lambda: {"of": Refund(100)}))
+    assert time_out(world, asking(lambda: {"of": kind(100)}), thread).outcome == outcome
 
 
 def test_a_set_is_the_same_in_any_order(world):

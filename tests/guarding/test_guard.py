@@ -330,7 +330,7 @@ def test_a_late_approval_by_an_edit_or_a_jump_is_refused(world, step):
         with pytest.raises(AlreadyDecided):
             world.graph.invoke(given, config)
     assert world.effects(edited) == world.effects(jumped) == []
-    world.cli("release", edited, "--decision")
+    world.cli("release", edited, "--late-answers")
     world.graph.invoke(None, world.on(edited))
     assert world.effects(edited) == ["pay"]
 

@@ -17,7 +17,7 @@ from tests.world import policy, reject
 def test_after_a_release_another_answer_is_taken(world, asked, label):
     thread, question = asked
     die_after_answering(world, thread, label)
-    assert "can now get another answer" in world.cli("release", thread, "--decision").out
+    assert "can get another answer" in world.cli("release", thread, "--decision").out
     assert say(world, thread, {question: "no"})["log"] == ["a=no", "after"]
     assert world.story() == ["answer answered", "answer withdrawn", "release done", "answer answered"]
 
@@ -94,6 +94,39 @@ def test_ending_a_hold_does_only_that_and_no_plain_release_lets_a_late_yes_throu
     assert "even a late one" in world.cli("release", thread).out
     with pytest.raises(AlreadyDecided):
         world.answer(thread)
-    assert "is given up: the guard now lets through" in world.cli("release", thread, "--decision").out
+    assert world.cli("release", thread, "--decision").code == 1
+    assert "From now on the guard lets through" in world.cli("release", thread, "--late-answers").out
     world.answer(thread)
     assert world.effects(thread) == ["manager=timeout", "finance=yes", "pay"]
+
+
+def test_a_hold_can_be_ended_after_the_thread_has_asked_its_next_question(world):
+    world.use(agents.two_stages, guarded=True)
+    world.configure(policy(reject()), graph="two_stages")
+    thread = world.pause()
+    world.cli("hold", thread, "--for", "30d", "--reason", "a dispute")
+    world.answer(thread, "manager")
+    world.run()
+    assert "has ended" in world.cli("release", thread).out
+    world.advance("2h")
+    assert "finance=timeout" in world.effects(thread)
+
+
+def test_the_advice_after_a_dead_answer_without_an_id_leads_to_a_timeout(world, asked):
+    thread, _ = asked
+    stream = world.graph.stream(Command(resume="yes"), world.on(thread), stream_mode="values")
+    next(stream), stream.close()
+    assert "invoke(None) has asked it again" in world.cli("release", thread, "--decision").out
+    world.graph.invoke(None, world.on(thread))
+    world.run()
+    world.advance("2h")
+    assert world.effects(thread) == ["a=timeout", "after"]
+
+
+def test_an_expiry_whose_question_is_gone_cannot_be_given_up(world):
+    world.use(agents.single, guarded=True)
+    world.configure(policy({"after": "1h", "action": "expire", "close": False}))
+    thread = world.pause()
+    world.advance("2h")
+    world.answer(world.pause(thread=thread), "a")
+    assert world.cli("release", thread, "--decision").code == 1

@@ -180,3 +180,11 @@ def test_it_leaves_the_ledger_of_other_checkpoint_tables_alone(world, asked, tmp
     body = encode(Order("its own", question.id, 0, "reject", "p", answer="no"))
     status, reply = handle_resume(graph, body, signing.headers("id", body, "s"), secret="s", ledger_dsn=world.dsn)
     assert (status, "belongs to" in reply["detail"], ledger(), world.effects("its own")) == (422, True, before, [])
+
+
+def test_a_guard_that_is_running_refuses_answers_once_a_later_release_has_migrated(world, asked):
+    thread, _ = asked
+    world.sql("INSERT INTO sweeper.ledger_migrations SELECT max(version) + 1 FROM sweeper.ledger_migrations")
+    with pytest.raises(GuardUnavailable, match="upgrade langgraph-sla-sweeper in this process"):
+        world.answer(thread, "a")
+    assert world.effects(world.pause(thread=thread)) == []

@@ -97,7 +97,6 @@ def test_an_approval_is_only_for_the_values_that_were_shown(office, world, choic
         if not at_once:
             assert "another payload.q than was shown" in world.rows(changed)[0].detail
             world.graph.invoke(None, world.on(changed))
-            world.cli("release", changed)
             assert ("9000" in said(office.open(link)), office.post(link).status_code) == (True, 200)
             world.run()
             assert world.effects(changed) == ["yes to 9000"]

@@ -289,24 +289,57 @@ def test_nobody_decides_a_question_that_new_input_is_replacing(office, world, mo
     stream.close()
 
 
-def test_an_earlier_answer_that_is_sent_again_does_not_run_the_node_of_a_queued_decision(office, world):
-    thread = asked(office, "two_stages", guarded=True)
-    again = Command(resume={world.ids(thread)["manager"]: "yes"})
-    world.graph.invoke(again, world.on(thread))
+def click(office, thread, node, choice):
+    index = [wait.node for wait in office.world.waits(thread)].index(node)
+    assert office.post(office.signed(thread, "lead", index), choice).status_code == 200
+
+
+def test_an_answer_to_a_parallel_question_queues_behind_a_decision(office, world):
+    thread = asked(office, "siblings")
+    world.graph = world.guard(world.graph, wait=0)
+    click(office, thread, "b", "reject")
+    with pytest.raises(GuardUnavailable, match="so as not to drop the answer of lead"):
+        world.answer(thread, "a")
+    world.run()
+    world.answer(thread, "a")
+    assert world.effects(thread) == ["b=no", "a=yes"]
+
+
+def test_decisions_on_parallel_questions_run_in_their_order(office, world):
+    threads = {"ab": asked(office, "siblings"), "ba": world.pause()}
+    for order, thread in threads.items():
+        for node in order:
+            click(office, thread, node, "approve")
+    world.run()
+    assert {"".join(effect[0] for effect in world.effects(thread)): thread for thread in threads.values()} == threads
+
+
+def test_an_operator_gives_up_one_decision_at_a_time(office, world):
+    thread = asked(office, "siblings")
+    click(office, thread, "a", "approve"), click(office, thread, "b", "reject")
+    assert "add --interrupt" in world.cli("release", thread, "--decision").err
+    assert world.cli("release", thread, "--decision", "--interrupt", world.ids(thread)["a"]).code == 0
+    world.run()
+    assert (world.effects(thread), list(world.ids(thread))) == (["b=no"], ["a"])
+
+
+def test_giving_up_a_no_whose_run_has_begun_does_not_let_the_forbidden_node_run(office, world):
+    office.for_graph("preparing_to_pay", REMIND, reject(never_run=["pay"]), guarded=True, resume={"max_attempts": 1})
+    thread = world.pause()
     world.run()
     office.post(office.link(), "reject")
+    with world.fault("raise-prepare"):
+        world.run()
+    assert "never_run" in world.cli("release", thread, "--decision").out
     with pytest.raises(AlreadyDecided):
-        world.graph.invoke(again, world.on(thread))
+        world.graph.invoke(None, world.on(thread))
+    assert world.effects(thread) == ["a=no", "prepare"]
 
 
-def test_a_decision_runs_after_invoke_none_if_its_node_raised_while_another_question_was_answered(office, world):
-    thread = asked(office, "preparing_siblings", guarded=True)
-    ids = world.ids(thread)
-    office.post(office.signed(thread, "lead", [wait.node for wait in world.waits(thread)].index("b")))
-    with world.fault("raise-preparing b"), pytest.raises(ValueError):
-        world.graph.invoke(Command(resume={ids["a"]: "no"}), world.on(thread))
-    world.run()
-    assert world.attention() == {"answer_failed": 1}
-    world.graph.invoke(None, world.on(thread))
-    world.advance("10m")
-    assert ("b=yes" in world.effects(thread), world.attention()) == (True, {})
+def test_new_input_asks_the_ledger_about_an_open_question_even_just_after_an_outage(office, world):
+    thread = asked(office, "single")
+    world.graph = world.guard(world.graph, wait=0)
+    office.post(office.link(), "reject")
+    world.graph.session._skip_until["claiming"] = float("inf")
+    with pytest.raises(GuardUnavailable, match="so as not to drop"):
+        world.pause(thread=thread)

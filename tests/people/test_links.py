@@ -15,7 +15,7 @@ from sweeper.errors import NotEntitled
 from sweeper.model import Key
 from sweeper.people.links import LIFETIME, personal_link, read_link
 from sweeper.policy.schema import Http
-from sweeper.web.forms import MOST_BYTES
+from sweeper.web.requests import MOST_BYTES
 from tests import agents
 from tests.people import lookups
 from tests.people.office import SECRET, TOKEN, YES, away, said, signed_in, staff
