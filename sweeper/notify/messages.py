@@ -82,7 +82,6 @@ def in_messages(notices: Sequence[Notice], fits: Callable[[Message], bool]) -> I
 
 
 def shorten(text: str, fits: Callable[[str], bool]) -> str:
-    """The link at the end of a text is how an approver acts, so that is the last thing to go."""
     """As much of the start as fits, then "…", then the last links that the cut would have lost. No link is split."""
     if fits(text):
         return text

@@ -9,6 +9,8 @@ from langgraph.types import Command
 from sweeper import AlreadyDecided, GuardUnavailable
 from sweeper.approvals import answering
 from sweeper.decisions import transitions
+from sweeper.engine.attempt_rules import next_group
+from sweeper.engine.tracking import track
 from sweeper.errors import NotReady, Refused
 from sweeper.guarding.superseding import Superseding
 from sweeper.postgres import Executor
@@ -306,12 +308,14 @@ def test_an_answer_to_a_parallel_question_queues_behind_a_decision(office, world
 
 
 def test_decisions_on_parallel_questions_run_in_their_order(office, world):
-    threads = {"ab": asked(office, "siblings"), "ba": world.pause()}
-    for order, thread in threads.items():
-        for node in order:
-            click(office, thread, node, "approve")
+    thread = asked(office, "siblings")
+    nodes = [row.node for row in reversed(world.rows(thread))]
+    for node in nodes:
+        click(office, thread, node, "approve")
+    ready = track(world.engine.context, [thread])[0].ready
+    assert {next_group(items)[0].row.node for items in (ready, ready[::-1])} == {nodes[0]}
     world.run()
-    assert {"".join(effect[0] for effect in world.effects(thread)): thread for thread in threads.values()} == threads
+    assert world.effects(thread) == [f"{node}=yes" for node in nodes]
 
 
 def test_an_operator_gives_up_one_decision_at_a_time(office, world):
