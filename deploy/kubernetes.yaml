@@ -13,7 +13,7 @@ data:
     http: {listen: "0.0.0.0:9464", token: "${PAGE_TOKEN}"}
     resume: {timeout: 60s, workers: 2}
     graphs:
-      agent: {import: "my_agent.graph:builder"}
+      agent: {import: "my_agent.graph:graph"}
     receivers:
       approvers: {url: "${SLACK_URL}"}
     policies:
@@ -38,7 +38,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
     spec:
-      terminationGracePeriodSeconds: 90  # more than resume.timeout, so that a run in flight can finish
+      terminationGracePeriodSeconds: 90  # more than resume.timeout, so that a run can finish its step
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -20,3 +20,4 @@ policies:
         action: reject
         answer: {type: "{{ type }}", po_id: "{{ payload.po_id }}", ok: false, timeout: true}
         never_run: [pay]
+        min_notice: none   # only for this trial, whose notices go to the log

@@ -5,25 +5,27 @@ database:
   dsn: ${DATABASE_URL}
 
 graphs:
-  transfer: {import: "../graphs/transfer.py:builder"}
-  purchase: {import: "../graphs/purchase.py:builder"}
-  expenses: {import: "../graphs/expenses.py:builder"}
-  form: {import: "../graphs/form.py:builder"}
-  review: {import: "../graphs/review.py:builder"}
+  transfer: {import: "../graphs/transfer.py:builder", interrupt_before: []}
+  purchase: {import: "../graphs/purchase.py:builder", interrupt_before: []}
+  expenses: {import: "../graphs/expenses.py:builder", interrupt_before: []}
+  form: {import: "../graphs/form.py:builder", interrupt_before: []}
+  review: {import: "../graphs/review.py:builder", interrupt_before: []}
   refunds: {import: "../graphs/refunds.py:build"}
 
 calendars:
   office: {timezone: Europe/Berlin, hours: "09:00-17:00", holidays: DE-BE}
 
-# No step names a receiver, so notices go to the log. docs/notices.md shows how to add chat, mail and webhooks.
+receivers:
+  approvers: {url: "${APPROVERS_URL}"}   # a chat, a mailbox or a pager, as docs/notices.md shows
+
 policies:
   - name: transfers
     match: {type: transfer_approval}
     graph: transfer
     show: [payload.amount, payload.payee]
     steps:
-      - {after: 1h, action: remind, every: 1h, times: 3}
-      - {after: 4h, action: escalate}
+      - {after: 1h, action: remind, notify: approvers, every: 1h, times: 3}
+      - {after: 4h, action: escalate, notify: approvers}
       - {after: 24h, action: reject, preset: timeout, never_run: [pay]}
 
   - name: purchases
@@ -32,8 +34,8 @@ policies:
     calendar: office
     show: [payload.po_id, payload.amount]
     steps:
-      - {after: 4h, action: remind}
-      - {after: 16h, action: escalate}
+      - {after: 4h, action: remind, notify: approvers}
+      - {after: 16h, action: escalate, notify: approvers}
       - after: 24h   # three working days
         action: reject
         answer: {type: "{{ type }}", po_id: "{{ payload.po_id }}", ok: false, timeout: true}
@@ -44,23 +46,23 @@ policies:
     graph: expenses
     show: [payload.item, payload.amount]
     steps:
-      - {after: 2d, action: remind}
-      - {after: 7d, action: reject, preset: timeout}
+      - {after: 2d, action: remind, notify: approvers}
+      - {after: 7d, action: reject, preset: timeout, never_run: []}   # `reimburse` runs anyway, and pays only approvals
 
   - name: forms
     match: {type: form_question}
     graph: form
     show: [payload.field]
     steps:
-      - {after: 1d, action: remind}
-      - {after: 2d, action: reject, preset: timeout}
+      - {after: 1d, action: remind, notify: approvers}
+      - {after: 2d, action: reject, preset: timeout, never_run: []}   # nothing follows the form
 
   - name: drafts
     match: {type: "draft_*"}
     graph: review
     show: [payload.topic]
     steps:
-      - {after: 2h, action: remind}
+      - {after: 2h, action: remind, notify: approvers}
       - {after: 8h, action: reject, preset: timeout, never_run: [send]}
 
   - name: refunds
@@ -68,8 +70,7 @@ policies:
     graph: refunds
     show: [tool]
     steps:
-      - {after: 1h, action: remind}
+      - {after: 1h, action: remind, notify: approvers}
       - after: 24h
         action: expire
-        close: true
         update: {messages: "{{ tool_calls | tool_messages('Not refunded: nobody approved it in time.') }}"}

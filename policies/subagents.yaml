@@ -7,10 +7,12 @@ database:
 graphs:
   payables: {import: "../graphs/payables.py:agent"}
 
+receivers:
+  approvers: {url: "${APPROVERS_URL}"}   # a chat, a mailbox or a pager, as docs/notices.md shows
 policies:
   - name: invoices
     match: {type: tool_approval, tool: pay_invoice}
     show: [tool, tool_calls.0.args.invoice]
     steps:
-      - {after: 4h, action: remind}
+      - {after: 4h, action: remind, notify: approvers}
       - {after: 2d, action: reject, preset: langchain, never_run: [pay_invoice], otherwise: close}

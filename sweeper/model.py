@@ -11,6 +11,8 @@ Meaning = Literal["reject", "approve", "expire", "other"]  # of a decision. A ti
 ENDINGS = {"reject": "rejected", "approve": "approved", "expire": "expired"}
 FINAL_ACTIONS = tuple(ENDINGS)
 TRY_AGAIN = "`sweeper retry` tries again"
+AGENT_NAME = "lc_agent_name"  # the metadata that LangChain's create_agent(name=...) stores
+ALL_NODES = "*"  # in an order's `repeatable`
 SWEEPER = "sweeper"  # the actor of every step
 # A live run and a killed one leave the same rows. After this long, one that has written nothing is taken for dead.
 ABANDONED_AFTER = timedelta(minutes=10)
@@ -26,6 +28,11 @@ class Key(NamedTuple):
     @property
     def in_thread(self) -> str:
         return f"{self.interrupt_id}/{self.ordinal}"
+
+    @property
+    def wait_id(self) -> str:
+        """What users name a wait by. Two questions of one node can share an interrupt id."""
+        return f"{self.interrupt_id}-{self.ordinal}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +98,10 @@ class Attention(StrEnum):
     OVERSIZED = "oversized"
     BAD_VALUE = "bad_value"
     BAD_ANSWER = "bad_answer"
+    UNGUARDED = "unguarded"
     WRONG_GRAPH = "wrong_graph"
     NOT_TAKEN = "not_taken"
+    UNFINISHED = "unfinished"
     TASK_FAILED = "task_failed"
     STUCK = "stuck"
     DETACHED = "detached"
@@ -153,6 +162,7 @@ class Thread:
     active_at: datetime | None = None  # the time of the newest of those
     started: frozenset[Place] = frozenset()  # the nodes' tasks that have rows at those checkpoints
     routes: Mapping[Place, frozenset[str]] = field(default_factory=dict)  # finished task -> nodes it chose
+    answered: frozenset[Place] = frozenset()  # those of them that took an answer
     edited: Mapping[str, frozenset[str]] = field(default_factory=dict)  # namespace -> nodes due after an update_state
     is_writable: bool = True  # by the connection that read it
     detached: tuple[Wait, ...] = ()  # questions that update_state took away while their nodes are still due
@@ -212,6 +222,7 @@ class Order(Keyed):
     interrupt_after: tuple[str, ...] = ()
     close: bool = False
     max_attempts: int = 5
+    repeatable: tuple[str, ...] = ()
     context: Mapping[str, Any] | None = None  # the values that the graph's `context_from` names
     tool_replies: Mapping[str, str] | None = None  # state key -> the text with which closing answers its tool calls
     otherwise: str | None = None  # if `otherwise: close` gave this order, why the answer could not be given
@@ -228,6 +239,9 @@ class Order(Keyed):
     def action(self) -> str:
         """As the audit calls it."""
         return "answer" if self.person else self.means
+
+    def may_repeat(self, node: str) -> bool:
+        return node in self.repeatable or ALL_NODES in self.repeatable
 
     @property
     def needs_graph(self) -> bool:
@@ -253,6 +267,7 @@ class Result:
     attention: str | None = None
     detail: str | None = None
     traceback: str | None = field(default=None, compare=False)  # may quote a payload, so it is logged only on request
+    may_pass: bool = False  # a repeatable node after the question has failed, which is no fault of the policy's
 
     @classmethod
     def stuck(cls, outcome: Outcome, detail: str, traceback: str | None = None) -> "Result":
@@ -278,10 +293,17 @@ def cause_in(detail: str) -> str:
     return detail.partition("; ")[0]
 
 
+class GuardMark(NamedTuple):
+    """What a guard tells the ledger of its graph."""
+
+    name: str
+    nodes: tuple[str, ...]
+
+
 class GraphNotes(NamedTuple):
     """What loading the graphs has shown."""
 
-    builders: list[str]  # the graphs that were given as builders
+    guards: list[GuardMark]  # of those that are guarded on this ledger
     warnings: list[str]
 
 

@@ -44,7 +44,7 @@ def open_savers(config: Config, ledger: Ledger, wait_for: Callable[[Any], Any]) 
     database, dsn = config.database, config.database.dsn.get_secret_value()
     serde = configured_serde(database.serde, config.folder)
     # A frozen connection has to be noticed well before the run is killed, which would count as a failure.
-    patience = max(2, config.resume.timeout.total_seconds() / 3)
+    patience = min(20, max(2, config.resume.timeout.total_seconds() / 3))
     if config.sqlite_file:
         if not importlib.util.find_spec("langgraph.checkpoint.sqlite"):
             raise ConfigError("to resume threads in a SQLite file, install langgraph-sla-sweeper's `sqlite` extra")

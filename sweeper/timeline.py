@@ -1,10 +1,30 @@
 """A wait's plan, from its row in the ledger. The engine, the page and the commands all go through here."""
 
 from sweeper.ledger.records import Status, ThreadRow, WaitRow
-from sweeper.model import FINAL_ACTIONS, Attention, State, cause_in
+from sweeper.model import AGENT_NAME, FINAL_ACTIONS, Attention, State, Thread, Wait, cause_in
+from sweeper.policy.fields import digest
 from sweeper.policy.rules import Policy
 from sweeper.policy.schedule import Due, History, Plan
 from sweeper.policy.schema import Config
+from sweeper.sources import rows
+
+UNGUARDED = (
+    "no guard is known to wrap its graph, so a person and the sweeper could both answer; write `graph = guard(graph, "
+    "dsn)` in the agent or, to accept that risk as a LangGraph.js agent has to, `guard: false` on the graph in the file"
+)
+
+
+def stamp_of(config: Config, status: Status) -> str:
+    """Of all that a wait's row is worked out from, besides its thread."""
+    return digest(config.stamp, status.guards) if status.guards else config.stamp
+
+
+def lacks_guard(config: Config, policy: Policy | None, status: Status, thread: Thread, wait: Wait) -> bool:
+    """A guard counts if its graph has the node at which the thread waits, and the agent's name that the thread has."""
+    outermost = next(iter(rows.steps(wait.place.namespace)), (wait.node,))[0]
+    marks = (mark for mark in status.guards if thread.metadata.get(AGENT_NAME, mark.name) == mark.name)
+    is_known = not thread.is_javascript and any(outermost is None or outermost in mark.nodes for mark in marks)
+    return not is_known and any(config.graphs[name].guard for name in config.graphs_of(policy))
 
 
 def plan_of(config: Config, policy: Policy, status: Status, thread: ThreadRow, row: WaitRow) -> Plan:
@@ -55,6 +75,6 @@ def obstacle(config: Config, status: Status, row: WaitRow) -> str | None:
         return f"the policy is {stopped}, until `sweeper unpause`"
     if row.attention not in (None, Attention.UNADDRESSED):
         return row.detail
-    if policy and policy.final and policy.final.min_notice is not None and row.notified_at is None:
-        return "and no sooner than min_notice after a delivered notice"
+    if policy and policy.min_notice is not None and row.notified_at is None:
+        return "and no sooner than min_notice after a receiver has accepted a notice"
     return None

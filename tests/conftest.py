@@ -171,3 +171,9 @@ def turns(world):
             world.move_clock(step)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_marks_in_the_background(monkeypatch):
+    """Their threads would outlive the test's database. A guarded call marks the ledger all the same."""
+    monkeypatch.setattr("sweeper.guarding.marking.is_wanted", False)

@@ -37,7 +37,9 @@ def wait_for(world, thread, label):
 def time_out(world, graph, thread, label="a", call="invoke", durability="sync", **order):
     wait = wait_for(world, thread, label)
     answer = preset_answer("langchain", wait, None) if shape_of(wait.payload) else NO
-    given = Order(*wait.key, **{"means": "reject", "policy": "p", "graph": "g", "answer": answer, **order})
+    given = Order(
+        *wait.key, **{"means": "reject", "policy": "p", "graph": "g", "repeatable": ("*",), "answer": answer, **order}
+    )
     agent = GraphHandle(on_saver(graph, world.saver if call == "invoke" else async_saver(world)))
     world.ledger.migrate()
     return LocalRunner(world.ledger, agent, lambda _: Options(durability=durability), timedelta(minutes=1)).carry_out(

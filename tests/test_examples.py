@@ -19,7 +19,8 @@ EXAMPLES = ROOT / "policies/examples.yaml"
 
 
 @pytest.fixture
-def examples(world, monkeypatch):
+def examples(world, hook, monkeypatch):
+    monkeypatch.setenv("APPROVERS_URL", hook.url.replace("http:", "json:"))
     monkeypatch.setenv("DATABASE_URL", world.dsn)
     world.path = EXAMPLES
     return world
@@ -70,7 +71,7 @@ def test_expenses_answered_in_part(examples):
 
 def test_refunds_behind_a_breakpoint(examples):
     world = examples
-    world.graph = refunds.build(world.saver)
+    world.graph = world.guard(refunds.build(world.saver))
     yes, no, silent = (world.pause({"messages": [("user", "order-1")]}) for _ in range(3))
     world.graph.invoke(None, world.on(yes))
     refusal = {"role": "tool", "tool_call_id": "call-1", "content": "No."}

@@ -126,7 +126,10 @@ def test_every_key_flag_reason_and_alert_is_described():
         (row,) = [
             line for line in PAGES["commands.md"].splitlines() if line.startswith("|") and f"`sweeper {name}" in line
         ]
-        flags = {flag for option in known.params for flag in option.opts if flag.startswith("--")} - {"--config"}
+        flags = {flag for option in known.params for flag in option.opts if flag.startswith("--")} - {
+            "--config",
+            "--interrupt",
+        }
         assert {flag for flag in flags if flag not in row} == set()
     alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/prometheus/alerts.yaml").read_text())
     metrics = re.findall(r'"(sweeper_[a-z_]+)"', (ROOT / "sweeper/metrics.py").read_text())

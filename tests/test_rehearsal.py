@@ -6,7 +6,7 @@ import pytest
 
 from sweeper.testing import Rehearsal
 from tests import agents, built_agents
-from tests.world import policy, reject, remind
+from tests.world import declared, policy, reject, remind
 
 STRICT = agents.Context("eu", "strict")
 
@@ -20,7 +20,7 @@ def rehearse(tmp_path):
             "graphs": graphs or {"g": {"url": "${UNSET}"}},
             "policies": [policy(*steps, graph=names)],
         }
-        (tmp_path / "s.yaml").write_text(json.dumps(content))
+        (tmp_path / "s.yaml").write_text(json.dumps(declared(content)))
         return Rehearsal(tmp_path / "s.yaml", graph, **options)
 
     return make

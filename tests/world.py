@@ -1,5 +1,6 @@
 """A database, an agent's saver, a configuration and a clock that the test moves."""
 
+import copy
 import io
 import itertools
 import json
@@ -83,6 +84,22 @@ def open_saver(stack, dsn, **options):
     settings = {"autocommit": True, "row_factory": dict_row, "prepare_threshold": None}
     pool = ConnectionPool(dsn, min_size=1, kwargs=settings, check=ConnectionPool.check_connection, open=True)
     return PostgresSaver(stack.enter_context(pool), **options)
+
+
+def declared(settings):
+    """With the lines that give up each protection, where the test has not set them. test_defaults.py tests those."""
+    settings = copy.deepcopy(settings)
+    for graph in settings.get("graphs", {}).values():
+        own = {} if "url" in graph else {"interrupt_before": [], "context": {}}
+        graph |= {"guard": False, "repeatable": True, **own, **graph}
+    for rules in settings["policies"]:
+        rules.setdefault("never_run", [])
+        for step in rules.get("steps", [])[-1:]:
+            if step["action"] in ("reject", "approve", "expire"):
+                step.setdefault("min_notice", "none")
+            if step["action"] == "expire":
+                step.setdefault("close", False)
+    return settings
 
 
 class World(ExitStack):
@@ -185,8 +202,12 @@ class World(ExitStack):
     def source(self):
         return PostgresSource(self.dsn)
 
-    def configure(self, *policies, graph=None, **sections):
-        """`graph` is a name in tests/agents.py, or a whole section. A running engine is reloaded."""
+    def configure(self, *policies, graph=None, bare=False, **sections):
+        """`graph` is a name in tests/agents.py, or a whole section. A running engine is reloaded.
+
+        Unless the file is `bare`, it gets the lines of `declared`.
+        """
+        self._is_bare = bare
         if isinstance(graph, str):
             graph = {"import": f"{ROOT}/tests/agents.py:{graph}"}
         self.settings = {
@@ -200,7 +221,7 @@ class World(ExitStack):
         self.write_configuration()
 
     def write_configuration(self):
-        self.path.write_text(json.dumps(self.settings, indent=1))
+        self.path.write_text(json.dumps(self.settings if self._is_bare else declared(self.settings), indent=1))
         if self._engine:
             self._engine.reconfigure(self.config)
             self._engine.prepare()

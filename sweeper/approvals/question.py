@@ -25,6 +25,7 @@ from sweeper.people.roles import Roles
 from sweeper.plain import jsonable
 from sweeper.policy.choices import Offer, offers
 from sweeper.policy.schema import Config
+from sweeper.timeline import lacks_guard
 
 PATIENCE = timedelta(seconds=20)  # with a thread that a run has, or that keeps changing
 
@@ -96,9 +97,11 @@ class Question:
             return "it is a breakpoint, which asks no question"
         if wait.failed:
             return "its task failed after it asked"
-        graphs = self.config.graphs_of(self.subject.policy if self.subject else None)
+        graphs = self.config.graphs_of(policy := self.subject.policy if self.subject else None)
         if self.assessment.thread.is_javascript and not any(self.config.graphs[name].url for name in graphs):
             return "LangGraph.js wrote its thread, and its policy has no graph with a `url`"
+        if lacks_guard(self.config, policy, self.status, self.assessment.thread, wait):
+            return "the agent is not known to have a guard; `sweeper doctor` tells an operator more"
         if row.attempt and row.attempt.not_taken:
             return "the agent went past it without reading an earlier answer, so an operator has to look"
         return None
@@ -130,29 +133,31 @@ def readings(context: Context, key: Key, give_up_at: float | None = None) -> Ite
     raise Busy("another run has this thread, so nothing was changed; try again in a minute")
 
 
-def choose(context: Context, thread_id: str, interrupt_id: str | None) -> Key:
-    """The wait that an operator means. If none is open, it is the one that was decided last."""
+def choose(context: Context, thread_id: str, name: str | None) -> Key:
+    """The wait that an operator means by a wait id or an interrupt id. If none is open, it is the last decided."""
     assessment = read(context, [Key(thread_id, "", 0)])[0].assessment
     thread, record = assessment.thread, assessment.record
     if not (thread.head or record.decisions):
         raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
-    waits = [wait for wait in (*thread.waits, *thread.detached) if interrupt_id in (None, wait.interrupt_id)]
-    decided = [decision for decision in record.decisions if interrupt_id in (None, decision.interrupt_id)]
+    waits = [wait for wait in (*thread.waits, *thread.detached) if name in (None, wait.interrupt_id, wait.key.wait_id)]
+    decided = [d for d in record.decisions if name in (None, d.interrupt_id, d.key.wait_id)]
     undecided = [wait.key for wait in waits if wait.is_open and not record.decision(wait.key)]
     if len(undecided) > 1:
-        ids = ", ".join(key.interrupt_id for key in undecided)
-        raise ConfigError(f"this thread has {len(undecided)} open questions; add --interrupt with one of: {ids}")
+        ids = ", ".join(key.wait_id for key in undecided)
+        raise ConfigError(f"this thread has {len(undecided)} open questions; add --wait with one of: {ids}")
     if not (keys := undecided or [item.key for item in (*waits, *decided)]):
-        raise NotOpen(f"thread {thread_id!r} has no {'such' if interrupt_id else 'open'} question")
+        raise NotOpen(f"thread {thread_id!r} has no {'such' if name else 'open'} question")
     return keys[-1]
 
 
-def follows_a_timeout(question: Question) -> bool:
-    """Whether an answer that names no question may have been meant for one that has timed out."""
-    last = next(reversed(question.assessment.record.decisions), None)
-    if last is None or not (last.by_timeout and last.binding and question.is_undecided):
+def may_mean_an_earlier(question: Question, name: str | None) -> bool:
+    """Whether an answer under this name may have been meant for an earlier question of the same run."""
+    if name == question.key.wait_id or not question.is_undecided:
         return False
-    return not since(last, question.context.source).new_input
+    earlier = [d for d in question.assessment.record.decisions if name in (None, d.interrupt_id)]
+    if name is None and question.key.ordinal:
+        return True
+    return bool(earlier) and not since(earlier[-1], question.context.source).new_input
 
 
 class Stage(StrEnum):

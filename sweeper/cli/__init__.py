@@ -15,7 +15,7 @@ from sweeper.errors import ConfigError, SweeperError
 FILE_HELP = "The configuration [default: $SWEEPER_CONFIG, sweeper.yaml]."
 File = Annotated[Path | None, typer.Option("-c", "--config", metavar="FILE", help=FILE_HELP)]
 ThreadId = Annotated[str, typer.Argument(metavar="THREAD")]
-Interrupt = Annotated[str | None, typer.Option("--interrupt", metavar="ID", help="Which question, of several.")]
+WaitId = Annotated[str | None, typer.Option("--wait", "--interrupt", metavar="ID", help="A wait or interrupt id.")]
 Reason = Annotated[str, typer.Option(help="For the audit.")]
 
 # Each command with its function and its summary, under the headings of `--help`.

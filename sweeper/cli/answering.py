@@ -1,16 +1,17 @@
 """`sweeper answer`, `extend` and `reassign`."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from typer import Option
+from typer import Option, confirm
 
 from sweeper.approvals import amending
 from sweeper.approvals.answering import Reply, Visitor, answer, await_outcome
-from sweeper.approvals.question import Stage, choose, follows_a_timeout, outcome_of, read
-from sweeper.cli import Interrupt, Reason, ThreadId
+from sweeper.approvals.question import Question, Stage, choose, may_mean_an_earlier, outcome_of, read
+from sweeper.cli import Reason, ThreadId, WaitId
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import opened, operator
 from sweeper.cli.output import cell, warn
@@ -33,10 +34,10 @@ DAEMON_SECONDS = 3.0  # for which a daemon that seems to be running is left to b
 
 
 @contextmanager
-def _wait(config: Config, thread_id: str, interrupt_id: str | None) -> Iterator[tuple[Context, Key]]:
+def _wait(config: Config, thread_id: str, wait_id: str | None) -> Iterator[tuple[Context, Key]]:
     with opened(config) as context:
         try:
-            yield context, choose(context, thread_id, interrupt_id)
+            yield context, choose(context, thread_id, wait_id)
         except BadInput as error:
             raise ConfigError(cell(str(error), 1000)) from None
         except (NotOpen, Busy) as error:
@@ -64,16 +65,16 @@ def give_answer(
     value: Annotated[str | None, Option(metavar="JSON", help="What interrupt() returns.")] = None,
     inputs: Annotated[list[str] | None, Option("--input", metavar="NAME=VALUE", help="For --choice.")] = None,
     comment: Annotated[str, Option(help="For the audit, and for the choice's answer.")] = "",
-    interrupt_id: Interrupt = None,
+    wait_id: WaitId = None,
 ) -> None:
     """Raises unless the node has taken the answer."""
     reply = _reply(choice, value, comment, inputs or [])
-    with _wait(config, thread_id, interrupt_id) as (context, key):
+    with _wait(config, thread_id, wait_id) as (context, key):
         (question,) = read(context, [key])
-        if interrupt_id is None and follows_a_timeout(question):
+        if may_mean_an_earlier(question, wait_id) and not _is_confirmed(question):
             raise NotOpen(
-                "an earlier question of this thread has timed out, and this answer may have been meant for that one; "
-                f"to answer the one that is open now, add --interrupt {key.interrupt_id}"
+                "an earlier question of this run has been decided, and this answer may have been meant for that one; "
+                f"to answer the one that is open now, add --wait {key.wait_id}"
             )
         decision = answer(context, key, Visitor("command", operator()), reply)
         if question.subject and question.subject.parties.is_requester_unknown:
@@ -90,6 +91,12 @@ def give_answer(
         if outcome.stage is not Stage.TAKEN or not outcome.decision or outcome.decision.id != decision.id:
             raise NotOpen(outcome.text + (f" The cause: {cause}" if cause else ""))
     print(cell(outcome.text, 1000))
+
+
+def _is_confirmed(question: Question) -> bool:
+    row = question.row
+    what = f"{cell(row.type)} in node {cell(row.node)}, {cell(row.fields)}" if row else "another"
+    return sys.stdin.isatty() and confirm(f"An earlier question is decided. Open now is {what}. Answer that?", err=True)
 
 
 def _run_here(context: Context, decision: Decision) -> None:
@@ -116,20 +123,20 @@ def _run_here(context: Context, decision: Decision) -> None:
             steps.close()
 
 
-def extend(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason, interrupt_id: Interrupt = None) -> None:
+def extend(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason, wait_id: WaitId = None) -> None:
     duration = duration_of("--by", span)
     if not duration:
         raise ConfigError("--by: must be longer than 0s")
-    with _wait(config, thread_id, interrupt_id) as (context, key):
+    with _wait(config, thread_id, wait_id) as (context, key):
         until = amending.extend(context, key, duration, one_line(reason, 1000), operator())
         track(context, [thread_id])
     print(f"The final step of {cell(thread_id)} runs no sooner than {cell(until)}")
 
 
-def reassign(config: Loaded, thread_id: ThreadId, to: Assignee, reason: Reason, interrupt_id: Interrupt = None) -> None:
+def reassign(config: Loaded, thread_id: ThreadId, to: Assignee, reason: Reason, wait_id: WaitId = None) -> None:
     if not is_id(person_id := to.strip()):
         raise ConfigError("--to: give one person's id")
-    with _wait(config, thread_id, interrupt_id) as (context, key):
+    with _wait(config, thread_id, wait_id) as (context, key):
         is_unknown = config.people and "@" not in person_id and not context.directory.find(person_id, 0)
         amending.reassign(context, key, person_id, one_line(reason, 1000), operator())
         track(context, [thread_id])

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -22,7 +22,7 @@ from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
 from sweeper.errors import ConfigError, DatabaseError, LookupFailed, NotReady, SweeperError, Unreachable, Unresolved
 from sweeper.ledger.migrate import check_privileges
 from sweeper.ledger.reports import Backlog
-from sweeper.model import Attention
+from sweeper.model import Attention, GuardMark
 from sweeper.notice import RESOLVE, Notice
 from sweeper.notify.destinations import attempt, open_destinations
 from sweeper.notify.messages import Message, message_of
@@ -35,9 +35,11 @@ from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import find_programs
 from sweeper.runners.pool import Pool
 from sweeper.stores import open_ledger, open_source
+from sweeper.timeline import UNGUARDED
 
 MOST_PROBLEMS = 20
 MOST_LOOKUPS = 100
+MARK_SECONDS = 3.0  # in which a running guard finds a ledger that has only just been made
 Findings = Iterator[tuple[str, str]]
 
 
@@ -105,22 +107,9 @@ def _ledger(config: Config) -> Findings:
             yield "warn", f"policy {policy} is {stopped} ({why}); `sweeper unpause` starts it again"
     if status and status.guard_seen_at:
         yield "ok", f"a guard last used this ledger at about {cell(status.guard_seen_at)}"
-    else:
-        level = "warn" if any(policy.final for policy in config.policies) else "note"
-        yield level, "no guard has used this ledger, so a person and a timeout can both answer one question"
 
 
 def _policies(config: Config) -> Findings:
-    for policy in config.policies:
-        step = policy.final
-        if step and (step.answer is not None or step.preset == "timeout") and not (step.never_run or policy.never_run):
-            is_truthy = step.action == "reject" and (step.preset or step.answer)
-            risk = "that `if interrupt(...):` would read as a yes" if is_truthy else "that only your node can interpret"
-            yield (
-                "warn",
-                f"policy {policy.name} {step.action}s with an answer {risk}; under never_run, name the nodes or "
-                f"tools that come after the question and that this {step.action} must never reach",
-            )
     yield from (("warn", advice) for advice in region_advice(config))
     coverage = Coverage(config)
     for assessment in _waiting(config):
@@ -158,10 +147,10 @@ def _people(config: Config) -> Findings:
                 yield "note", f"others may read what is sent to {name}, so its notices hold no personal link"
 
 
-def _waiting(config: Config) -> Iterator[Assessment]:
+def _waiting(config: Config, guards: Sequence[GuardMark] = ()) -> Iterator[Assessment]:
     """One more thread than can be checked, at the most."""
     with suppress(DatabaseError), closing(Preview(config)) as preview:  # the database's own check has reported it
-        status = preview.open()
+        status = preview.open(guards)
         threads = (thread for batch in preview.batches() for thread in preview.assess(status, batch) if thread.rows)
         yield from islice(threads, MOST_CHECKED + 1)
 
@@ -170,15 +159,24 @@ def _graphs(config: Config) -> Findings:
     with closing(Pool(config)) as pool:
         for name, graph in config.graphs.items():
             yield _reachable(name, graph.url.get_secret_value()) if graph.url else ("ok", f"{name} loads")
-            if name in pool.notes.builders:
-                stops = ", ".join([*graph.interrupt_before, *config.breakpoints, *graph.interrupt_after]) or "none"
-                yield (
-                    "note",
-                    f"{name} is a builder, so it lacks any breakpoints that the agent compiles it with, and a timeout "
-                    f"would run through them; list them as interrupt_before and interrupt_after (now: {stops})",
-                )
         yield from (("warn", warning) for warning in pool.notes.warnings)
-        yield from _final_steps(config, Forecast(config, pool.check))
+        yield from _guards(config, pool.notes.guards)
+        yield from _final_steps(config, Forecast(config, pool.check), pool.notes.guards)
+
+
+def _guards(config: Config, imported: list[GuardMark]) -> Findings:
+    """Whether any guard is known. Each waiting thread is then checked for one that wraps its own graph."""
+    running = (p for p in config.policies if p.choices or (p.final and (p.final.action != "expire" or p.final.close)))
+    names = sorted({name for policy in running for name in config.graphs_of(policy) if config.graphs[name].guard})
+    with suppress(DatabaseError), closing(Preview(config)) as preview:
+        give_up_at = time.monotonic() + MARK_SECONDS
+        while (is_missing := names and not preview.open(imported).guards) and preview.has_ledger:
+            if time.monotonic() > give_up_at:
+                break
+            time.sleep(0.25)
+        if is_missing:
+            later = "" if preview.has_ledger else ". If the agent has one, run `sweeper migrate` and try again"
+            yield "FAIL", f"no thread of {', '.join(names)} will be run, because {UNGUARDED}{later}"
 
 
 def _reachable(name: str, url: str) -> tuple[str, str]:
@@ -190,10 +188,10 @@ def _reachable(name: str, url: str) -> tuple[str, str]:
     return "ok", f"{name} is resumed over HTTP, so it was not checked"
 
 
-def _final_steps(config: Config, forecast: Forecast) -> Findings:
+def _final_steps(config: Config, forecast: Forecast, guards: list[GuardMark]) -> Findings:
     found: dict[tuple[str, Problem], list[str]] = defaultdict(list)
     tracebacks, seen = {}, 0
-    for assessment in _waiting(config):
+    for assessment in _waiting(config, guards):
         seen += 1
         policies = {row.key: str(row.policy) for row in assessment.rows}
         for key, problem in forecast.problems(assessment).items():
@@ -260,6 +258,7 @@ def _test_message(receiver: str) -> Message:
     data: dict[str, object] = {
         "thread_id": "test",
         "interrupt_id": unique,
+        "wait_id": f"{unique}-0",
         "interrupt_type": "test",
         "policy": "test",
         "since": now.isoformat(),

@@ -19,7 +19,7 @@ from sweeper.engine.context import read_threads
 from sweeper.engine.preview import Preview
 from sweeper.errors import ConfigError
 from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
-from sweeper.model import OPEN_STATES, Attention, Opaque, State, Thread
+from sweeper.model import OPEN_STATES, Attention, Key, Opaque, State, Thread
 from sweeper.plain import one_line
 from sweeper.policy.database import DatabaseSection
 from sweeper.policy.durations import duration_of, spell
@@ -170,7 +170,7 @@ def show(
     now, everything = backlog(config)
     items = list(filter(is_wanted, everything))
     if as_json:
-        print_json(items)
+        print_json({**vars(i), "wait_id": i.interrupt_id and Key("", i.interrupt_id, i.ordinal).wait_id} for i in items)
         return
     has_people = any(item.assignee for item in items)
     headings = ("THREAD", "TYPE", "NODE", "STATE", "WAITED", *["ASSIGNEE"] * has_people, "PAYLOAD")

@@ -18,7 +18,7 @@ from sweeper.engine.planner import Assessment
 from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
 from sweeper.errors import ConfigError, Refused, SweeperError
 from sweeper.ledger.records import Status, WaitRow
-from sweeper.model import Key
+from sweeper.model import Attention, GuardMark, Key
 from sweeper.notify.compose import PassedOver
 from sweeper.plain import one_line
 from sweeper.policy.durations import moment_of, spell
@@ -46,7 +46,7 @@ class Coverage:
             for template in subject.unusable_templates():
                 self._templates[subject.policy.name, template].add(key)
         for row in assessment.rows:
-            if row.attention:
+            if row.attention and row.attention != Attention.UNGUARDED:  # only the graphs can tell that for certain
                 self._attention[row.attention].append(row.thread_id)
             elif row.policy:
                 self._shown[row.policy] |= row.fields.keys()
@@ -104,7 +104,7 @@ def _planned(
 
 
 @contextmanager
-def _forecast(config: Config) -> Iterator[Forecast]:
+def _forecast(config: Config) -> Iterator[tuple[Forecast, list[GuardMark]]]:
     """The plan is worth having even on a machine where the graphs cannot be imported."""
     pool = None
     try:
@@ -112,7 +112,7 @@ def _forecast(config: Config) -> Iterator[Forecast]:
     except ConfigError as error:
         warn(f"the steps are not checked against their graphs: {error}")
     try:
-        yield (forecast := Forecast(config, pool.check if pool else None))
+        yield (forecast := Forecast(config, pool.check if pool else None)), pool.notes.guards if pool else []
     finally:
         if pool:
             pool.close()
@@ -125,8 +125,8 @@ def plan(
     until: Annotated[str | None, Option(metavar="TIME|+DURATION", help="Such as +2d or an ISO time.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    with closing(Preview(config)) as preview, _forecast(config) as forecast:
-        status = preview.open()
+    with closing(Preview(config)) as preview, _forecast(config) as (forecast, guards):
+        status = preview.open(guards)
         warn(preview.warning)
         limit = moment_of("--until", until, status.now, +1) if until else None
         steps: list[Planned] = []
@@ -174,7 +174,7 @@ def explain(config: Loaded, thread_id: ThreadId) -> None:
     for retry in retries:
         print(f"Retrying a notice to {cell(retry.receiver)}, next at {cell(retry.next_at)}: {cell(retry.detail, 500)}")
     for row in assessment.rows:
-        print(f"\n{cell(row.type)} in node {cell(row.node)}, {row.state} (interrupt {cell(row.interrupt_id)})")
+        print(f"\n{cell(row.type)} in node {cell(row.node)}, {row.state} (wait {cell(row.key.wait_id)})")
         for label, text in _account(config, status, assessment, row):
             print(f"  {label:<10} {cell(text, 500)}")
     print("\nDone so far")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sweeper.cli import Interrupt, ThreadId
+from sweeper.cli import ThreadId, WaitId
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import operator, own_ledger
 from sweeper.cli.output import cell, warn
@@ -31,11 +31,11 @@ def release(
     config: Loaded,
     thread_id: ThreadId,
     decision: Annotated[bool, Option("--decision", help="Instead, give up a decision that has not ended.")] = False,
-    interrupt_id: Interrupt = None,
+    wait_id: WaitId = None,
     late: Annotated[bool, Option("--late-answers", help="Instead, have the guard accept those again.")] = False,
 ) -> None:
-    if (decision and late) or (interrupt_id and not decision):
-        raise ConfigError("choose one of --decision and --late-answers; --interrupt goes with --decision")
+    if (decision and late) or (wait_id and not decision):
+        raise ConfigError("choose one of --decision and --late-answers; --wait goes with --decision")
     with own_ledger(config, thread_id) as (ledger, source), ledger.decisions.lock(thread_id) as lock:
         thread = with_ledger(source.read([thread_id], None)[0], lock.record)
         if not (decision or late):
@@ -43,7 +43,7 @@ def release(
         elif not lock.held or (lock.record.thread.leased_until or lock.now) > lock.now:
             raise SweeperError("a run has the thread at this moment, so nothing was changed; try again later")
         else:
-            said = _allow_late(ledger, lock, thread) if late else _give_up(ledger, lock, thread, interrupt_id)
+            said = _allow_late(ledger, lock, thread) if late else _give_up(ledger, lock, thread, wait_id)
             ledger.controls.note("release", operator(), detail=said, thread_id=thread_id)
             print(said)
     if any(other.bars(thread.head) for other in lock.record.decisions):
@@ -73,12 +73,13 @@ def _clear(ledger: Ledger, lock: Lock, thread: Thread) -> None:
         print(f"Late answers are still refused. If you run `sweeper release --late-answers`, {_LATE}.")
 
 
-def _give_up(ledger: Ledger, lock: Lock, thread: Thread, interrupt_id: str | None) -> str:
-    found = [item for item in _unended(thread, lock.record).items() if interrupt_id in (None, item[0].interrupt_id)]
+def _give_up(ledger: Ledger, lock: Lock, thread: Thread, wait_id: str | None) -> str:
+    unended = _unended(thread, lock.record).items()
+    found = [(d, effect) for d, effect in unended if wait_id in (None, d.interrupt_id, d.key.wait_id)]
     if not found:
         raise SweeperError(f"thread {thread.id!r} has no such decision to give up; `sweeper explain` says more")
-    if len(ids := {decision.interrupt_id for decision, _ in found}) > 1:
-        raise ConfigError(f"this thread has several decisions; add --interrupt with one of: {', '.join(sorted(ids))}")
+    if len(ids := {decision.key.wait_id for decision, _ in found}) > 1:
+        raise ConfigError(f"this thread has several decisions; add --wait with one of: {', '.join(sorted(ids))}")
     (decision, effect), cut_short = found[-1], f"cut short by {operator()}"
     if effect == "barred":
         transitions.trip(ledger, [decision], thread.head, Result(Outcome.TRIPPED, Attention.TRIPPED, cut_short))
@@ -105,7 +106,7 @@ def _unended(thread: Thread, record: Record) -> dict[Decision, str]:
         is_in_flight = (wait := thread.wait(decision.key)) and wait.state is State.IN_FLIGHT
         if (decision.only_marks or not decision.by_timeout) and is_still_asked(decision, thread):
             found[decision] = "stored" if is_replayed(decision, thread) else "in flight" if is_in_flight else "asked"
-        elif decision.is_unfinished and not decision.by_timeout:
+        elif decision.is_unfinished and not (decision.by_timeout and wait):
             found[decision] = "asked" if decision.awaits_run else "barred" if decision.order.never_run else "begun"
     return found
 

@@ -31,12 +31,12 @@ version: 1
 database:
 {database}
 
-# A final step needs your graph: a builder, a compiled graph, or a factory of either.
+# A final step needs your graph, wrapped in guard() in your agent: a compiled graph, or a factory of one.
 # graphs:
 #   agent:
-#     import: "my_agent.graph:builder"
+#     import: "my_agent.graph:graph"
 
-# Name these in a step's `notify`.
+# Name these in a step's `notify`. A final step waits until one of them has accepted a notice.
 # receivers:
 #   approvers:
 #     url: "${{SLACK_URL}}"   # any Apprise URL; or `webhook:` with a `secret:`
@@ -53,17 +53,17 @@ _POLICY = """
 {final}"""
 _PRESET = """\
       # To time it out, uncomment this. The preset gives the refusal that this kind of request expects.
-      # - {{after: 3d, action: reject, preset: {preset}}}"""
+      # - {{after: 3d, action: reject, preset: {preset}, never_run: [NODE]}}"""
 _UNKNOWN = """\
       # To time it out, uncomment this. It ends the run without running a node, so it cannot approve by mistake.
-      # - {after: 3d, action: expire, close: true}
+      # - {after: 3d, action: expire}
       # To run your graph's own path for a no instead, write `action: reject` with the answer that your node reads
       # as a no: `answer: false` for `if interrupt(...):`, which reads any dict as a YES, or `preset: timeout` for a
-      # node that checks the "ok" of {"type": ..., "ok": false, "timeout": true}. Add `never_run: [NODE]` for the
-      # node that pays or grants, and `otherwise: close` for the threads that cannot take the answer."""
+      # node that checks the "ok" of {"type": ..., "ok": false, "timeout": true}. It needs `never_run: [NODE]` for the
+      # node that pays or grants. Add `otherwise: close` for the threads that cannot take the answer."""
 _NO_REFUSAL = """\
       # To time it out, uncomment this. These requests allow no refusal, so it ends the run without running a node.
-      # - {after: 3d, action: expire, close: true}"""
+      # - {after: 3d, action: expire}"""
 _PRESETS = {"batched": "langchain", "per_call": "langchain", "agent_inbox": "agent_inbox"}
 
 

@@ -114,9 +114,18 @@ def outstanding(thread: Thread, record: Record) -> list[Decision]:
     return [decision for decision in people if decision.has_order or is_still_asked(decision, thread)]
 
 
+def approved_work(thread: Thread, record: Record) -> Refused | None:
+    """Why the thread must not be closed, if a parallel question has had what may be a yes, and a node is due for it."""
+    declined = {decision.place for decision in record.decisions if decision.means in ("reject", "expire")}
+    if not (nodes := {node for place in thread.answered - declined for node in thread.routes.get(place, ())}):
+        return None
+    cause = f'closing would drop "{min(nodes)}", to which an answer to a parallel question has led'
+    return Refused(Attention.BAD_ANSWER, f"{cause}; answer this question, so that the run can go on")
+
+
 def giving_up(decision: Decision) -> str:
     """The command that gives up this decision, and no other."""
-    return f"`sweeper release --decision --interrupt {decision.interrupt_id}`"
+    return f"`sweeper release --decision --wait {decision.key.wait_id}`"
 
 
 def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order]:
@@ -132,6 +141,8 @@ def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order
                 raise Refused(Attention.COPIED, COPIED)
             if wait.failed and order.action != "expire":
                 raise Refused(Attention.TASK_FAILED, "its task failed after it asked")
+            if order.close and (refusal := approved_work(thread, lock.record)):
+                raise refusal
             remaining.append(order)
     return remaining
 

@@ -25,6 +25,7 @@ from sweeper.policy.governing import facts_of, governing, shown_fields
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 from sweeper.sources.pending import UNREADABLE_ID
+from sweeper.timeline import stamp_of
 
 _NOTHING_DUE: dict[str, Any] = dict.fromkeys(("next_action", "next_at", "final_due", "answer_due"))
 # What every assessment of a wait works out anew.
@@ -104,7 +105,7 @@ class _Assessor:
             self.record.thread,
             head=self.thread.head,
             fingerprint=self.thread.fingerprint,
-            stamp=self.config.stamp,
+            stamp=stamp_of(self.config, self.status),
             watched=self.thread.unsettled or bool(result.rows),
             due=min((moment for moment in result.wake if moment > self.now), default=None),
         )
@@ -191,7 +192,7 @@ class _Assessor:
         times = [min(row.deadline or row.since, self.now), hold, setback.retry_at if setback else None]
         row = replace(row, final_due=(due := max(filter(None, times))))
         if due <= self.now:
-            self.result.ready.append(Ready(row, (order,)))
+            self.result.ready.append(Ready(row, (replace(order, repeatable=self.config.repeatable(order.graph)),)))
         return row
 
     def _safely(self, wait: Wait, row: WaitRow, decision: Decision | None, is_new: bool) -> WaitRow:

@@ -15,7 +15,8 @@ from sweeper.plain import one_line
 
 CarryOut = Callable[[Sequence[Order]], Result]
 Orders = tuple[Order, ...] | Refused  # one order for each graph that may fit the thread, or why there can be none
-_LASTING = (Attention.BAD_ANSWER, Attention.WRONG_GRAPH, Attention.NOT_TAKEN)  # waiting cures none of these
+# Waiting cures none of these.
+_LASTING = (Attention.BAD_ANSWER, Attention.WRONG_GRAPH, Attention.NOT_TAKEN, Attention.UNFINISHED)
 
 
 class Ready(NamedTuple):
@@ -74,7 +75,9 @@ def retry_after(row: WaitRow, result: Result, now: datetime, max_attempts: int, 
     """After an attempt that did not succeed. `can_close` says that `otherwise: close` may take the answer's place."""
     last, failed = row.setback or Retry(0, now), result.outcome is Outcome.FAILED
     failures, detail, gives_up = last.failures + failed, result.detail and one_line(result.detail, 500), False
-    if failed and result.attention == Attention.NOT_TAKEN:
+    if result.attention == Attention.UNFINISHED:
+        gives_up, detail = True, _with_first_cause(str(detail), last)
+    elif failed and result.attention == Attention.NOT_TAKEN:
         gives_up = True
     elif failed and failures >= max_attempts and not last.gave_up:
         gives_up, detail = True, f"gave up after {failures} attempts: {detail}; {TRY_AGAIN}"
@@ -88,10 +91,17 @@ def retry_after(row: WaitRow, result: Result, now: datetime, max_attempts: int, 
         now if closes_now else now + backoff(last.count, result),
         result.attention,
         detail,
-        counted=last.counted or failed,
+        counted=last.counted or (failed and not result.may_pass),
         failures=failures,
         gave_up=last.gave_up or (detail if gives_up else None),
     )
+
+
+def _with_first_cause(detail: str, last: Retry) -> str:
+    """The attempt that finds a node unfinished does not know why the one before it failed."""
+    if last.attention == Attention.UNFINISHED:
+        return last.detail or detail
+    return detail.replace("; ", f" ({cause_in(last.detail)}); ", 1) if last.failures and last.detail else detail
 
 
 def backoff(count: int, result: Result) -> timedelta:

@@ -5,6 +5,7 @@ dispatch  starts what the ledger says is due: assessments, notices and final ste
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -17,16 +18,17 @@ from sweeper.engine.retention import Progress, Pruning
 from sweeper.engine.scan import Scanner
 from sweeper.engine.tracking import restore_gone_on, track
 from sweeper.errors import DatabaseError, NotReady, TablesMissing
-from sweeper.ledger.reports import Backlog
+from sweeper.ledger.reports import Backlog, Selection
 from sweeper.ledger.threads import LEASE
 from sweeper.logs import log
 from sweeper.metrics import Metrics
-from sweeper.model import ABANDONED_AFTER, SWEEPER
+from sweeper.model import ABANDONED_AFTER, OPEN_STATES, SWEEPER
 from sweeper.notify.destinations import open_destinations
 from sweeper.people.roles import Directory
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 from sweeper.sources import BATCH
+from sweeper.timeline import obstacle
 
 POLL = 0.5  # seconds between looks at the ledger, for work that another process has put there
 CONTENDED = 0.2  # seconds between looks at work that is due, and that another process has
@@ -35,6 +37,8 @@ _CONFLICT = (
     "another replica has been using this ledger with other policies for over five minutes, and only the policies of "
     "the one that scans are applied; give all replicas the same file, or each file its own database.ledger_schema"
 )
+MOST_LEFT = 10_000  # waits, of the nearest deadlines, that `run --once` looks at to say what it has left
+_LIMITED = "safety.max_timeouts_per_minute allows no more for now, or another run has the thread"
 PACING_PATIENCE = 300.0  # seconds for which `run --once` stays, while notices wait for their turn
 RETENTION_EVERY = timedelta(hours=1)
 GATHER = timedelta(seconds=0.2)  # while final steps are running, their outcomes collect for this long
@@ -62,7 +66,8 @@ class Engine:
 
     def _open_runners(self, config: Config) -> Runners:
         runners = Runners(config, self.context.ledger, self.context.source, self.context.http)
-        for warning in runners.warnings:
+        self._guards = runners.notes.guards
+        for warning in runners.notes.warnings:
             log.warning(warning)
         return runners
 
@@ -71,6 +76,8 @@ class Engine:
         self.context.source.check()
         self.context.ledger.migrate()
         self._check_ledger()
+        for mark in self._guards:
+            self.context.ledger.decisions.note_guard(mark)
         self.context.ledger.controls.register(self.context.config.versions)
         self.context.ledger.controls.retry_now()
         status = self.context.ledger.threads.status()
@@ -184,7 +191,7 @@ class Engine:
         return NextWake(pause, not (busy or blocked), blocked and not busy, paced)
 
     def run_once(self) -> bool:
-        """Scan, and carry out all that is due. False if anything failed or was refused."""
+        """Scan, and carry out all that is due. False if anything failed, was refused or is left undone."""
         troubles = self.context.troubles
         self.prepare()
         self.sweep(force=True)
@@ -192,11 +199,22 @@ class Engine:
         self.check_forks()
         self.prune()
         self.apply_retention()
-        if self.context.troubles != troubles:
-            return False
-        for left in self.context.ledger.reports.retries():  # which failed in an earlier run
-            log.warning("notices are undelivered", receiver=left.receiver, count=left.count, detail=left.detail)
-        return True
+        return not self._report_what_is_left() and self.context.troubles == troubles
+
+    def _report_what_is_left(self) -> bool:
+        ledger, left = self.context.ledger, Counter[tuple[str | None, str]]()
+        status, rows = ledger.threads.status(), ledger.reports.waits(Selection(limit=MOST_LEFT))[1]
+        for row in rows:
+            is_late = row.state in OPEN_STATES and row.deadline and row.deadline <= status.now
+            if is_late or row.recovering:
+                left[row.policy, obstacle(self.context.config, status, row) or _LIMITED] += 1
+        for (policy, why), count in left.items():
+            log.warning("due work is left", policy=policy, count=count, detail=why)
+        for retries in (undelivered := ledger.reports.retries()):
+            log.warning(
+                "notices are undelivered", receiver=retries.receiver, count=retries.count, detail=retries.detail
+            )
+        return bool(left or undelivered)
 
     def drain(self) -> None:
         """Work that another process has leased is waited for, for as long as a dead one's lease would last."""
@@ -210,6 +228,7 @@ class Engine:
                 return
             if pause.is_idle and time.monotonic() > pace_until:
                 log.warning("notices are left for the next run", detail="their receiver takes only so many a minute")
+                context.troubles += 1
                 return
             patience -= pause.seconds * pause.is_blocked
             context.wake.wait(pause.seconds)

@@ -105,7 +105,7 @@ class NoticeBatch:
         """A message that reached some recipients and not others is audited as sent to those, and stays a failure."""
         notices, failure = message.notices, delivery.failure
         entries = self._entries(notices, "sent", who=delivery.recipients) if delivery.is_taken or not failure else []
-        is_heard = entries and not delivery.misses_addressee and message.action != RESOLVE
+        is_heard = entries and not delivery.misses_addressee and message.action != RESOLVE and notices[0].receiver
         heard = {notice.thread_id for notice in notices if is_heard and notice.key in self._unheard}
         entries += self._entries(notices, "failed", why=delivery.given_up) if delivery.given_up else []
         if failure is None:

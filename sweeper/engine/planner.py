@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sweeper.decisions.standing import COPIED, DETACHED, giving_up, standing_claim
+from sweeper.decisions.standing import COPIED, DETACHED, approved_work, giving_up, standing_claim
 from sweeper.engine.attempt_rules import Orders, Ready
 from sweeper.engine.endings import Ending
 from sweeper.errors import Refused
@@ -23,9 +23,10 @@ from sweeper.policy.orders import fallback_orders, on_each_graph, orders_for
 from sweeper.policy.rules import Policy
 from sweeper.policy.schedule import Due, Plan
 from sweeper.policy.schema import Config
-from sweeper.timeline import plan_of
+from sweeper.timeline import UNGUARDED, lacks_guard, plan_of
 
-_NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED)  # a person may have answered, so `otherwise` does not apply
+# A person may have answered, so `otherwise` does not apply.
+_NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED, Attention.UNGUARDED)
 _AFTER_WITHDRAWAL = (
     "if the question has changed, call invoke(None) so that it is asked afresh. The wait does not time out until "
     "`sweeper release`"
@@ -133,7 +134,7 @@ class Planner:
                 return row
         row = replace(row, answer_due=(due := setback.retry_at if setback else min(decision.decided_at, self.now)))
         if due <= self.now:
-            orders: Orders = (order,)
+            orders: Orders = (replace(order, repeatable=self.config.repeatable(order.graph)),)
             try:
                 if wait and decision.awaits_run:  # any listed graph may take it, with today's protection too
                     policy = self.config.by_name.get(order.policy)
@@ -163,26 +164,32 @@ class Planner:
             orders = orders_for(*about)
         except Refused as refusal:
             orders = refusal
-        barred = self._why_not_tried(row, final, subject.facts.wait)
+        barred = self._why_not_tried(row, plan.policy, final, subject.facts.wait)
         cause = barred or (orders if isinstance(orders, Refused) else None)
         if cause and final.step.otherwise and cause.reason not in _NEVER_CLOSED:
             reason = one_line(cause_in(str(cause)), 400)
             orders, final = fallback_orders(*about, reason), Due(final.step.as_close(), final.at)
             barred = cause = None
+        if final.step.closes and not barred:
+            barred = approved_work(self.thread, self.result.record)
+            cause = barred or cause
         self.result.orders[row.key] = barred or orders
         if cause:
             row = replace(row, attention=cause.reason, detail=one_line(str(cause), 500))
         return row if barred else self._scheduled(row, plan, final, subject, orders), final
 
-    def _why_not_tried(self, row: WaitRow, final: Due, wait: Wait) -> Refused | None:
+    def _why_not_tried(self, row: WaitRow, policy: Policy, final: Due, wait: Wait) -> Refused | None:
         if self.thread.is_in_doubt:
             return Refused(Attention.COPIED, COPIED)
+        runs = final.step.action != "expire" or final.step.close
+        if runs and lacks_guard(self.config, policy, self.status, self.thread, wait):
+            return Refused(Attention.UNGUARDED, UNGUARDED)
         if final.step.action != "expire":
             if wait.failed:
                 return Refused(Attention.TASK_FAILED, "its task failed after it asked")
             if self.thread.wait(wait.key) is None:
                 return Refused(Attention.DETACHED, DETACHED)
-        if row.chain >= self.config.safety.max_chain:
+        if row.chain >= self.config.safety.max_chain and not final.step.closes:  # closing ends the chain
             detail = f"{row.chain} timeouts in a row led to this question; `release` lets it time out too"
             return Refused(Attention.MAX_CHAIN, detail)
         if row.setback and row.setback.gave_up:
@@ -193,7 +200,9 @@ class Planner:
         if plan.awaits_notice:
             if final.at > self.now:
                 return row
-            return replace(row, attention=Attention.NOT_NOTIFIED, detail="min_notice: no notice has been delivered")
+            return replace(
+                row, attention=Attention.NOT_NOTIFIED, detail="no receiver has accepted a notice (min_notice)"
+            )
         due = max(final.at, row.setback.retry_at) if row.setback else final.at
         row = replace(row, final_due=due)
         if row.setback and row.setback.attention and not row.attention:

@@ -19,7 +19,7 @@ from sweeper.errors import DatabaseError, NotReady, Refused
 from sweeper.ledger.records import PolicyRow, Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import AGE_BOUNDS, MAX_TYPE_LENGTH, MAX_TYPES, OTHER, Backlog, Group
 from sweeper.logs import log
-from sweeper.model import Key, Order, Outcome, Result
+from sweeper.model import GuardMark, Key, Order, Outcome, Result
 from sweeper.policy.schema import Config
 from sweeper.stores import open_ledger, open_source
 
@@ -36,7 +36,11 @@ class Preview:
         self.has_ledger = False
         self.warning: str | None = None
 
-    def open(self) -> Status:
+    def open(self, guards: Sequence[GuardMark] = ()) -> Status:
+        """`guards` are those that importing the graphs has shown, which a daemon would note in the ledger."""
+        return replace(status := self._open(), guards=(*status.guards, *guards))
+
+    def _open(self) -> Status:
         """The ledger is used if there is one, the role may read it, and there are policies to use it for."""
         self.warning = self.source.check()
         try:

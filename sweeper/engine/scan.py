@@ -18,6 +18,7 @@ from sweeper.ledger.threads import LEASE
 from sweeper.logs import log
 from sweeper.policy.schema import Scan
 from sweeper.sources import BATCH, Source
+from sweeper.timeline import stamp_of
 
 REPORT_EVERY = 5.0  # seconds
 INSPECT_EVERY = timedelta(minutes=5)
@@ -86,7 +87,7 @@ class Scanner:
                 found.update(batch)
                 self._keep_alive()
             # After the search, or a thread that stopped being watched in between would be left out of both.
-            for page in context.ledger.threads.watched(config.stamp):
+            for page in context.ledger.threads.watched(stamp_of(config, context.ledger.threads.status())):
                 found.difference_update(thread_id for thread_id, _, _ in page)
                 self._track(source.changed(page))
             self._untracked = found - self._track(sorted(found))

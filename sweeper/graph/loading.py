@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,19 +12,24 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
-from sweeper.errors import ConfigError, NotBuilt, describe
+from sweeper.errors import ConfigError, NotBuilt, Refused, describe
 from sweeper.graph import internals
 from sweeper.graph.handle import plain_class
 from sweeper.graph.internals import Graph
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import LoopThread, asked_for
-from sweeper.graph.options import Options, OptionSource, stored_state
+from sweeper.graph.options import NO_CONTEXT, Options, OptionSource, stored_state
 from sweeper.importing import resolve
-from sweeper.model import GraphNotes, Order, Thread
+from sweeper.model import ALL_NODES, Attention, Order, Thread
 from sweeper.policy import schema
 from sweeper.policy.schema import Config
 from sweeper.sources import Reader
 from sweeper.sources.savers import is_sync_only
+
+_NO_BREAKPOINTS = (
+    "this is a builder, so a run would go through any breakpoint that the agent compiles it with; add those to the "
+    "graph as `interrupt_before: [NODE]` or `interrupt_after: [NODE]`, or `interrupt_before: []` if there are none"
+)
 
 
 class Prepared(NamedTuple):
@@ -49,13 +54,14 @@ class LoadedGraph:
         self.is_per_thread = self.is_builder = self._has_sync_saver = False
         self.graph: Graph | None = None  # the graph of every thread, or the sample
         self.sample_fault: str | None = None
+        self._is_imported = given is None
+        self.guarded_on: Any = None  # the ledger of its guard, if it has one
         try:
             self._source = resolve(str(spec.source), folder) if given is None else given
             self._store = self._open_store(folder)
             hook = resolve(spec.hook, folder) if spec.hook else None
-            self.options = OptionSource(
-                Options(spec.context, spec.configurable, spec.durability), hook, loop_thread.wait_for
-            )
+            fixed = Options(spec.context, spec.configurable, spec.durability, {"recursion_limit": spec.recursion_limit})
+            self.options = OptionSource(fixed, hook, loop_thread.wait_for)
             self._build_first()
         except ConfigError as error:
             raise ConfigError(f"graphs.{name}: {error}") from None
@@ -99,6 +105,7 @@ class LoadedGraph:
         if found is None:
             raise ConfigError(f"{self.spec.source} is not a builder, a compiled graph, or a factory of either")
         self.is_builder = isinstance(found, StateGraph)
+        self.guarded_on = getattr(getattr(found, "session", None), "ledger", None)
         own = getattr(found, "checkpointer", None)
         self._has_sync_saver = own is not saver and is_sync_only(own)
         return attach(found, saver, store)
@@ -129,7 +136,20 @@ class LoadedGraph:
                     "the factory needs, give it under the graph's `configurable`, or list another graph in the policy"
                 ) from error
             graph = self.graph  # closing needs only the state's reducers, which the sample has too
+        for fault in self.undeclared(graph):
+            raise Refused(Attention.WRONG_GRAPH, fault)
         return Prepared(graph, self.is_async, options)
+
+    def undeclared(self, graph: Graph) -> Iterator[str]:
+        spec = self.spec
+        if (
+            self.is_builder
+            and self._is_imported
+            and not {"interrupt_before", "interrupt_after"} & spec.model_fields_set
+        ):
+            yield _NO_BREAKPOINTS
+        if graph.context_schema and spec.context is None and not (spec.context_from or spec.hook or spec.url):
+            yield NO_CONTEXT
 
     @property
     def is_async(self) -> bool:
@@ -153,10 +173,18 @@ def _context_class(factory: Any) -> Any:
     return None
 
 
-def check_config(config: Config, graphs: Mapping[str, LoadedGraph]) -> GraphNotes:
-    """Raises `ConfigError` for a name that the graphs show to be misspelt, because it would protect nothing."""
-    faults, warnings = [], [warning for name, loaded in graphs.items() for warning in _warnings(config, name, loaded)]
+def check_config(config: Config, graphs: Mapping[str, LoadedGraph]) -> list[str]:
+    """Gives warnings. Raises `ConfigError` for all that is undeclared, and for names that would protect nothing."""
+    faults = [f"graphs.{name}: {fault}" for name, g in graphs.items() if g.graph for fault in g.undeclared(g.graph)]
+    warnings = [
+        f"graphs.{name}: called without a thread, the factory raised {loaded.sample_fault}; that does no harm if it "
+        "needs a thread's values, but the names under never_run could not be checked"
+        for name, loaded in graphs.items()
+        if loaded.sample_fault
+    ]
+    named: list[tuple[str, Collection[str], list[str]]]
     named = [(f"graphs.{name}.interrupt_before", g.spec.interrupt_before, [name]) for name, g in graphs.items()]
+    named += [(f"graphs.{name}.repeatable", {*config.repeatable(name)} - {ALL_NODES}, [name]) for name in graphs]
     named += [(f"policy {p.name}: never_run", p.forbidden_names, config.graphs_of(p)) for p in config.policies]
     for where, names, owners in named:
         if not (names and (samples := [graph for name in owners if name in graphs and (graph := graphs[name].graph)])):
@@ -173,22 +201,4 @@ def check_config(config: Config, graphs: Mapping[str, LoadedGraph]) -> GraphNote
             faults.append(f'graphs.{name}.interrupt_after: the graph has no top-level node named "{stray[0]}"')
     if faults:
         raise ConfigError("\n".join(faults))
-    return GraphNotes([name for name, loaded in graphs.items() if loaded.is_builder], warnings)
-
-
-def _warnings(config: Config, name: str, loaded: LoadedGraph) -> Iterator[str]:
-    spec = loaded.spec
-    if loaded.sample_fault:
-        yield (
-            f"graphs.{name}: called without a thread, the factory raised {loaded.sample_fault}; that does no harm if "
-            "it needs a thread's values, but the names under never_run could not be checked"
-        )
-    answers = any(
-        (p.choices or (p.final and p.final.action != "expire")) and name in config.graphs_of(p) for p in config.policies
-    )
-    has_context = spec.context is not None or spec.context_from or spec.hook
-    if answers and loaded.graph and loaded.graph.context_schema and not has_context:
-        yield (
-            f"graphs.{name} has a context_schema, but a timeout's run would have no context, because LangGraph does "
-            "not store it; give the graph `context`, `context_from` or a `hook`"
-        )
+    return warnings

@@ -9,17 +9,35 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphInterrupt, ParentCommand
 
-from sweeper.errors import BadOutput, NotTaken, Refused
+from sweeper.errors import BadOutput, DatabaseError, NotTaken, Refused
 from sweeper.forks import end_if_forked
 from sweeper.graph import internals
-from sweeper.graph.position import AGENT_NAME, GraphPosition
+from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof, Task
 from sweeper.graph.writes import check_storable, check_task_writes
-from sweeper.model import Attention
+from sweeper.model import AGENT_NAME, Attention, Key
 from sweeper.sources.rows import steps
 
 # LangChain logs whatever a callback raises as an error, but raising is how this one stops a node.
 logging.getLogger("langchain_core.callbacks.manager").addFilter(lambda line: "NodeBlocker." not in line.getMessage())
+
+
+class Host:
+    """What a run asks of whoever keeps its decision. A rehearsal has nobody, and uses this class as it is."""
+
+    def confirm(self) -> bool:
+        """Whether the orders still stand, once the run has proved itself."""
+        return True
+
+    def before_handover(self, key: Key, node: str) -> None:
+        """The node is about to get its answer."""
+
+    def before_write(self) -> None:
+        """The run has made progress. It raises if another run has taken this one's place."""
+
+    def is_stopping(self) -> bool:
+        """Whether the run should start no further step."""
+        return False
 
 
 class NodeBlocker(BaseCallbackHandler):
@@ -33,8 +51,15 @@ class NodeBlocker(BaseCallbackHandler):
     run_inline = True
 
     def __init__(
-        self, position: GraphPosition, proof: Proof, never_run: Collection[str], breakpoints: Collection[str]
+        self,
+        position: GraphPosition,
+        proof: Proof,
+        never_run: Collection[str],
+        breakpoints: Collection[str],
+        host: Host,
     ) -> None:
+        self._host = host
+        self.failed: list[str] = []  # the nodes that have raised, innermost first
         self._position, self._proof, self._never_run, self._breakpoints = position, proof, never_run, breakpoints
         self._loops: dict[str, internals.Loop] = {}  # by namespace
         self._running: dict[str, Task] = {}
@@ -93,7 +118,8 @@ class NodeBlocker(BaseCallbackHandler):
             self._stop(task.parent, proof.kept[task.id])
         if task.id in position.held:
             self._stop(task.parent)
-        if not proof.may_start(task):
+        is_stopped = proof.is_complete and not (task.depth or task.is_call) and self._host.is_stopping()
+        if is_stopped or not proof.may_start(task):
             proof.deferred.append(task)
             self._stop(task.parent)
         self._check_allowed(task.node, task)
@@ -125,6 +151,11 @@ class NodeBlocker(BaseCallbackHandler):
     def _on_answer(self, task: Task, ordinal: int, payload: Any) -> None:
         if not self._proof.reads_answer(task, ordinal, payload):
             raise GraphInterrupt
+        if wait := self._proof.newly_answered(task, ordinal):
+            try:
+                self._host.before_handover(wait.key, task.node)
+            except DatabaseError as error:
+                self.fail(error)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (task := self._end(run_id)) is None:
@@ -146,6 +177,7 @@ class NodeBlocker(BaseCallbackHandler):
         if isinstance(error, GraphInterrupt):
             self._proof.interrupted(task, error)
         elif not isinstance(error, ParentCommand):
+            self.failed.append(task.node)
             self._proof.raised(task, error)
         elif self._proof.may_finish(task, hands_off=True):
             self._proof.finished(task)

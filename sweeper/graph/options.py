@@ -6,13 +6,19 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sweeper.errors import Refused
 from sweeper.graph import internals
 from sweeper.graph.internals import Graph
-from sweeper.model import Thread
+from sweeper.model import Attention, Thread
 from sweeper.sources.rows import MARK, TRIGGERS
 
 # Metadata that is LangGraph's own, or that belongs to the run that wrote it.
 _NOT_PASSED_BACK = {"source", "step", "run_id", "actor", MARK}
+_PASSED_ON = ("recursion_limit", "callbacks", "tags", "metadata")  # from a hook into the run's config
+NO_CONTEXT = (
+    "the graph has a context_schema, and LangGraph does not store a context, so a node could skip its question; give "
+    "the graph `context`, `context_from` or a `hook`, or `context: {}` if its nodes need none"
+)
 
 
 @dataclass(frozen=True)
@@ -22,13 +28,25 @@ class Options:
     context: Any = None
     configurable: Mapping[str, Any] = field(default_factory=dict)
     durability: str = "sync"
+    passed_on: Mapping[str, Any] = field(default_factory=dict)  # those of `_PASSED_ON` that are given
     run_id: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def config(self, thread: Thread) -> dict[str, Any]:
         stored = stored_values(thread)
         values = {**stored, "run_id": str(self.run_id), **self.configurable, "thread_id": thread.id}
         metadata = {name: value for name, value in stored.items() if values[name] == value}
-        return {"configurable": values, "metadata": metadata, "run_id": self.run_id}
+        metadata |= self.passed_on.get("metadata", {})
+        return {**self.passed_on, "configurable": values, "metadata": metadata, "run_id": self.run_id}
+
+    def context_for(self, graph: Graph) -> Any:
+        """As a node gets it. An empty one says that the nodes need none, so it need not fit the `context_schema`."""
+        try:
+            return internals.coerced(graph.context_schema, self.context)
+        except (TypeError, ValueError) as error:
+            if self.context == {}:
+                return None
+            detail = "the context does not fit the graph's context_schema; check `context`, `context_from` and `hook`"
+            raise Refused(Attention.BAD_VALUE, detail) from error
 
 
 def stored_values(thread: Thread) -> dict[str, Any]:
@@ -75,8 +93,12 @@ class OptionSource:
             named = {"state": state()} if "state" in inspect.signature(self.hook).parameters else {}
             extra = self.hook(thread.id, stored_values(thread), **named)
         extra = (self.wait_for(extra) if inspect.isawaitable(extra) else extra) or {}
+        if unknown := extra.keys() - {"context", "configurable", *_PASSED_ON}:
+            known = ", ".join(["context", "configurable", *_PASSED_ON])
+            raise Refused(Attention.BAD_VALUE, f'the hook has returned the key "{min(unknown)}"; it can give {known}')
         context = extra.get("context", self.fixed.context)
         if from_wait and (context is None or isinstance(context, Mapping)):
             context = {**from_wait, **(context or {})} if "context" in extra else {**(context or {}), **from_wait}
         configurable = {**self.fixed.configurable, **extra.get("configurable", {})}
-        return replace(self.fixed, context=context, configurable=configurable, run_id=uuid.uuid4())
+        passed_on = {k: v for source in (self.fixed.passed_on, extra) for k in _PASSED_ON if (v := source.get(k))}
+        return replace(self.fixed, context=context, configurable=configurable, passed_on=passed_on, run_id=uuid.uuid4())

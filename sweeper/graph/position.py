@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.graph import START
 from langgraph.pregel import Pregel
 
 from sweeper.errors import Moved, Refused, describe
@@ -20,12 +21,11 @@ from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.internals import Graph, Structure
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks, with_latest
-from sweeper.model import Attention, Place, Thread, Wait
-from sweeper.sources.rows import HANDLED, NULL_TASK, RESUME, TRIGGERS, is_called_by, steps
+from sweeper.model import AGENT_NAME, Attention, Place, Thread, Wait
+from sweeper.sources.rows import ERROR, HANDLED, NULL_TASK, RESUME, TRIGGERS, is_called_by, steps
 from sweeper.sources.savers import database_error
 
-AGENT_NAME = "lc_agent_name"  # the metadata that create_agent(name=...) stores
-_CLOSE = "end such waits with `otherwise: close` on the step, or with `action: expire` and `close: true`"
+_CLOSE = "end such waits with `otherwise: close` on the step, or with `action: expire`"
 _OTHER_GRAPH = (
     "list the graph that fits in the policy, as in `graph: [new, old]`, or add `otherwise: close` to the step"
 )
@@ -74,7 +74,7 @@ class GraphPosition:
         if thread.is_javascript:
             _refuse(
                 "LangGraph.js wrote this thread, and a Python graph must not run it",
-                "give its policy the `url` of a resume route in that service, or use `action: expire` without `close`",
+                "give its policy the `url` of a resume route in that service, or `action: expire` with `close: false`",
             )
         return thread
 
@@ -131,8 +131,10 @@ class GraphPosition:
         if saved is None:
             return
         where = f'inside "{steps(namespace)[-1][0]}", ' if namespace else ""
-        if agent_name and (stored := saved.metadata.get(AGENT_NAME, agent_name)) != agent_name:
-            _refuse(f'{where}the graph is the agent "{agent_name}", but the agent "{stored}" ran this thread')
+        # A subgraph without a name stores that of the agent around it.
+        if (agent_name or not namespace) and (stored := saved.metadata.get(AGENT_NAME, agent_name)) != agent_name:
+            which = f'is the agent "{agent_name}"' if agent_name else "has no agent's name"
+            _refuse(f'{where}the graph {which}, but the agent "{stored}" ran this thread')
         if missing := sorted(saved.checkpoint["channel_values"].keys() - structure.channels.keys()):
             _refuse(
                 f'{where}the thread holds "{missing[0]}", which the graph lacks: it is another graph, or has changed'
@@ -203,6 +205,20 @@ class GraphPosition:
             if namespace in self.hidden:
                 _refuse(f'no graph that "{steps(namespace)[-1][0]}" can call fits the one that waits inside it')
 
+    def unfinished(self) -> dict[str, str | None]:
+        """The nodes, other than those that ask, that may have begun and have not ended, each with its error's class.
+
+        A node that has stored nothing may be running, or have died. Where a subgraph was seen, its own nodes count.
+        """
+        writes = (write for saved in self.loaded.values() if saved for write in saved.pending_writes or ())
+        errors = {task_id: _class_of(value) for task_id, name, value in writes if name == ERROR}
+        return {
+            node: errors.get(place.task_id)
+            for place, node in self.tasks.items()
+            if place.task_id in self.cut_short | self.unstarted and node != START
+            if not self.visited.intersection(self._called_by(place, node))
+        }
+
     def has_own_id(self, wait: Wait) -> bool:
         """Whether the question's id is the one that its task looks for in an answer by id."""
         node = self.tasks.get(wait.place) or (wait.node if wait.place in self.thread.started else None)
@@ -242,6 +258,12 @@ class GraphPosition:
                 f"the saver cannot load this thread: {describe(error)}", "check `database.serde` and its key", error
             )
         return saved
+
+
+def _class_of(error: Any) -> str | None:
+    """LangGraph stores an error's `repr`, of which only the start is sure to quote no payload."""
+    named = re.match(r"\w+(?=\()", error if isinstance(error, str) else repr(error))
+    return named[0] if named else None
 
 
 def _agent_name(graph: Graph) -> str | None:

@@ -29,7 +29,7 @@ from sweeper.errors import Busy, Changed, NotTaken
 from sweeper.graph.position import GraphPosition
 from sweeper.model import Key, Wait
 from sweeper.plain import jsonable
-from sweeper.policy.facts import MISSING, Facts
+from sweeper.policy.facts import Facts, present
 from sweeper.policy.shapes import shape_of
 from sweeper.sources.rows import INTERRUPT, steps
 
@@ -165,6 +165,10 @@ class Proof:
             self.has_handed_over = True
         return True
 
+    def newly_answered(self, task: Task, ordinal: int) -> Wait | None:
+        """None if this is an earlier question of the task, whose answer LangGraph replays."""
+        return wait if (wait := self._asked_by[task.id]).ordinal == ordinal else None
+
     def raised(self, task: Task, error: BaseException) -> None:
         if wait := self._asked_by.get(task.id):
             self._errors[wait.key] = error
@@ -189,7 +193,7 @@ class Proof:
             if stored.get(path) != asked.get(path):
                 return Changed(f'"{task.node}" now asks with another {path} than was shown')
         paths = self._identify_by.get(wait.node or "")
-        if paths is None or any(stored.get(path) is MISSING for path in paths):
+        if paths is None or any(present(stored.get(path)) is None for path in paths):
             loaded = (item.value for item in self._stored.get(task.id, ()) if hasattr(item, "value"))
             has_classes = all(self._classes_in(value) <= self._classes_in(payload) for value in loaded)
             is_same = has_classes and payloads[0] == payloads[1]

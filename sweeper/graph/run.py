@@ -20,7 +20,7 @@ from sweeper.graph import internals
 from sweeper.graph.closing import Closing
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.inventory import Inventory
-from sweeper.graph.node_blocker import NodeBlocker
+from sweeper.graph.node_blocker import Host, NodeBlocker
 from sweeper.graph.options import Options
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof
@@ -34,6 +34,9 @@ from sweeper.sources.postgres.savers import is_outage
 from sweeper.sources.rows import mark_of
 
 # What an exception's text holds -> the setting that cures it.
+_REPEAT = (
+    "check what it has done, and run `sweeper retry`. List it under the graph's `repeatable` if that is always safe"
+)
 _CURES = {
     "async": "if some of the graph is only sync or only async, set its `call` to `invoke` or `ainvoke`",
     "_put_checkpoint_fut": "if it runs a graph with checkpointer=False, set its `durability` to `async`",
@@ -63,7 +66,9 @@ class Run:
         self._checkpointed: set[str] = set()
         self._tripped: str | None = None
         self.thread_after = self.thread  # as the tables show it when `carry_out` has ended
-        self.confirm: Callable[[], bool] = lambda: True  # whether the orders still stand, once the run has proof
+        self.host = Host()
+        self.was_stopped = False  # at the end of a step, because the host asked for that
+        self._failed: list[str] = []
 
     def _look(self) -> GraphPosition:
         return GraphPosition(self._handle, self._orders[0].thread_id, self._before, self._after)
@@ -100,12 +105,7 @@ class Run:
         self.check()
         if self._closes:
             return Result(Outcome.DONE)
-        context = self._options(self.thread).context
-        try:
-            internals.coerced(self._handle.graph.context_schema, context)
-        except (TypeError, ValueError) as error:
-            detail = "the context does not fit the graph's context_schema; check `context`, `context_from` and `hook`"
-            raise Refused(Attention.BAD_VALUE, detail) from error
+        self._options(self.thread).context_for(self._handle.graph)
         if self._position.hidden:
             inventory = Inventory.of(self._handle.graph)
             if inventory.is_complete and (inner := inventory.graphs[1:]):
@@ -130,6 +130,15 @@ class Run:
             self._invoke(position, self._options(thread), None, Proof(position, {}, _keys(thread), only_looks=True))
         if any(wait.state is State.IN_FLIGHT for wait in thread.waits) or (recent and position.unstarted):
             raise Busy("another branch of the thread may still be running")
+
+    def check_repeats(self, begun: Collection[Key], order: Order) -> None:
+        """Refuse to start again what has begun. `begun` are the questions whose nodes have been handed an answer."""
+        position = self._position
+        asking = (position.tasks.get(wait.place) or wait.node for wait in self.thread.questions if wait.key in begun)
+        for node, error in {**dict.fromkeys(map(str, asking)), **position.unfinished()}.items():
+            if not (self._closes or order.may_repeat(node)):
+                how = f"has raised {error}" if error else "may have begun, and has not finished"
+                raise Refused(Attention.UNFINISHED, f'"{node}" {how}, so it is not started again; {_REPEAT}')
 
     def is_half_done(self) -> bool:
         """Whether a run on this thread may have stopped anywhere but at its end, a question or a breakpoint."""
@@ -159,7 +168,8 @@ class Run:
         if node := self._tripped or forbidden_route(self._handle.graph, after, answered):
             return Result.tripped(node)
         if failure:
-            return result_of(failure, self.has_stored)
+            may_pass = self.has_stored and any(map(self._orders[0].may_repeat, self._failed))
+            return replace(result_of(failure, self.has_stored), may_pass=may_pass)
         asked = {(place, key.ordinal) for key, place in places.items()}
         if any((wait.place, wait.ordinal) in asked for wait in after.waits):
             return Result.stuck(Outcome.FAILED, "the graph ran, but the question is still open")
@@ -182,7 +192,7 @@ class Run:
         answered = {order.key: order.shown for order in self._orders if self.thread.wait(order.key)}
         # A question from a graph without checkpoints could be skipped with no way for us to stop that graph.
         kept = {w.key for w in self.thread.questions if not answered or not position.has_own_id(w)} - answered.keys()
-        proof = Proof(position, answered, kept, identify_by=self._orders[0].identify_by, confirm=self.confirm)
+        proof = Proof(position, answered, kept, identify_by=self._orders[0].identify_by, confirm=self.host.confirm)
         answers = {order.interrupt_id: order.answer for order in orders}
         command: Command[Any] = Command(resume=answers, update=self._updates(orders, again) or None)
         for order in orders:
@@ -205,8 +215,8 @@ class Run:
     def _invoke(self, position: GraphPosition, options: Options, given: Command[Any] | None, proof: Proof) -> None:
         """Raises the reason why the run does not count, if there is one."""
         end_if_forked(self._pid)  # by a hook
-        blocker = NodeBlocker(position, proof, self._never_run, self._before)
-        buffer = WriteBuffer(lambda: proof.is_complete)
+        blocker = NodeBlocker(position, proof, self._never_run, self._before, self.host)
+        buffer = WriteBuffer(lambda: proof.is_complete, self.host.before_write)
         seen: set[str] = set()
 
         def on_load(namespace: str, saved: CheckpointTuple | None) -> None:
@@ -221,24 +231,28 @@ class Run:
 
         graph = self._handle.through(with_hooks(with_buffer(self._handle.saver, buffer), LoadHooks(on_load=on_load)))
         raised: BaseException | None = None
+        context = options.context_for(graph)
         try:
             self._handle.call(
                 graph,
                 "invoke",
                 given,
-                {**self._config(options), "callbacks": [blocker]},
-                context=options.context,
+                {**self._config(options), "callbacks": [blocker, *options.passed_on.get("callbacks", ())]},
+                context=context,
                 durability=options.durability,
                 interrupt_before=_breakpoints(graph.interrupt_before_nodes, self._before & graph.nodes.keys()),
                 interrupt_after=_breakpoints(graph.interrupt_after_nodes, self._after & graph.nodes.keys()),
             )
         except (Exception, SystemExit) as error:
             raised = error
-        self._tripped = blocker.tripped
+        self._tripped, self._failed = blocker.tripped, blocker.failed
         self.has_stored |= buffer.has_stored
         self._checkpointed |= buffer.checkpointed if buffer.has_stored else set()
         if fault := proof.verdict(raised or buffer.failure):
             raise fault
+        if proof.deferred and not self._tripped and self.host.is_stopping():
+            self.was_stopped = True
+            raise Busy("the run was stopped at the end of a step, and goes on from there")
 
     def _updates(self, orders: Sequence[Order], again: bool) -> Writes:
         return state_updates(self._structure, orders, self._position.caller_writes(), again)

@@ -70,8 +70,8 @@ class WriteBuffer:
     asks, and would store the parent's copy of that question without the question itself.
     """
 
-    def __init__(self, may_store: Callable[[], bool]) -> None:
-        self._may_store = may_store
+    def __init__(self, may_store: Callable[[], bool], before_write: Callable[[], None] = lambda: None) -> None:
+        self._may_store, self._before_write = may_store, before_write
         self._calls: deque[Callable[[], Any]] = deque()
         self._mutex, self._async_mutex = threading.Lock(), asyncio.Lock()
         self.has_stored = False  # or has tried to
@@ -102,6 +102,7 @@ class WriteBuffer:
         if self.failure:
             raise self.failure
         try:
+            self._before_write()
             yield
         except Exception as error:
             self.failure = error

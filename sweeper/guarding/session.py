@@ -11,18 +11,19 @@ from weakref import WeakKeyDictionary
 from sweeper.errors import DatabaseError, GuardUnavailable, TablesMissing
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.internals import Graph
+from sweeper.guarding.marking import keep_trying, mark_of
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Overview
 from sweeper.ledger.migrate import require_format
 from sweeper.ledger.records import Decision
-from sweeper.model import Identity, Thread
+from sweeper.model import GuardMark, Identity, Thread
 from sweeper.sources import Finished, savers
 
 log = logging.getLogger("sweeper.guard")
 
 INPUT_TIMEOUT = 2.0  # seconds for which one statement may keep new input waiting
 REST_AFTER_OUTAGE = 30.0  # seconds for which new input on an idle thread does not try a ledger that was slow to fail
-NOTE_EVERY = 600.0  # seconds between two marks that tell `sweeper doctor` of this guard
+MARK_EVERY = 600.0  # seconds after which a call marks the ledger again, in case that has been made anew
 
 
 class GuardSession:
@@ -31,7 +32,8 @@ class GuardSession:
     def __init__(self, ledger: Ledger, wait: float) -> None:
         self.ledger, self.wait = ledger, wait
         self.quick_ledger = ledger.within(INPUT_TIMEOUT)  # for runs that answer nothing
-        self.note_at = 0.0
+        self._marked_at: dict[GuardMark, float] = {}
+        self._made: set[GuardMark] = set()
         self._paired: WeakKeyDictionary[Any, list[Identity]] = WeakKeyDictionary()  # by saver
         self._skip_until: dict[str, float] = {}
 
@@ -48,13 +50,26 @@ class GuardSession:
                 self._skip_until[work] = time.monotonic() + REST_AFTER_OUTAGE
 
     def trust(self, ledger: Ledger, handle: GraphHandle, sources: list[Identity]) -> None:
-        """Raises `WrongDatabase` unless the ledger is that of this saver's tables. It leaves a mark for `doctor`."""
+        """Raises `WrongDatabase` unless the ledger is that of this saver's tables. It then marks the ledger."""
         if self._paired.get(handle.saver) != sources:
             savers.require_tables(handle.saver, handle.wait_for, sources)
             self._paired[handle.saver] = sources
-        if time.monotonic() >= self.note_at:
-            self.note_at = time.monotonic() + NOTE_EVERY
-            ledger.decisions.note_guard()
+        if self.owes_mark(handle.graph):
+            ledger.decisions.note_guard(mark := mark_of(handle.graph))
+            self._marked_at[mark] = time.monotonic()
+
+    def owes_mark(self, graph: Graph) -> bool:
+        return time.monotonic() >= self._marked_at.get(mark_of(graph), -MARK_EVERY) + MARK_EVERY
+
+    def adopt(self, graph: Graph) -> None:
+        """A graph has just been guarded. A service may make the same one for every call."""
+
+        def attempt(found: Graph) -> None:
+            self.trust(self.quick_ledger, GraphHandle(found), self.quick_ledger.decisions.look("")[1].sources)
+
+        if (mark := mark_of(graph)) not in self._made:
+            self._made.add(mark)
+            keep_trying(graph, attempt)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ Such a run holds no lock. Its claims keep the open waits from being decided, and
 been made: a timeout that is running, or a person's decision that has yet to be carried out.
 """
 
-import time
 from typing import Any
 
 from sweeper.decisions import transitions
@@ -37,7 +36,7 @@ class Superseding:
         with call.session.optional_ledger("claiming", is_needed=lambda: bool(call.read().waits)) as ledger:
             if ledger:
                 is_contested, overview = ledger.decisions.look(call.thread_id)
-                if is_contested or overview.is_in_trash or time.monotonic() >= call.session.note_at:
+                if is_contested or overview.is_in_trash or call.session.owes_mark(call.handle.graph):
                     call.prepare(ledger, overview)
                 self._overview = overview
                 try:

@@ -38,8 +38,10 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
     if isinstance(getattr(graph, "checkpointer", None), InMemorySaver):
         return graph
     require_saver(graph)
-    compiled: Any = graph
-    return cast(G, internals.clone(compiled, _guarded_class(plain_class(compiled), _session(ledger_dsn, schema, wait))))
+    compiled, session = cast(Any, graph), _session(ledger_dsn, schema, wait)
+    guarded = internals.clone(compiled, _guarded_class(plain_class(compiled), session))
+    session.adopt(guarded)
+    return cast(G, guarded)
 
 
 @cache

@@ -50,6 +50,10 @@ class Ledger:
         twin._connect(seconds)
         return twin
 
+    def is_same_as(self, other: "Ledger | None") -> bool:
+        """Going by their DSNs and schemas alone."""
+        return other is not None and (other._statements.address, other._name) == (self._statements.address, self._name)
+
     def now(self) -> datetime:
         now: datetime = self.schema("SELECT ledger_now()")[0][0]
         return now

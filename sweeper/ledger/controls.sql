@@ -71,7 +71,9 @@ UPDATE threads SET hold_until = NULL, hold_reason = NULL WHERE thread_id = %(thr
 -- name: retry
 -- Has the sweeper try again, at once, what has failed on a thread or has been given up.
 {retry_now};
-UPDATE waits SET attempt = attempt - 'not_taken', setback = setback - 'failures' - 'gave_up' WHERE thread_id = %(thread)s;
+UPDATE waits
+SET attempt = (coalesce(attempt, '{}') - 'not_taken') || '{"may_repeat": true}', setback = setback - 'failures' - 'gave_up'
+WHERE thread_id = %(thread)s AND setback IS NOT NULL;
 UPDATE decisions SET attempts = 0 WHERE thread_id = %(thread)s AND {is_unfinished} AND state = 'running';
 {note};
 

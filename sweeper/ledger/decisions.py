@@ -15,8 +15,8 @@ import psycopg
 from sweeper.ledger.migrate import require_format
 from sweeper.ledger.parsing import dump, parse
 from sweeper.ledger.records import SQL, Claim, Decision, Record
-from sweeper.model import Entry, Identity
-from sweeper.postgres import Executor, hung_up
+from sweeper.model import Entry, GuardMark, Identity
+from sweeper.postgres import Connection, Executor, hung_up
 
 Moved = list[Decision]  # the decisions that a statement has written, as they now are
 _UNCHANGED: dict[str, Any] = {**dict.fromkeys(["detail", "head", "not_taken", "released_by"]), "paused": False}
@@ -36,8 +36,19 @@ class Lock(NamedTuple):
     now: datetime
     record: Record
     is_lost: Callable[[], bool]  # whether the server has since ended the connection that held it
+    renew: Callable[[], object]  # starts its time limit anew
     asked_at: float  # by `time.monotonic`, just before `now`
     overview: Overview
+
+
+def _is_lost(connection: Connection) -> bool:
+    with connection.lock:  # or the reply to another thread's renewal would look like the server's goodbye
+        return connection.closed or hung_up(connection)
+
+
+def _renew(connection: Connection) -> None:
+    with suppress(psycopg.Error):
+        connection.execute("SELECT")
 
 
 class Decisions:
@@ -58,7 +69,8 @@ class Decisions:
                 asked_at = time.monotonic()
                 held, now, record, *rest = connection.run(SQL["lock"], params, self._run.settings)[0]
                 overview = self._overview(*rest)
-                yield Lock(held, now, parse(Record, record), partial(hung_up, connection), asked_at, overview)
+                is_lost, renew = partial(_is_lost, connection), partial(_renew, connection)
+                yield Lock(held, now, parse(Record, record), is_lost, renew, asked_at, overview)
             finally:
                 with suppress(psycopg.Error):  # a lost connection has let go already
                     connection.execute("ROLLBACK")
@@ -82,8 +94,8 @@ class Decisions:
         require_format(version, self._run)
         return Overview([Identity(*source) for source in sources], is_in_trash)
 
-    def note_guard(self) -> None:
-        self._run(SQL["guard_seen"])
+    def note_guard(self, mark: GuardMark) -> None:
+        self._run(SQL["guard_seen"], {"name": mark.name, "nodes": dump(mark.nodes)})
 
     def claim_fork_checks(self, limit: int) -> list[Decision]:
         return [parse(Decision, row[0]) for row in self._run(SQL["claim_fork_checks"], {"limit": limit})]

@@ -160,7 +160,9 @@ DELETE FROM claims WHERE thread_id = ANY (%(threads)s::text[]) AND (interrupt_id
     SELECT interrupt_id, ordinal, claimed_at FROM {given_claims});
 
 -- name: guard_seen
--- Notes that a guard uses this ledger.
+-- Notes that a graph is guarded on this ledger.
+INSERT INTO guards VALUES (md5(%(name)s || %(nodes)s), %(name)s, %(nodes)s::jsonb, ledger_now())
+ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at;
 UPDATE status SET guard_seen_at = ledger_now();
 
 -- name: claim_fork_checks

@@ -92,6 +92,13 @@ UPDATE waits
 SET attempt = coalesce(attempt, '{}') || jsonb_build_object('posted', %(posted)s::text, 'order', %(order)s::text)
 WHERE (thread_id, interrupt_id, ordinal) = (%(thread_id)s, %(interrupt_id)s, %(ordinal)s);
 
+-- name: note_attempt
+-- Sets some fields of these waits' `attempt`. A node may start only when no crash can lose that.
+SET LOCAL synchronous_commit = on;
+{touch};
+UPDATE waits SET attempt = coalesce(attempt, '{}') || %(fields)s::jsonb
+WHERE thread_id = ANY (%(threads)s) AND interrupt_id || '/' || ordinal = ANY (%(waits)s);
+
 -- name: conclude
 -- Ends a lease. A replica that has lost it changes nothing. The next assessment sets `final_due` again.
 -- If a crash loses this, the lease runs out instead.

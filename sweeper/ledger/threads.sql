@@ -4,6 +4,7 @@
 -- What holds for every thread, as JSON.
 SELECT (coalesce((SELECT to_jsonb(s) FROM status s), '{}') || jsonb_build_object(
            'now', ledger_now(),
+           'guards', (SELECT coalesce(jsonb_agg(jsonb_build_array(name, nodes) ORDER BY id), '[]') FROM guards),
            'policies', (SELECT coalesce(jsonb_object_agg(name, p), '{}') FROM policies p)))::text;
 
 -- name: stands

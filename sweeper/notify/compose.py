@@ -73,6 +73,7 @@ class Subject:
         data = {
             "thread_id": wait.thread_id,
             "interrupt_id": wait.interrupt_id,
+            "wait_id": wait.key.wait_id,
             "interrupt_type": one_line(self.facts.type),
             "policy": self.policy.name,
             "since": self.since.isoformat(),

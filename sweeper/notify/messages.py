@@ -12,7 +12,6 @@ from typing import Any
 from sweeper.notice import Notice
 from sweeper.plain import one_line
 
-DIGEST_LINES = 20
 LINE_LENGTH = 300  # in a digest, not counting links
 # What ends a link. Chinese puts no space after one, so its punctuation counts too.
 _END = r"""\s<>()\[\]|"`*\\\u2018-\u201d\u3001-\u303f\uff01-\uff65"""
@@ -45,17 +44,15 @@ class Message:
         return self.notices[0].finished or frozenset()
 
 
-def message_of(listed: Sequence[Notice], counted: Sequence[Notice] = ()) -> Message:
-    """The notices are for one receiver and one person. A digest's text has a line for each that is `listed`."""
-    first, notices = listed[0], [*listed, *counted]
+def message_of(notices: Sequence[Notice]) -> Message:
+    """The notices are for one receiver and one person. A digest's text has a line for each."""
+    first = notices[0]
     whom = f"{first.data['to']}{first.person or ''}"
     message_id = f"msg_{uuid.uuid5(uuid.UUID(first.batch), whom).hex}" if first.batch else first.id
     if len(notices) == 1:
         return Message(message_id, first.action, first.title, first.data, notices)
     title = f"{len(notices)} notices about waiting approvals"
-    lines = [f"{title}:", *(f"- {_line(notice.data['text'])}" for notice in listed)]
-    if counted:
-        lines.append(f"and {len(counted)} more.")
+    lines = [f"{title}:", *(f"- {_line(notice.data['text'])}" for notice in notices)]
     members = [{"type": f"sweeper.{notice.action}", "data": notice.data} for notice in notices]
     data = {"to": first.data["to"], "text": "\n".join(lines), "count": len(notices), "notices": members}
     return Message(message_id, "digest", title, {**data, "person": first.person}, notices)
@@ -74,11 +71,15 @@ def in_messages(notices: Sequence[Notice], fits: Callable[[Message], bool]) -> I
         alike = notice.batch, notice.data["to"], notice.person, notice.finished
         groups[alike if notice.batch else notice.id].append(notice)
     for group in groups.values():
-        listed, counted = group[:DIGEST_LINES], group[DIGEST_LINES:]
-        while listed:
-            count = next((n for n in range(len(listed), 1, -1) if fits(message_of(listed[:n], counted))), 1)
-            yield message_of(listed[:count], counted)
-            listed, counted = listed[count:], []
+        rest = group
+        while rest:
+            count = max(1, _most_that_fit(rest, fits))
+            yield message_of(rest[:count])
+            rest = rest[count:]
+
+
+def _most_that_fit(notices: Sequence[Notice], fits: Callable[[Message], bool]) -> int:
+    return bisect_left(range(1, len(notices) + 1), True, key=lambda count: not fits(message_of(notices[:count])))
 
 
 def shorten(text: str, fits: Callable[[str], bool]) -> str:

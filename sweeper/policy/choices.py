@@ -10,7 +10,7 @@ from sweeper.errors import BadInput, Refused
 from sweeper.model import Wait
 from sweeper.plain import jsonable
 from sweeper.policy.answers import allowed_decisions
-from sweeper.policy.facts import MISSING, Facts
+from sweeper.policy.facts import Facts, present
 from sweeper.policy.fields import digest
 from sweeper.policy.inputs import Input
 from sweeper.policy.rules import Choice, Policy
@@ -73,7 +73,7 @@ def offers(policy: Policy, wait: Wait, names: Mapping[str, Any]) -> list[Offer]:
 def shown_digest(wait: Wait, paths: Sequence[str]) -> str:
     """Of these fields of its payload. A node that asks again keeps its question's id, but may change them."""
     values = map(Facts(wait, {}).get, paths)
-    return digest([None if value is MISSING else jsonable(value) for value in values])
+    return digest([jsonable(present(value)) for value in values])
 
 
 def _label(name: str) -> str:

@@ -17,6 +17,7 @@ SIMPLE_NAMES = ("type", "node", "tool", "thread_id")
 NESTED_NAMES = ("payload", "state", "metadata", "tool_calls")
 BREAKPOINT = "breakpoint"
 MISSING: Any = object()
+EVERY, ANY = "*", "any"  # in a path, in place of a list's index
 
 
 class BadValue(Exception):
@@ -31,7 +32,7 @@ class JsonText(str):
 
 def check_path(path: str) -> str:
     """Accepts `items[0].price` for `items.0.price`."""
-    path = re.sub(r"\[(\d+)\]", r".\1", path.strip())
+    path = re.sub(r"\[(\d+|\*|any)\]", r".\1", path.strip())
     root, *rest = path.split(".")
     if root in SIMPLE_NAMES and not rest:
         return path
@@ -48,8 +49,23 @@ def channel_of(path: str) -> str | None:
     return rest[0] if root == "state" else "messages" if root in ("tool", "tool_calls") else None
 
 
+class Items(list[Any]):
+    """What the rest of a path gives for each item of a list."""
+
+    needs_every: bool
+
+
+def present(value: Any) -> Any:
+    """With null in place of what is missing."""
+    return list(map(present, value)) if isinstance(value, Items) else None if value is MISSING else value
+
+
 def dig(value: Any, path: str) -> Any:
-    for part in path.split("."):
+    for number, part in enumerate(parts := path.split("."), start=1):
+        if isinstance(value, list) and part in (EVERY, ANY):
+            items = Items(dig(item, ".".join(parts[number:])) if parts[number:] else item for item in value)
+            items.needs_every = part == EVERY
+            return items
         index = int(part) if re.fullmatch(r"-?\d{1,18}", part) else None
         if isinstance(value, Opaque):
             break

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sweeper.model import Opaque, Thread, Wait
 from sweeper.plain import one_line, storable
 from sweeper.policy.durations import spell
-from sweeper.policy.facts import MISSING, BadValue, Facts, channel_of
+from sweeper.policy.facts import MISSING, BadValue, Facts, channel_of, present
 from sweeper.policy.matching import matches
 from sweeper.policy.people import LONGEST_ID
 from sweeper.policy.rules import Policy
@@ -60,7 +60,7 @@ def state_needed(config: Config, thread: Thread, wait: Wait) -> set[str]:
 
 def shown_fields(policy: Policy, facts: Facts) -> dict[str, Any]:
     values = ((path, facts.get(path)) for path in policy.show)
-    return {path: storable(v, 1000) for path, v in values if v is not MISSING and not isinstance(v, Opaque)}
+    return {path: storable(present(v), 1000) for path, v in values if v is not MISSING and not isinstance(v, Opaque)}
 
 
 def template_names(

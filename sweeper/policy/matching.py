@@ -14,7 +14,7 @@ from typing import Any
 from unicodedata import normalize
 
 from sweeper.model import Opaque
-from sweeper.policy.facts import MISSING, BadValue, Facts
+from sweeper.policy.facts import MISSING, BadValue, Facts, Items
 
 COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 OPERATORS = (*COMPARISONS, "not", "exists")
@@ -82,6 +82,9 @@ def allows(condition: Any, text: str) -> bool:
 def _holds(condition: Any, value: Any, every: bool) -> Maybe:
     if isinstance(value, Opaque):
         return None
+    if isinstance(value, Items):
+        each = [_holds(condition, item, every) for item in value]
+        return _all(each) if value.needs_every and each else _any(each)
     if isinstance(condition, dict):
         return _all(_applies(name, operand, value) for name, operand in condition.items())
     wanted = condition if isinstance(condition, list) else [condition]

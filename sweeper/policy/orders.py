@@ -43,7 +43,7 @@ def _order(config: Config, policy: Policy, step: Step, facts: Facts, names: Mapp
         update, tool_replies = _split_tool_replies(render(step.update, names))
     except RenderError as error:
         raise Refused(Attention.BAD_ANSWER, str(error)) from None
-    if step.close and "messages" not in (update or {}):
+    if step.closes and "messages" not in (update or {}):
         tool_replies = {"messages": NOT_RUN, **(tool_replies or {})}
     if action != "expire":
         check_answer(action, answer, wait)
@@ -56,9 +56,9 @@ def _order(config: Config, policy: Policy, step: Step, facts: Facts, names: Mapp
         never_run=policy.forbidden_after_reject if action == "reject" else tuple(step.never_run),
         interrupt_before=config.breakpoints,
         shown=policy.shown_of_payload if action == "approve" else (),
-        close=step.close,
+        close=step.closes,
         max_attempts=config.resume.max_attempts,
-        tool_replies=tool_replies if step.close else None,
+        tool_replies=tool_replies if step.closes else None,
     )
 
 
@@ -89,6 +89,7 @@ def on_each_graph(config: Config, policy: Policy | None, facts: Facts, order: Or
             continue
         before, after = (*graph.interrupt_before, *config.breakpoints), tuple(graph.interrupt_after)
         context = jsonable(known) or None
+        order = replace(order, repeatable=config.repeatable(name))
         orders.append(replace(order, graph=name, context=context, interrupt_before=before, interrupt_after=after))
     if lacking and not orders:
         raise Refused(Attention.BAD_VALUE, f"{lacking[0]}, which this wait lacks or which cannot be read")

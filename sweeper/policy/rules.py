@@ -1,6 +1,7 @@
 """A policy and its steps, with what must hold between their keys."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
@@ -17,6 +18,8 @@ from pydantic import (
 
 from sweeper.model import FINAL_ACTIONS, Meaning
 from sweeper.policy import templates
+from sweeper.policy.declarations import Fault, undeclared
+from sweeper.policy.durations import parse_duration
 from sweeper.policy.facts import BREAKPOINT
 from sweeper.policy.fields import (
     CalendarName,
@@ -38,14 +41,13 @@ from sweeper.policy.fields import (
 from sweeper.policy.inputs import Kind
 from sweeper.policy.matching import GLOB, allows
 
-Fault = tuple[tuple[str | int, ...], str]
-
 ROLES = ("assignee", "manager", "requester")  # the words in `to` that name people
 MEANINGS: dict[str, Meaning] = {"approve": "approve", "edit": "approve", "reject": "reject"}  # of choices, by name
 PRESETS = ("langchain", "agent_inbox")
 DAYS_ARE_AMBIGUOUS = (
     "under a calendar a day may mean 24 working hours or one working day; write hours, such as 8h for a day of eight"
 )
+_ONLY_MARK = ". With `close: false` it only marks the wait, and a late answer without the guard still runs"
 _ONLY_FOR = {
     "every": ("remind", "escalate"),
     "times": ("remind", "escalate"),
@@ -58,6 +60,11 @@ _ONLY_FOR = {
     "close": ("expire",),
 }
 MOST_TYPES = 2000  # the index remembers no more types than this, because an agent may make up any number
+
+
+def _span_or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Pydantic would report a fault once for each form."""
+    return value if value in (None, "none") else parse_duration(value)
 
 
 class Step(Section):
@@ -85,10 +92,14 @@ class Step(Section):
     """Nodes and tools, at any depth, that this step's run must not start."""
     otherwise: Literal["close"] | None = None
     """If the answer cannot be given, end the run without running a node."""
-    min_notice: Span | None = None
-    """No sooner than this after the wait's first notice was delivered."""
-    close: bool = False
-    """End the run, so that nothing can release it later."""
+    min_notice: Annotated[Span | Literal["none"] | None, WrapValidator(_span_or_none)] = None
+    """No sooner than this after a receiver accepted a notice. By default 0s, if the policy has notices."""
+    close: bool = True
+    """With false, an expiry only marks the wait, and leaves the question open in LangGraph."""
+
+    @property
+    def closes(self) -> bool:
+        return self.action == "expire" and self.close
 
     @property
     def is_final(self) -> bool:
@@ -121,7 +132,7 @@ class Step(Section):
         if self.action == "approve" and self.answer is None:
             yield (), "approve needs `answer: VALUE`, which your node reads as a yes"
         if self.action == "expire" and self.update and not self.close:
-            yield ("update",), "an expiry writes state only when it ends the run; add `close: true`"
+            yield ("update",), "an expiry writes state only when it ends the run; remove `close: false`"
 
 
 class Choice(Section):
@@ -223,6 +234,12 @@ class Policy(Section):
         return self.steps[-1] if self.steps and self.steps[-1].is_final else None
 
     @cached_property
+    def min_notice(self) -> timedelta | None:
+        """How long after an accepted notice the final step may run, or None if it need not wait for one."""
+        given = self.final.min_notice if self.final and len(self.steps) > 1 else "none"
+        return None if isinstance(given, str) else given or timedelta()
+
+    @cached_property
     def types(self) -> list[str]:
         """The types that it names in full."""
         named = _values(self.match.get("type"))
@@ -244,7 +261,7 @@ class Policy(Section):
 
     @model_validator(mode="after")
     def _check(self, info: ValidationInfo) -> Self:
-        if faults := [*self._step_faults(), *self._other_faults(info.context or {})]:
+        if faults := [*self._step_faults(), *self._other_faults(info.context or {}), *undeclared(self)]:
             raise Faults(faults)
         return self
 
@@ -264,7 +281,7 @@ class Policy(Section):
                     yield ("steps", index, key), DAYS_ARE_AMBIGUOUS
             if self.assignee and "requester" in step.to and not self.requester:
                 yield ("steps", index, "to"), 'the policy does not say who that is; add `requester: "{{ ... }}"`'
-            if step.min_notice is not None and not before:
+            if step.min_notice not in (None, "none") and not before:
                 yield ("steps", index, "min_notice"), "min_notice needs a remind or escalate step before it"
 
     def _other_faults(self, context: dict[str, Any]) -> Iterator[Fault]:
@@ -299,7 +316,7 @@ class Policy(Section):
         if not self.graph and len(graphs) != 1:
             way_out = f"add `graph:` with one of {', '.join(graphs)}" if graphs else "add one under `graphs:`"
             if self.final and (action != "expire" or self.final.close):
-                yield where, f"{action} needs to know the graph; {way_out}"
+                yield where, f"{action} needs to know the graph; {way_out}{_ONLY_MARK * self.final.closes}"
             elif self.choices:
                 yield ("choices",), f"a person's answer needs to know the graph; {way_out}"
 

@@ -61,8 +61,7 @@ class Plan:
     @property
     def awaits_notice(self) -> bool:
         """Whether the final step cannot run until a notice has been delivered."""
-        final = self.policy.final
-        return final is not None and final.min_notice is not None and self.history.notified_at is None
+        return self.policy.min_notice is not None and self.history.notified_at is None
 
     def final(self) -> Due | None:
         """The final step, at the earliest time that it may run."""
@@ -79,8 +78,8 @@ class Plan:
             times.append(self.time.add(history.earlier_hold_until, whole_time))
         if history.released_at:
             times.append(self.time.add(history.released_at, step.after))
-        if step.min_notice is not None and history.notified_at:
-            times.append(self.time.add(history.notified_at, step.min_notice))
+        if self.policy.min_notice and history.notified_at:
+            times.append(self.time.add(history.notified_at, self.policy.min_notice))
         return Due(step, max(times))
 
     def next_notice(self) -> Due | None:
@@ -90,14 +89,16 @@ class Plan:
     def due_notice(self, now: datetime) -> tuple[Due | None, Mapping[str, Sent]]:
         """The notice to send now, and the history once it is sent.
 
-        After downtime only the last overdue step is sent, once; the others count as passed.
+        After downtime only the last overdue step is sent, once; the others count as passed. One that goes only to
+        the log does not take the place of a notice that the final step waits for.
         """
         latest, sent = None, dict(self.history.sent)
         for name, step in self._notice_steps():
             due = next(self._unsent(name, step), None)
             if due and due.at <= now:
                 last = max(0, self._occurrences(step, now) - 1)
-                latest = Due(step, max(due.at, self._occurrence(step, last)))
+                if step.notify or not (latest and latest.step.notify and self.awaits_notice):
+                    latest = Due(step, max(due.at, self._occurrence(step, last)))
                 sent[name] = Sent(max(sent[name].count + 1 if name in sent else 1, last + 1), now)
         return latest, sent
 

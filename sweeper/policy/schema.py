@@ -1,12 +1,14 @@
 """The configuration file's sections. docs/configuration.md describes every key."""
 
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from sweeper.dsns import sqlite_path
+from sweeper.model import ALL_NODES
 from sweeper.policy.calendars import WallTime, WorkingTime
 from sweeper.policy.database import DatabaseSection
 from sweeper.policy.facts import channel_of
@@ -88,6 +90,13 @@ class Graph(Section):
     interrupt_before: Names = Field(default=[])
     """The breakpoints that the agent compiles the builder with."""
     interrupt_after: Names = Field(default=[])
+    guard: bool = True
+    """With false, the sweeper runs threads without a guard, so a person and the sweeper may both answer."""
+    repeatable: Annotated[bool | list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = False
+    """The nodes that may be started again after they have begun and not finished, or true for all."""
+    timeout: PositiveSpan | None = None
+    """For this graph, in place of `resume.timeout`."""
+    recursion_limit: int | None = Field(default=None, ge=1)
     call: Literal["invoke", "ainvoke"] | None = None
     """How the agent runs it. By default `invoke` if it is compiled with a sync saver, and `ainvoke` otherwise."""
     durability: Literal["sync", "async"] = "sync"
@@ -97,7 +106,7 @@ class Graph(Section):
     configurable: dict[str, Any] = Field(default={})
     store: Reference | None = None
     hook: Reference | None = None
-    """hook(thread_id, metadata) gives `context` and `configurable` for one run. It may also take `state`."""
+    """hook(thread_id, metadata) gives the `context` and the config of one run. It may also take `state`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -105,7 +114,8 @@ class Graph(Section):
             raise ValueError("a graph needs exactly one of `import: module:name` or `url: https://...`")
         if self.url and not self.secret:
             raise ValueError("a graph with a url needs a `secret`, or anybody could answer its questions")
-        foreign = {"call", "durability", "context", "configurable", "store", "hook"} if self.url else {"secret"}
+        of_import = {"call", "durability", "context", "configurable", "store", "hook", "recursion_limit"}
+        foreign = of_import if self.url else {"secret"}
         if wrong := sorted(foreign & self.model_fields_set):
             kind = "import" if self.url else "url"
             raise Faults([((key,), f"{key} is only for a graph with `{kind}`") for key in wrong])
@@ -177,8 +187,8 @@ class Safety(Section):
 class Resume(Section):
     """How final steps are run."""
 
-    timeout: PositiveSpan = Field(default="60s", validate_default=True)
-    """A run that takes longer is killed."""
+    timeout: PositiveSpan = Field(default="10m", validate_default=True)
+    """A run is killed if one of its steps takes longer."""
     import_timeout: PositiveSpan = Field(default="30s", validate_default=True)
     workers: int = Field(default=4, ge=1, le=64)
     max_attempts: int = Field(default=5, ge=1)
@@ -306,6 +316,13 @@ class Config(Section):
     def graphs_of(self, policy: Policy | None) -> list[str]:
         return list(dict.fromkeys((policy and policy.graph) or (self.graphs if len(self.graphs) == 1 else ())))
 
+    def step_limit(self, graph: str | None) -> timedelta:
+        return (self.graphs[graph].timeout if graph in self.graphs else None) or self.resume.timeout
+
+    def repeatable(self, graph: str | None) -> tuple[str, ...]:
+        given = self.graphs[graph].repeatable if graph in self.graphs else False
+        return (ALL_NODES,) * given if isinstance(given, bool) else tuple(given)
+
     def time_of(self, policy: Policy) -> WallTime:
         return self.calendars[policy.calendar].time if policy.calendar else WallTime()
 
@@ -330,5 +347,5 @@ class Config(Section):
         """A digest of all that a wait's row in the ledger is worked out from."""
         policies = [(given_keys(p) | {"steps": [given_keys(step) for step in p.steps]}) for p in self.policies]
         reading = self.scan.max_bytes, self.database.serde
-        contexts = {name: graph.context_from for name, graph in self.graphs.items()}
+        contexts = {name: (graph.context_from, graph.guard) for name, graph in self.graphs.items()}
         return digest(self.versions, policies, given_keys(self.safety), reading, contexts)

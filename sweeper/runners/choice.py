@@ -40,7 +40,7 @@ class Runners:
     def __init__(self, config: Config, ledger: Ledger, reader: Reader, http: Outbound) -> None:
         self._config, self._ledger, self._reader, self._http = config, ledger, reader, http
         self._pool = Pool(config)
-        self.warnings, self.close = self._pool.notes.warnings, self._pool.close
+        self.notes, self.close = self._pool.notes, self._pool.close
 
     @contextmanager
     def reserve(self, orders: Sequence[Order]) -> Iterator[dict[str | None, Runner] | None]:
@@ -56,7 +56,7 @@ class Runners:
     def _for(self, order: Order, worker: Runner | None) -> Runner:
         if not order.needs_graph:
             return ExpiryRunner(self._ledger, self._reader)
-        graph, timeout = self._config.graphs[str(order.graph)], self._config.resume.timeout.total_seconds()
+        graph, timeout = self._config.graphs[str(order.graph)], self._config.step_limit(order.graph).total_seconds()
         if worker and graph.source:
             return worker
         return HttpRunner(self._ledger, self._reader, self._http, graph, timeout)

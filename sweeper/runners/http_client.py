@@ -128,7 +128,7 @@ class HttpRunner:
                 attention = said["attention"] and Attention(said["attention"])
                 # `handle_resume` records its own decisions, so a later answer must not be taken for this request's.
                 self.ledger.finals.mark_posted(order, None)
-                return Result(outcome, attention, one_line(said["detail"], 500))
+                return Result(outcome, attention, one_line(said["detail"], 500), may_pass=said.get("may_pass") is True)
         except (ValueError, KeyError, TypeError):
             pass
         outcome = Outcome.FAILED if reply.status == STATUS[Outcome.FAILED] else Outcome.REFUSED

@@ -12,7 +12,7 @@ from sweeper.errors import DatabaseError, Refused
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import as_coroutine
-from sweeper.graph.options import Options, OptionSource, stored_state
+from sweeper.graph.options import NO_CONTEXT, Options, OptionSource, stored_state
 from sweeper.graph.run import result_of
 from sweeper.guarding.session import explaining_format
 from sweeper.guarding.wrapper import executor, shared_ledger
@@ -39,6 +39,7 @@ def handle_resume(
     context: Any = None,
     configurable: Mapping[str, Any] | None = None,
     durability: str = "sync",
+    recursion_limit: int | None = None,
     hook: Callable[..., Any] | None = None,
     tracebacks: bool = False,
 ) -> tuple[int, dict[str, Any]]:
@@ -50,9 +51,11 @@ def handle_resume(
         headers: the request's headers.
         secret: the graph's `secret` in the daemon's configuration.
         ledger_dsn, schema: where the daemon's ledger is.
-        context, configurable: for the run, since LangGraph restores neither.
+        context, configurable: for the run, since LangGraph restores neither. A graph with a `context_schema`
+            needs `context` or `hook`; `context={}` says that its nodes need none.
+        recursion_limit: the one that your service passes to its runs.
         durability: "async" for a graph with a `checkpointer=False` subgraph.
-        hook: `hook(thread_id, metadata)` gives `context` and `configurable` for one run. It may also take `state`.
+        hook: `hook(thread_id, metadata)` gives the `context` and the config of one run. It may also take `state`.
         tracebacks: log what the graph raises, in full. It may quote payloads and secrets, so it is never sent back.
     """
     require_saver(graph)
@@ -65,17 +68,21 @@ def handle_resume(
     except ValueError:
         return 400, {"detail": "not a request of type sweeper.resume or sweeper.close"}
     handle = GraphHandle(graph)
-    source = OptionSource(Options(context, configurable or {}, durability), hook, partial(_wait_for, handle))
+    fixed = Options(context, configurable or {}, durability, {"recursion_limit": recursion_limit})
+    source = OptionSource(fixed, hook, partial(_wait_for, handle))
     options = source.once(order.context, partial(stored_state, handle.saver, handle.graph, order.thread_id))
     try:
         ledger = shared_ledger(ledger_dsn, schema)
         _check(ledger, handle, order)
+        if graph.context_schema and context is None and not (hook or order.context or order.close):
+            raise Refused(Attention.WRONG_GRAPH, f"handle_resume: {NO_CONTEXT}")
         result = LocalRunner(ledger, handle, options, LOCK_FOR).carry_out([order])
     except (DatabaseError, Refused) as error:
         result = result_of(error)
     if tracebacks and result.traceback:
         log.error("a timeout's run on thread %r raised:\n%s", order.thread_id, result.traceback)
-    return STATUS[result.outcome], {"outcome": result.outcome, "attention": result.attention, "detail": result.detail}
+    said = {"outcome": result.outcome, "attention": result.attention, "detail": result.detail}
+    return STATUS[result.outcome], said | ({"may_pass": True} if result.may_pass else {})
 
 
 def _check(ledger: Ledger, handle: GraphHandle, order: Order) -> None:

@@ -12,8 +12,10 @@ stands, unless it is certain that no node can read it. A crash after step 4 leav
 locks the thread next finishes it.
 """
 
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from sweeper.decisions import transitions
@@ -21,12 +23,13 @@ from sweeper.decisions.recovery import Recovery
 from sweeper.decisions.standing import undecided, with_ledger
 from sweeper.errors import Busy, DatabaseError, ReadOnly, Refused
 from sweeper.graph.handle import GraphHandle
+from sweeper.graph.node_blocker import Host
 from sweeper.graph.options import Options
 from sweeper.graph.run import Run, result_of
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Decision, pack_order
-from sweeper.model import TRY_AGAIN, Attention, Order, Outcome, Result, State, Thread
+from sweeper.model import TRY_AGAIN, Attention, Key, Order, Outcome, Result, State, Thread
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class LocalRunner:
     handle: GraphHandle
     options: Callable[[Thread], Options]
     lock_for: timedelta
+    on_progress: Callable[[], None] = lambda: None
+    is_stopping: Callable[[], bool] = lambda: False
 
     def carry_out(self, orders: Sequence[Order]) -> Result:
         try:
@@ -46,7 +51,7 @@ class LocalRunner:
                 if unfinished := [decision for decision in lock.record.unfinished if not decision.awaits_run]:
                     if unfinished[0].order.graph != orders[0].graph:
                         raise Busy("an earlier decision, for another graph, is yet to be finished")
-                    result = self._recover(lock, unfinished)
+                    result = self._recover(lock, unfinished, orders[0])
                     is_ours = {order.key for order in orders} & {decision.key for decision in unfinished}
                     return result if is_ours else Result(Outcome.BUSY, detail="an earlier decision came first")
                 if lock.record.unfinished and not orders[0].person:
@@ -80,6 +85,7 @@ class LocalRunner:
         run.check()
         run.check_clock()
         run.check_is_quiet(lock.now)
+        self._check_repeats(lock, run, orders)
         if queued:
             decision = replace(queued[0], packed_order=pack_order(orders[0]))
             decisions = transitions.start(self.ledger, [decision], thread.head)
@@ -89,13 +95,13 @@ class LocalRunner:
             raise Busy("somebody else decided first")
         return self._run(lock, run, decisions, unanswered=decisions, again=False)
 
-    def _recover(self, lock: Lock, decisions: list[Decision]) -> Result:
-        run = self._prepare([decision.order for decision in decisions])
+    def _recover(self, lock: Lock, decisions: list[Decision], given: Order) -> Result:
+        run = self._prepare([replace(decision.order, repeatable=given.repeatable) for decision in decisions])
         thread = run.thread
         recovery = Recovery(self.ledger, self.handle, thread, decisions)
         if recovery.running != decisions:
             rest = recovery.running
-            return self._recover(lock, rest) if rest else recovery.tripped or Result(Outcome.GONE)
+            return self._recover(lock, rest, given) if rest else recovery.tripped or Result(Outcome.GONE)
         own = [wait for decision in decisions if (wait := thread.wait(decision.key))]
         if any(wait.state is State.IN_FLIGHT for wait in own):
             raise Busy("an answer given without the guard is in flight", Attention.STUCK)
@@ -107,6 +113,7 @@ class LocalRunner:
                 return Result(Outcome.DONE)
             if decisions[0].attempts >= decisions[0].order.max_attempts:
                 raise Refused(Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; {TRY_AGAIN}")
+            self._check_repeats(lock, run, [replace(d.order, repeatable=given.repeatable) for d in decisions])
         except Refused:
             transitions.take_back(self.ledger, [decision for decision in decisions if decision.key in unanswered])
             raise
@@ -115,11 +122,21 @@ class LocalRunner:
             raise Busy("the earlier run has ended after all")
         return self._run(lock, run, retried, [d for d in retried if d.key in unanswered], again=True)
 
+    def _check_repeats(self, lock: Lock, run: Run, orders: Sequence[Order]) -> None:
+        """Leave to repeat is good for one run."""
+        attempts = {o.key: row.attempt for o in orders if (row := lock.record.row(o.key)) and row.attempt}
+        if any(attempt.may_repeat for attempt in attempts.values()):
+            self.ledger.finals.note_attempt(list(attempts), may_repeat=False, has_begun=False)
+        else:
+            run.check_repeats([key for key, attempt in attempts.items() if attempt.has_begun], orders[0])
+
     def _run(self, lock: Lock, run: Run, decisions: list[Decision], unanswered: list[Decision], again: bool) -> Result:
-        run.confirm = lambda: not lock.is_lost() or self._still_has(decisions)
+        run.host = _Tenure(self, lock, decisions)
         places = {decision.key: decision.place for decision in decisions}
         result = run.carry_out(places, [decision.order for decision in unanswered], again=again)
-        if result.outcome is Outcome.TRIPPED:
+        if run.was_stopped:
+            self.ledger.finals.note_attempt(list(places), may_repeat=True)
+        elif result.outcome is Outcome.TRIPPED:
             transitions.trip(self.ledger, decisions, run.thread_after.head, result)
         elif result.outcome is Outcome.DONE:
             transitions.finish(self.ledger, decisions)
@@ -136,12 +153,49 @@ class LocalRunner:
                 transitions.fail(self.ledger, still_open)
         return result
 
-    def _still_has(self, decisions: list[Decision]) -> bool:
-        """Without the lock, others took this run for dead. Counting an attempt stops them taking the decision back."""
-        try:
-            return len(transitions.retry(self.ledger, decisions)) == len(decisions)
-        except DatabaseError:
-            return False
+
+@dataclass
+class _Tenure(Host):
+    """A run's right to its decisions. If it loses the lock, others take it for dead, and may run them again."""
+
+    runner: LocalRunner
+    lock: Lock
+    decisions: list[Decision]
+    renewed_at: float = field(default_factory=time.monotonic)
+
+    def confirm(self) -> bool:
+        """Counting an attempt stops others from taking the decisions back."""
+        if not self.lock.is_lost():
+            return True
+        with suppress(DatabaseError):
+            if len(retried := transitions.retry(self.runner.ledger, self.decisions)) == len(self.decisions):
+                self.decisions = retried
+                return True
+        return False
+
+    def before_handover(self, key: Key, node: str) -> None:
+        if not self.decisions[0].order.may_repeat(node):
+            self.runner.ledger.finals.note_attempt([key], has_begun=True)
+
+    def before_write(self) -> None:
+        """Once another run has the decisions, a write of this one would fork the thread and repeat its questions."""
+        self.runner.on_progress()
+        if not self.lock.is_lost():
+            if time.monotonic() > self.renewed_at + 1:
+                self.renewed_at = time.monotonic()
+                self.lock.renew()
+            return
+        with suppress(DatabaseError):
+            record = self.runner.ledger.threads.record(self.decisions[0].thread_id)
+            if not {*map(_progress, self.decisions)} <= {*map(_progress, record.decisions)}:
+                raise Busy("the run lost the thread's lock, and another has taken its place")
+
+    def is_stopping(self) -> bool:
+        return self.runner.is_stopping()
+
+
+def _progress(decision: Decision) -> object:
+    return decision.id, decision.state, decision.attempts
 
 
 def _earlier_outcome(lock: Lock, thread: Thread, orders: Sequence[Order]) -> Result | None:

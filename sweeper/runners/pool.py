@@ -21,7 +21,7 @@ GROW_AFTER = 0.5  # seconds for which orders must have queued without a break, b
 
 
 class Worker:
-    """The `Runner` that hands orders to one worker process, and kills it if they take too long."""
+    """The `Runner` that hands orders to one worker process, and kills it if a step takes too long."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -66,17 +66,24 @@ class Worker:
         return not self._killed and self._process.poll() is None
 
     def carry_out(self, orders: Sequence[Order], *, only_check: bool = False) -> Result:
-        limit = self._config.resume.timeout
+        limit = self._config.step_limit(orders[0].graph)
         try:
             self._channel.send((list(orders), only_check))
-            if self._channel.poll(limit.total_seconds()):
-                result, self.has_outgrown = cast(tuple[Result, bool], self._channel.recv())
-                return result
-            detail = f"the run was killed after {spell(limit)} (resume.timeout)"
+            while self._channel.poll(limit.total_seconds()):
+                if reply := self._channel.recv():  # None says that the run has made progress
+                    result, self.has_outgrown = cast(tuple[Result, bool], reply)
+                    return result
+            detail = f"the run was killed after {spell(limit)} in one step (resume.timeout)"
         except (EOFError, OSError):
             detail = "the worker process died during the run"
         self.kill()
         return Result.stuck(Outcome.FAILED, detail)
+
+    def end_run_early(self) -> None:
+        """At the end of its step."""
+        with self._mutex:
+            if self.alive:
+                os.kill(self._process.pid, signal.SIGTERM)
 
     def stop(self) -> None:
         """Let it leave its context managers first."""
@@ -103,7 +110,8 @@ class Pool:
         self._changed = threading.Condition()
         self._idle: list[Worker] = []
         self._starting: set[Worker] = set()
-        self._busy = self._waiting = 0
+        self._busy: set[Worker] = set()
+        self._waiting = 0
         self._queue_since = 0.0
         self._error: ConfigError | None = None
         self._closed = False
@@ -123,7 +131,7 @@ class Pool:
             yield worker
         finally:
             with self._changed:
-                self._busy -= 1
+                self._busy.discard(worker)
                 keep = worker.alive and not (self._closed or worker.has_outgrown)
                 if keep:
                     self._idle.append(worker)
@@ -150,7 +158,7 @@ class Pool:
                 while not (self._closed or (self._error and not self._idle)):
                     if self._idle:
                         if (worker := self._idle.pop()).alive:
-                            self._busy += 1
+                            self._busy.add(worker)
                             return worker
                         worker.kill()
                     elif len(self._starting) < self._wanted():
@@ -167,7 +175,7 @@ class Pool:
         """How many should be starting. Importing takes seconds of CPU from the runs, so the pool grows gradually."""
         if self._busy and time.monotonic() < self._queue_since + GROW_AFTER:
             return 0
-        return min(self._waiting, self._config.resume.workers - self._busy, max(1, self._busy // 2))
+        return min(self._waiting, self._config.resume.workers - len(self._busy), max(1, len(self._busy) // 2))
 
     def _start(self) -> None:
         worker = Worker(self._config)
@@ -187,9 +195,11 @@ class Pool:
             self._changed.notify_all()
 
     def close(self) -> None:
-        """Workers that are busy end when their jobs do."""
+        """Workers that are busy end when their runs' steps do."""
         with self._changed:
             self._closed = True
+            for worker in self._busy:
+                worker.end_run_early()
             idle, starting, self._idle = self._idle, list(self._starting), []
             self._changed.notify_all()
         for worker in starting:

@@ -11,6 +11,7 @@ import resource
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -32,6 +33,27 @@ def die_with_the_daemon(lifeline: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
 
 
+class Watch:
+    """Limits the time of each step. The daemon does that too, but it may be frozen."""
+
+    def __init__(self, channel: Connection) -> None:
+        self._channel, self._mutex = channel, threading.Lock()
+        self._seconds = self._told_at = 0.0
+
+    def allow(self, seconds: float) -> None:
+        """With 0, the job is over."""
+        with self._mutex:
+            self._seconds, self._told_at = seconds, time.monotonic()
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+
+    def progress(self) -> None:
+        with self._mutex:
+            if self._seconds and time.monotonic() > self._told_at + 0.05:
+                self._told_at = time.monotonic()
+                signal.setitimer(signal.ITIMER_REAL, self._seconds)
+                self._channel.send(None)
+
+
 def _peak_mib() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
 
@@ -41,27 +63,28 @@ def main() -> None:
     os.set_inheritable(channel.fileno(), False)
     die_with_the_daemon(lifeline)
     end_children_of_pool_threads()
-    # A service manager may signal the whole group. The daemon decides when work in flight is over.
+    # A service manager may signal the whole group. A run then stops at the end of its step.
     signal.signal(signal.SIGTERM, lambda *_: None)
     logs.configure()
     logging.getLogger().setLevel(logging.WARNING)  # the graphs' own warnings are worth seeing
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # it would report each retry
-    config = channel.recv()
+    config, watch = channel.recv(), Watch(channel)
     try:
         from sweeper.runners.worker_jobs import WorkerJobs  # after the lifeline, since the import takes seconds
 
-        jobs = WorkerJobs(config)
+        jobs = WorkerJobs(config, watch.progress)
     except ConfigError as error:
         channel.send(str(error))
         return
+    signal.signal(signal.SIGTERM, lambda *_: setattr(jobs, "is_stopping", True))
     gc.freeze()  # or every full collection would walk all that was imported
     channel.send(jobs.notes)
     pid, first_size = os.getpid(), 0
     while job := channel.recv():
-        # If the daemon is frozen or this process was, the run must still not go on past its time.
-        signal.setitimer(signal.ITIMER_REAL, config.resume.timeout.total_seconds() + 1)
+        jobs.is_stopping = False
+        watch.allow(config.step_limit(job[0][0].graph).total_seconds() + 1)
         result = jobs.work(*job)
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        watch.allow(0)
         end_if_forked(pid)
         first_size = first_size or _peak_mib()  # the first run may import much that the next ones need too
         channel.send((result, _peak_mib() - first_size >= config.resume.max_growth_mib))

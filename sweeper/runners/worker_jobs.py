@@ -1,7 +1,7 @@
 """What a worker process works with: the graphs, savers of its own, and the ledger."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from sweeper.forks import end_if_forked
@@ -10,7 +10,8 @@ from sweeper.graph.handle import GraphHandle
 from sweeper.graph.loading import LoadedGraph, check_config
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.run import Run, result_of
-from sweeper.model import Order, Result
+from sweeper.guarding import marking
+from sweeper.model import GraphNotes, Order, Result
 from sweeper.policy.schema import Config
 from sweeper.runners.local import LocalRunner
 from sweeper.stores import open_ledger, open_savers
@@ -19,9 +20,11 @@ from sweeper.stores import open_ledger, open_savers
 class WorkerJobs:
     """Making one loads the graphs, and raises `ConfigError` if they are unusable."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, on_progress: Callable[[], None]) -> None:
         self._pid = os.getpid()
-        self._lock_for = timedelta(seconds=config.resume.timeout.total_seconds() + 5)
+        marking.is_wanted = False  # `doctor` and `plan` import the graphs too, and must write nothing
+        self._config, self._on_progress = config, on_progress
+        self.is_stopping = False  # the daemon has asked the present run to stop at the end of its step
         self._loop_thread, self._ledger = LoopThread(), open_ledger(config)
         self._savers = open_savers(config, self._ledger, self._loop_thread.wait_for)
         self._graphs = {
@@ -29,7 +32,8 @@ class WorkerJobs:
             for name, spec in config.graphs.items()
             if spec.source
         }
-        self.notes = check_config(config, self._graphs)
+        guarded = (g.graph for g in self._graphs.values() if g.graph and self._ledger.is_same_as(g.guarded_on))
+        self.notes = GraphNotes(list(map(marking.mark_of, guarded)), check_config(config, self._graphs))
 
     def work(self, orders: Sequence[Order], only_check: bool) -> Result:
         """Carry the orders out or, with `only_check`, say whether they could be. A check runs no node."""
@@ -49,7 +53,11 @@ class WorkerJobs:
                 handle = GraphHandle(internals.clone(graph, type(graph), checkpointer=saver))
                 if only_check:
                     return Run(handle, orders, options).foresee()
-                return LocalRunner(self._ledger, handle, options, self._lock_for).carry_out(orders)
+                lock_for = timedelta(seconds=self._config.step_limit(order.graph).total_seconds() + 5)
+                runner = LocalRunner(
+                    self._ledger, handle, options, lock_for, self._on_progress, lambda: self.is_stopping
+                )
+                return runner.carry_out(orders)
         except Exception as error:  # one thread's rows must not cost the others their worker
             return result_of(error)
 

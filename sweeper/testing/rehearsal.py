@@ -64,7 +64,9 @@ class Rehearsal:
         now: datetime | None = None,
         context: Any = None,
     ) -> None:
-        self._config = load(Path(config), offline=True).config
+        loaded = load(Path(config), offline=True).config
+        unguarded = {name: spec.model_copy(update={"guard": False}) for name, spec in loaded.graphs.items()}
+        self._config = loaded.with_sections(graphs=unguarded)  # nobody else can answer in a rehearsal
         self.now = now or datetime.now(UTC)
         self.steps: list[Step] = []
         graphs = self._config.graphs
@@ -190,7 +192,7 @@ class Rehearsal:
         change, thread = assessment.change, assessment.thread
         notices: dict[object, Notice] = {(n.key, n.action): n for n in change.notices}
         self.steps += [Step(n.thread_id, n.action, n.policy, self.now, text=n.data["text"]) for n in notices.values()]
-        heard = {notice.key for notice in change.notices}
+        heard = {notice.key for notice in change.notices if notice.receiver}
         rows = tuple(
             replace(r, notified_at=r.notified_at or self.now) if r.key in heard else r for r in assessment.rows
         )

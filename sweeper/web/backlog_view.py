@@ -113,6 +113,7 @@ class BacklogView:
         is_held = thread and thread.hold_until and thread.hold_until > status.now and thread.hold_is_for(row.key)
         return {
             **_pick(row, _WAIT_FIELDS),
+            "wait_id": row.key.wait_id,
             "target_at": row.target_at or row.deadline,
             "hold": {"until": thread.hold_until, "reason": thread.hold_reason} if thread and is_held else None,
             "stopped": stoppage(status, row),

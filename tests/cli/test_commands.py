@@ -31,6 +31,8 @@ def test_a_newcomer_gets_from_list_through_init_and_plan_to_a_safe_run(world, mo
     for commented in ("# graphs:", "#   agent:", "#     import:", "# - {", "# show:"):
         starter = starter.replace(commented, commented[2:])
     world.path.write_text(starter)
+    assert world.cli("check").err.count("add `notify: RECEIVER`") == 6
+    world.path.write_text(starter.replace("after: 3d,", "after: 3d, min_notice: none,"))
     assert world.cli("check").code == 0
     assert "hunter2" not in command("init", "--dsn", world.dsn + " sslpassword=hunter2").out
 
@@ -133,7 +135,7 @@ def test_doctor(world):
     world.configure(policy(reject()), graph="single", receivers=receivers)
     ran = world.cli("doctor")
     assert (ran.code, world.ledger.version(), "hunter2" in ran.out) == (0, 0, False)
-    for part in ("g is a builder", "no guard has used this ledger", "will create schema", "would not pay"):
+    for part in ("will create schema", "would not pay"):
         assert part in ran.out
     world.use(agents.single, guarded=True)
     world.pause()
@@ -197,4 +199,3 @@ def test_doctor_and_plan_notice_what_is_valid_and_turns_an_sla_off(world):
     for text in (report, world.cli("plan").err):
         assert 'policy typo has "payment_aproval", which may be a typo' in text
         assert (text.count("which none of its waits has"), "shows payload.usr," in text) == (1, True)
-    assert (report.count("would read as a yes"), "policy typo rejects" in report) == (1, True)

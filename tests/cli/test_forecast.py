@@ -64,7 +64,7 @@ def test_the_plan_goes_on_without_a_graph_that_cannot_be_imported(world):
 @pytest.mark.parametrize(
     ("given", "said", "code"),
     [
-        ({}, "has a context_schema", 0),
+        ({"context": None}, "has a context_schema", 2),
         ({"context": {"tenant": "no region"}}, "does not fit the graph's context_schema", 1),
         ({"context": {"region": "eu"}}, None, 0),
     ],
@@ -74,15 +74,6 @@ def test_the_doctor_looks_at_the_context(world, given, said, code):
     world.configure(policy(reject()), graph={"import": "tests.built_agents:by_context", **given})
     ran = world.cli("doctor")
     assert (ran.code, said in ran.out if said else "context" not in ran.out) == (code, True)
-
-
-@pytest.mark.parametrize(
-    ("step", "warns"),
-    [({"answer": False}, True), ({"answer": False, "never_run": "pay"}, False), ({"preset": "langchain"}, False)],
-)
-def test_the_doctor_warns_of_a_hand_written_answer_without_never_run(world, step, warns):
-    world.configure(policy(reject(**step)), graph="truthy")
-    assert ("under never_run" in world.cli("doctor").out) == warns
 
 
 def test_the_doctors_grants_work_as_they_are_printed(world):
@@ -112,7 +103,9 @@ def test_empty_tables_beside_a_schema_with_threads_get_a_hint(world):
 def uncommented(world, source):
     """Run what `init` wrote, with its graph and its final steps uncommented."""
     text = command("init", "--dsn", world.dsn).out.replace("# - {after:", "- {after:")
-    world.path.write_text(f"{text}\ngraphs: {{g: {{import: '{source}'}}}}\nsafety: {{grace: 0s}}")
+    text = re.sub(r"(after: 3d, .*)}", r"\1, min_notice: none}", text).replace("[NODE]", "[]")
+    graph = f"{{import: '{source}', guard: false, interrupt_before: []}}"
+    world.path.write_text(f"{text}\ngraphs: {{g: {graph}}}\nsafety: {{grace: 0s}}")
     world.advance("3d")
     return [entry for entry in world.story() if entry.endswith(("done", "refused", "failed"))]
 

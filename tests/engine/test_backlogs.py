@@ -96,7 +96,7 @@ def test_a_reload_stops_a_queued_step_that_needs_no_worker_too(world):
 
 def test_a_policy_that_has_been_working_halts_in_the_middle_of_a_backlog(world):
     world.use(agents.fragile)
-    world.configure(policy(reject("0s")), graph="fragile")
+    world.configure(policy(reject("0s")), graph={"import": "tests.agents:fragile", "repeatable": False})
     for _ in range(12):
         world.pause({"amount": 1})
     world.run()

@@ -37,6 +37,7 @@ def test_a_signed_webhook_with_a_text_that_an_approver_can_act_on(world, hook, l
     assert set(data) == {
         "thread_id",
         "interrupt_id",
+        "wait_id",
         "interrupt_type",
         "policy",
         "since",
@@ -197,7 +198,7 @@ def test_a_quiet_run_prints_only_trouble(world, hook):
     hook.reply = lambda *_: 500
     world.ask(PAYLOAD)
     ran = world.process("run", "--once", "--quiet")
-    assert (ran.code, [json.loads(line)["level"] for line in ran.err.splitlines()]) == (1, ["warning"])
+    assert (ran.code, [json.loads(line)["level"] for line in ran.err.splitlines()]) == (1, ["warning"] * 2)
 
 
 def test_a_dead_receiver_delays_no_other(world, hook):
@@ -240,7 +241,7 @@ def test_a_digest_folds_two_hundred_waits_into_one_message(world, hook):
     world.advance("1m")
     (event,) = hook.events
     assert (event["type"], event["data"]["count"], len(event["data"]["notices"])) == ("sweeper.digest", 200, 200)
-    assert event["data"]["text"].endswith("and 180 more.")
+    assert event["data"]["text"].count("\n- ") == 200
     assert len({request.headers["webhook-id"] for request in hook.requests}) == 1
     assert world.story() == ["remind sent"] * 200
 

@@ -152,16 +152,16 @@ def test_a_long_text_is_cut_to_fit_and_keeps_its_link(world, serve, turns, kind)
     assert ("预算" in text, text.endswith(f"… https://approvals.example.com/{thread}?a_b=1")) == (True, True)
 
 
-@pytest.mark.parametrize(("kind", "count", "links"), [(WeCom, 12, 12), (WeCom, 30, 20), (PagerDuty, 12, 12)])
-def test_a_digest_is_split_to_fit_and_keeps_every_link(world, serve, turns, kind, count, links):
+@pytest.mark.parametrize(("kind", "count"), [(WeCom, 12), (WeCom, 30), (PagerDuty, 12)])
+def test_a_digest_is_split_to_fit_and_keeps_every_link(world, serve, turns, kind, count):
     service, steps = serve(kind), (remind("0s", notify="h"), {"after": "2d", "action": "expire"})
     world.configure(policy(*steps, show=["payload.po"], link=LINK), **through(service, digest="1m"))
     threads = [world.ask({"type": "payment", "po": "预算" * 150}, thread=f"{n:036}") for n in range(count)]
-    turns(14, "1m")
+    turns(count + 2, "1m")
     text = "\n".join(service.texts)
     found = Counter(text.count(f"https://approvals.example.com/{thread}?a_b=1") for thread in threads)
-    assert (+found, service.refusals) == (+Counter({1: links, 0: count - links}), [])
-    assert (world.story(), "and 10 more." in text) == (["remind sent"] * count, count > links)
+    assert (found, service.refusals) == ({1: count}, [])
+    assert world.story() == ["remind sent"] * count
 
 
 @pytest.mark.parametrize("to", ["lead@example.com", "@first.last", "@lead"])

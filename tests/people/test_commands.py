@@ -90,7 +90,7 @@ def test_an_answer_that_comes_after_a_timeout_does_not_go_to_the_next_question(o
     thread = world.pause()
     world.advance("1h")
     late, question = world.cli("answer", thread, "--choice", "approve"), world.ids(thread)["finance"]
-    assert (late.code, f"--interrupt {question}" in late.err, world.effects(thread)) == (1, True, ["manager=timeout"])
+    assert (late.code, f"--wait {question}-0" in late.err, world.effects(thread)) == (1, True, ["manager=timeout"])
     assert world.cli("answer", thread, "--choice", "approve", "--interrupt", question).code == 0
 
 

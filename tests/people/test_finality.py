@@ -321,7 +321,7 @@ def test_decisions_on_parallel_questions_run_in_their_order(office, world):
 def test_an_operator_gives_up_one_decision_at_a_time(office, world):
     thread = asked(office, "siblings")
     click(office, thread, "a", "approve"), click(office, thread, "b", "reject")
-    assert "add --interrupt" in world.cli("release", thread, "--decision").err
+    assert "add --wait" in world.cli("release", thread, "--decision").err
     assert world.cli("release", thread, "--decision", "--interrupt", world.ids(thread)["a"]).code == 0
     world.run()
     assert (world.effects(thread), list(world.ids(thread))) == (["b=no"], ["a"])

@@ -106,7 +106,7 @@ policies:
         ("{after: 2h, action: remind}, {after: 1h, action: escalate}", None, "in order"),
         ("{after: 1h, action: expire}, {after: 2h, action: remind}", None, "is final"),
         ("{after: 1h, action: expire, every: 1h}", None, "only for remind"),
-        ("{after: 1h, action: expire, update: {a: 1}}", None, "close: true"),
+        ("{after: 1h, action: expire, close: false, update: {a: 1}}", None, "remove `close: false`"),
         ("{after: 1h, action: expire, min_notice: 1h}", None, "step before it"),
         ("{after: 1h, action: remind, times: 3}", None, "needs `every`"),
         ("{after: 1h, action: remind, every: 0s}", None, "longer than 0s"),

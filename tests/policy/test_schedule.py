@@ -19,7 +19,13 @@ def policies(draw):
         if every := draw(st.sampled_from([None, 7, 30])):
             step |= {"every": f"{every}m", "times": draw(st.sampled_from([None, 1, 3]))}
         steps.append(step)
-    return Policy.model_validate({"name": "p", "match": {}, "steps": [*steps, {"after": "200m", "action": "expire"}]})
+    return Policy.model_validate(
+        {
+            "name": "p",
+            "match": {},
+            "steps": [*steps, {"after": "200m", "action": "expire", "close": False, "min_notice": "none"}],
+        }
+    )
 
 
 def look(plan, minute):

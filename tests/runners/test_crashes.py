@@ -58,7 +58,7 @@ def test_a_kill_at_any_stage_is_finished_and_stops_at_the_next_question(world, n
     label, extra, log, questions = SHAPES[name]
 
     def order_for(thread):
-        return Order(thread, world.ids(thread)[label], 0, "reject", "p", "g", NO, **extra)
+        return Order(thread, world.ids(thread)[label], 0, "reject", "p", "g", NO, repeatable=("*",), **extra)
 
     for thread, (decision,) in crashes(world, name, order_for):
         assert decision.state == ("tripped" if name.startswith("truthy") else "taken"), thread

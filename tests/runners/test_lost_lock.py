@@ -3,17 +3,21 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided
 from sweeper.decisions import transitions
-from sweeper.model import Outcome
+from sweeper.graph.handle import GraphHandle
+from sweeper.graph.options import Options
+from sweeper.model import Order, Outcome
 from sweeper.runners.local import LocalRunner
 from tests import agents
 from tests.direct import time_out
 from tests.servers import eventually
+from tests.world import NO
 
 
 @contextmanager
@@ -44,7 +48,8 @@ def test_it_stores_nothing_once_a_later_attempt_has_let_a_person_answer(world):
 
 
 def test_a_later_attempt_that_fails_does_not_take_back_what_the_first_has_stored(world, monkeypatch):
-    monkeypatch.setattr(LocalRunner, "_still_has", lambda *_: True)  # as if it had confirmed before the later one began
+    for check in ("confirm", "before_write"):  # as if it had passed them just before the later one began
+        monkeypatch.setattr(f"sweeper.runners.local._Tenure.{check}", lambda *_: True)
     may_fail, is_running = threading.Event(), threading.Event()
 
     def failing(state):
@@ -61,6 +66,26 @@ def test_a_later_attempt_that_fails_does_not_take_back_what_the_first_has_stored
         assert later.result().outcome is Outcome.FAILED
         with pytest.raises(AlreadyDecided):
             world.graph.invoke(yes, world.on(thread))
+
+
+def test_it_does_not_fork_the_thread_after_another_attempt_has_finished_its_run(world):
+    graph = agents.chain(gate=agents.asks("a"), after=agents.does("after"), finance=agents.asks("finance"))
+    faster = agents.chain(gate=agents.asks("a"), after=agents.does("again"), finance=agents.asks("finance"))
+    world.use(graph, guarded=True)
+    thread = world.pause()
+    order = Order(*world.waits(thread)[0].key, "reject", "p", "g", NO, repeatable=("*",))
+
+    def attempt(builder):
+        handle = GraphHandle(builder.compile(checkpointer=world.saver))
+        return LocalRunner(world.ledger, handle, lambda _: Options(), timedelta(minutes=1)).carry_out([order])
+
+    with ThreadPoolExecutor() as pool, world.fault("hang-after"):
+        first = pool.submit(attempt, graph)
+        eventually(lambda: "after" in world.effects(thread))
+        world.cut_lock()
+        assert attempt(faster).outcome is Outcome.DONE
+        world.answer(thread, "finance")
+    assert (first.result().outcome, world.waits(thread)) == (Outcome.BUSY, ())
 
 
 def test_a_decision_that_has_been_tried_again_since_it_was_read_is_not_taken_back(world):

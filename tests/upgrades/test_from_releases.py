@@ -89,7 +89,9 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
 def test_an_earlier_release_that_is_still_running_decides_nothing_more(world, release):
     world.use(agents.two_stages)
     service = release.service(world)
-    world.configure(policy(reject()), graph="two_stages", http={"listen": "127.0.0.1:0"}, scan={"every": "200ms"})
+    world.configure(
+        policy(reject()), graph="two_stages", bare=True, http={"listen": "127.0.0.1:0"}, scan={"every": "200ms"}
+    )
     old = release.daemon(world).ready()
     before, after, posted = (world.pause() for _ in range(3))
     assert service.invoke(before, "yes") == "ran"

@@ -1,15 +1,17 @@
 """What a release stored must open, whole, in every later one. tests/released/ is never edited."""
 
+import json
 import shutil
 
 import pytest
 from langgraph.types import Command
+from ruamel.yaml import YAML
 
 from graphs import transfer
 from sweeper import AlreadyDecided
 from sweeper.ledger.migrate import MIGRATIONS
 from sweeper.policy.loading import load
-from tests.world import ROOT
+from tests.world import ROOT, declared
 
 RELEASED = ROOT / "tests/released"
 
@@ -23,7 +25,7 @@ def upgraded(name, folder):
         .replace("change: {", "change: {means: approve, ")
     )
     shutil.copy(RELEASED / "format-2-people.yaml", folder)
-    (path := folder / name).write_text(text)
+    (path := folder / name).write_text(json.dumps(declared(YAML(typ="safe").load(text)), default=str))
     return path
 
 
@@ -49,7 +51,7 @@ def test_each_format_that_was_released_has_its_fixture_and_its_migration_is_unch
 
 def test_format_1_opens_and_its_work_goes_on(world, hook, restore):
     restore("format-1")
-    policies = world.sql("SELECT name, version, paused FROM sweeper.policies ORDER BY name")
+    policies = world.sql("SELECT name, paused FROM sweeper.policies ORDER BY name")
     before = {thread: world.story(thread) for thread in ("rejected", "expired", "reminded", "answered", "held")}
     assert before == {
         "rejected": ["reject done", "notify sent"],
@@ -61,7 +63,7 @@ def test_format_1_opens_and_its_work_goes_on(world, hook, restore):
 
     world.move_clock("1h")  # past the leases of the process that wrote it
     assert world.engine.run_once()
-    assert world.sql("SELECT name, version, paused FROM sweeper.policies ORDER BY name") == policies
+    assert world.sql("SELECT name, paused FROM sweeper.policies ORDER BY name") == policies
     assert {thread: world.story(thread) for thread in before} == before
     assert sorted((event["type"], event["data"]["thread_id"]) for event in hook.events) == [
         ("sweeper.reject", "crashed"),
@@ -86,7 +88,7 @@ def test_every_key_of_a_released_configuration_is_still_taken(name, tmp_path):
 
 def test_format_2_opens_and_its_work_goes_on(world, hook, restore):
     restore("format-2")
-    policies = world.sql("SELECT name, version FROM sweeper.policies ORDER BY name")
+    policies = world.sql("SELECT name, paused FROM sweeper.policies ORDER BY name")
     before = {thread: world.story(thread) for thread in ("rejected", "pruned", "answered", "extended")}
     assert before == {
         "rejected": ["reject done", "notify sent"],
@@ -97,7 +99,7 @@ def test_format_2_opens_and_its_work_goes_on(world, hook, restore):
 
     world.move_clock("1h")  # past the leases of the process that wrote it
     assert world.engine.run_once()
-    assert world.sql("SELECT name, version FROM sweeper.policies ORDER BY name") == policies
+    assert world.sql("SELECT name, paused FROM sweeper.policies ORDER BY name") == policies
     assert {thread: world.story(thread) for thread in before} == before
     assert [(event["data"]["thread_id"], event["data"]["person"]) for event in hook.events] == [
         ("reassigned", "deputy")

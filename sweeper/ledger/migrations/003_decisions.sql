@@ -77,3 +77,11 @@ FROM decisions_of_format_2 WHERE action = 'input';
 
 -- The daemons have been stopped for the upgrade, so timeouts may have fallen due that nobody was reminded of.
 UPDATE policies SET changed_at = ledger_now(), proven = false;
+
+-- The graphs that guards are known to wrap. The sweeper runs a thread only if one of them can be that thread's.
+CREATE TABLE guards (
+    id      text PRIMARY KEY,  -- a digest of the next two
+    name    text NOT NULL,
+    nodes   jsonb NOT NULL,
+    seen_at timestamptz NOT NULL
+);

@@ -42,10 +42,14 @@ _ADD_FAILED = f"""
                                 = (k.thread_id, k.interrupt_id, k.ordinal, k.decided_at))
 ON CONFLICT DO NOTHING
 """
-# The failures on a wait whose answer no assessment had seen yet are those of an earlier timeout.
+# The failures on a wait whose answer no assessment had seen yet are those of an earlier timeout. Where a
+# run has begun, its node may have acted on the answer.
 _FINISH = """
 UPDATE waits w SET setback = NULL FROM decisions d
 WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal) AND d.state = 'queued';
+UPDATE waits w SET attempt = coalesce(attempt, '{}') || '{"has_begun": true}' FROM decisions d
+WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal)
+  AND d.state IN ('running', 'failed') AND d.via IS DISTINCT FROM 'guard';
 UPDATE threads SET due = ledger_now(), revision = revision + 1
 WHERE thread_id IN (SELECT thread_id FROM decisions WHERE NOT settled);
 DROP TABLE decisions_of_format_2, wait_details
