@@ -103,7 +103,8 @@ def _unended(thread: Thread, record: Record) -> dict[Decision, str]:
     """The decisions that keep a question or a run waiting, each with its key in `_ALLOWS`."""
     found = {}
     for decision in (d for d in record.decisions if not d.is_damaged and d.state is not DecisionState.TRIPPED):
-        is_in_flight = (wait := thread.wait(decision.key)) and wait.state is State.IN_FLIGHT
+        wait = thread.wait_or_detached(decision.key)  # an answer without an id, after an edit, leaves none
+        is_in_flight = wait is None or wait.state is State.IN_FLIGHT
         if (decision.only_marks or not decision.by_timeout) and is_still_asked(decision, thread):
             found[decision] = "stored" if is_replayed(decision, thread) else "in flight" if is_in_flight else "asked"
         elif decision.is_unfinished and not (decision.by_timeout and wait):

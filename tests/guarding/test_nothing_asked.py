@@ -37,7 +37,8 @@ def test_an_edit_before_the_first_answer_does_not_let_a_rival_in(world, asked, t
     with pytest.raises(AlreadyDecided):  # it would ask the question anew, under another id
         world.graph.invoke(None, world.on(thread))
     if then == "release":
-        world.cli("release", thread, "--decision")
+        if "invoke(None)" in world.cli("release", thread, "--decision").out:  # if LangGraph had stored the answer
+            assert world.graph.invoke(None, world.on(thread))["log"] == []
         assert say(world, thread, "no")["log"] == ["a=no", "after"]
     else:
         assert say(world, thread, "yes")["log"] == ["a=yes", "after"]
