@@ -162,7 +162,7 @@ class Thread:
     active_at: datetime | None = None  # the time of the newest of those
     started: frozenset[Place] = frozenset()  # the nodes' tasks that have rows at those checkpoints
     routes: Mapping[Place, frozenset[str]] = field(default_factory=dict)  # finished task -> nodes it chose
-    answered: frozenset[Place] = frozenset()  # those of them that took an answer
+    asked: frozenset[Place] = frozenset()  # those of them that have asked, or hold a graph that has
     edited: Mapping[str, frozenset[str]] = field(default_factory=dict)  # namespace -> nodes due after an update_state
     is_writable: bool = True  # by the connection that read it
     detached: tuple[Wait, ...] = ()  # questions that update_state took away while their nodes are still due
@@ -177,6 +177,13 @@ class Thread:
     @property
     def questions(self) -> list[Wait]:
         return [wait for wait in self.waits if not wait.place.is_breakpoint]
+
+    @property
+    def asking(self) -> list[Wait]:
+        """The questions that a run comes to again. One in a subgraph stays stuck when a later node there has failed."""
+        past = (wait for wait in self.questions if wait.state is State.STUCK)
+        left = [w for w in past if self.heads.get(w.place.namespace) != w.place.checkpoint_id or w.place in self.routes]
+        return [wait for wait in self.questions if wait not in left]
 
     @property
     def pauses(self) -> list[Wait]:

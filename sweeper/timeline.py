@@ -9,8 +9,9 @@ from sweeper.policy.schema import Config
 from sweeper.sources import rows
 
 UNGUARDED = (
-    "no guard is known to wrap its graph, so a person and the sweeper could both answer; write `graph = guard(graph, "
-    "dsn)` in the agent or, to accept that risk as a LangGraph.js agent has to, `guard: false` on the graph in the file"
+    "no guard is known to wrap its graph, so a person and the sweeper could both answer; in the agent, write "
+    "`from sweeper import guard` and `graph = guard(graph, dsn)`. Or accept that risk, as a LangGraph.js agent has to, "
+    "with `guard: false` on the graph in the file"
 )
 
 

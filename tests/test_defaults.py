@@ -42,6 +42,7 @@ def refusal(world, *policies, **sections):
         (policy(choices={"no": {"means": "reject", "answer": 0}}), "add `never_run: [NODE]` to this choice"),
         (policy(choices="agent_inbox"), "add `never_run: [NODE]` to this policy"),
         (policy(remind("1m"), SAFE), "add `notify: RECEIVER`"),
+        (policy(APPROVE, match={"payload.review_configs.0.action_name": "a"}), "write payload.review_configs.*."),
         (policy(APPROVE, match={"tool_calls.0.args.amount": 1}), "write tool_calls.*.args.amount"),
         (policy(APPROVE, match={"payload.action_requests[any].name": "a"}), "write payload.action_requests.*.name"),
     ],
@@ -79,9 +80,12 @@ def test_a_thread_is_not_run_until_a_guard_is_known(world):
     assert "not known to have a guard" in world.cli("answer", thread, "--value", "1").err
     world.use(agents.two_stages, guarded=True), world.pause(thread="of another agent")
     world.run()
-    assert world.effects(thread) == []
-    world.use(agents.single, guarded=True), world.pause()
+    assert (world.effects(thread), world.rows(thread)[0].attention) == ([], "unguarded")
+    world.use(agents.gated, guarded=True), world.pause(thread="of one whose asking node has the same name")
     world.run()
+    assert (world.effects(thread), world.rows(thread)[0].attention) == ([], "unguarded")
+    world.use(agents.single, guarded=True), world.pause()
+    world.advance("1m")
     assert world.effects(thread) == ["a=timeout"]
 
 
@@ -186,6 +190,13 @@ def test_a_path_can_ask_for_every_item_of_a_list_or_for_any(world, part, amounts
     assert (row.policy, row.fields) == (governs, {path: amounts} if governs else {})
 
 
+def test_every_item_of_what_is_no_list_is_a_bad_value(world):
+    world.configure(policy(match={"payload.items.*.kind": {"not": "wire"}}))
+    world.ask({"items": {"first": {"kind": "wire"}}})
+    world.run()
+    assert world.attention() == {"bad_value": 1}
+
+
 def test_a_repeated_command_does_not_answer_the_next_question(world):
     world.use(agents.form)
     world.configure(policy(), graph="form")
@@ -252,10 +263,15 @@ beside_legal = agents.parallel(a=agents.asks("a"), legal=agents.asks("legal")).a
 beside_legal.add_edge("a", "pay")
 
 
+inside = agents.parallel(a=agents.chain(gate=agents.asks("a")).compile(), legal=agents.asks("legal"))
+inside.add_node("pay", agents.does("pay")).add_edge("a", "pay")
+
+
+@pytest.mark.parametrize("name", ["beside_legal", "inside"])
 @pytest.mark.parametrize("step", [EXPIRE, reject(never_run=["pay"], otherwise="close")])
-def test_closing_does_not_drop_a_parallel_branch_that_was_approved(world, step):
-    world.use(beside_legal)
-    world.configure(policy(step), graph=own("beside_legal"), bare=True)
+def test_closing_does_not_drop_a_parallel_branch_that_was_approved(world, step, name):
+    world.use(globals()[name])
+    world.configure(policy(step), graph=own(name), bare=True)
     world.answer(thread := world.pause(), "a")
     world.advance("2h"), world.advance("1m")
     assert (list(world.ids(thread)), world.attention()) == (["legal"], {"bad_answer": 1})

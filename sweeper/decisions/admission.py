@@ -216,6 +216,8 @@ class _Check:
             return Admission(answer, [(wait, answer) for wait in waits], unasked=waits)
         if not thread.pauses or thread.was_edited:
             raise unknown_question(thread, self._record, "the thread has asked nothing")
+        if not (last and last.paused):  # the guard has not seen it stop, so its run may as well have died
+            raise unknown_question(thread, self._record, "the thread has asked nothing, and invoke(None) runs it on")
         return Admission({}, [(wait, None) for wait in thread.pauses])
 
     def no_answer(self) -> Admission:

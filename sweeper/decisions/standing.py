@@ -10,6 +10,7 @@ from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Claim, Decision, DecisionState, Record, WaitRow
 from sweeper.model import ABANDONED_AFTER, Attention, Key, Opaque, Order, Place, State, Thread, Wait
 from sweeper.sources.breakpoints import with_detached
+from sweeper.sources.rows import steps
 
 COPIED = (
     "the tables were copied, and no longer show whether this question has been answered; call invoke(None) on "
@@ -116,8 +117,9 @@ def outstanding(thread: Thread, record: Record) -> list[Decision]:
 
 def approved_work(thread: Thread, record: Record) -> Refused | None:
     """Why the thread must not be closed, if a parallel question has had what may be a yes, and a node is due for it."""
-    declined = {decision.place for decision in record.decisions if decision.means in ("reject", "expire")}
-    if not (nodes := {node for place in thread.answered - declined for node in thread.routes.get(place, ())}):
+    last = {task: d.means for d in record.decisions for _, task in (*steps(d.place.namespace), ("", d.place.task_id))}
+    approved = (place for place in thread.asked if last.get(place.task_id) not in ("reject", "expire"))
+    if not (nodes := {node for place in approved for node in thread.routes.get(place, ())}):
         return None
     cause = f'closing would drop "{min(nodes)}", to which an answer to a parallel question has led'
     return Refused(Attention.BAD_ANSWER, f"{cause}; answer this question, so that the run can go on")

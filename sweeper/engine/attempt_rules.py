@@ -15,8 +15,7 @@ from sweeper.plain import one_line
 
 CarryOut = Callable[[Sequence[Order]], Result]
 Orders = tuple[Order, ...] | Refused  # one order for each graph that may fit the thread, or why there can be none
-# Waiting cures none of these.
-_LASTING = (Attention.BAD_ANSWER, Attention.WRONG_GRAPH, Attention.NOT_TAKEN, Attention.UNFINISHED)
+_LASTING = (Attention.BAD_ANSWER, Attention.WRONG_GRAPH, Attention.NOT_TAKEN)  # waiting cures none of these
 
 
 class Ready(NamedTuple):
@@ -76,7 +75,7 @@ def retry_after(row: WaitRow, result: Result, now: datetime, max_attempts: int, 
     last, failed = row.setback or Retry(0, now), result.outcome is Outcome.FAILED
     failures, detail, gives_up = last.failures + failed, result.detail and one_line(result.detail, 500), False
     if result.attention == Attention.UNFINISHED:
-        gives_up, detail = True, _with_first_cause(str(detail), last)
+        gives_up, can_close, detail = True, False, _with_first_cause(str(detail), last)
     elif failed and result.attention == Attention.NOT_TAKEN:
         gives_up = True
     elif failed and failures >= max_attempts and not last.gave_up:

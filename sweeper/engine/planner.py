@@ -25,8 +25,8 @@ from sweeper.policy.schedule import Due, Plan
 from sweeper.policy.schema import Config
 from sweeper.timeline import UNGUARDED, lacks_guard, plan_of
 
-# A person may have answered, so `otherwise` does not apply.
-_NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED, Attention.UNGUARDED)
+# A person may have answered or a node may have acted, so `otherwise` does not apply.
+_NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED, Attention.UNGUARDED, Attention.UNFINISHED)
 _AFTER_WITHDRAWAL = (
     "if the question has changed, call invoke(None) so that it is asked afresh. The wait does not time out until "
     "`sweeper release`"

@@ -181,7 +181,7 @@ class GraphPosition:
             wait.place == place
             or wait.place.namespace in inner
             or (wait.place not in self.thread.started and (wait.place.namespace, wait.node) == (place.namespace, node))
-            for wait in self.thread.questions
+            for wait in self.thread.asking
         )
 
     def _gated(self, structure: Structure, namespace: str, fresh: dict[str, str], is_whole_step: bool) -> Iterator[str]:
@@ -204,6 +204,13 @@ class GraphPosition:
                         self.visit(namespace, Structure.of(graph), _agent_name(graph))
             if namespace in self.hidden:
                 _refuse(f'no graph that "{steps(namespace)[-1][0]}" can call fits the one that waits inside it')
+
+    def nodes_around(self, wait: Wait) -> Iterator[str]:
+        """Those whose code a resume runs: each that calls a graph in which the question is, and the one that asks."""
+        for (node, _), (inner, _) in zip(steps(wait.place.namespace), wait.lineage[1:], strict=False):
+            if inner not in self.visited:
+                yield node
+        yield str(self.tasks.get(wait.place) or wait.node)
 
     def unfinished(self) -> dict[str, str | None]:
         """The nodes, other than those that ask, that may have begun and have not ended, each with its error's class.

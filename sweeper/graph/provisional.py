@@ -74,7 +74,7 @@ class Proof:
         only_looks: bool = False,
         confirm: Callable[[], bool] = lambda: True,
     ) -> None:
-        questions = position.thread.questions
+        questions = position.thread.asking
         self._answered, self._only_looks, self._as_stored = answered, only_looks, position.as_stored
         self._classes_in = position.classes_in
         self._confirm, self._mutex, self._identify_by = confirm, threading.Lock(), identify_by or {}
@@ -90,7 +90,7 @@ class Proof:
                 if name == INTERRUPT:
                     self._stored[task_id] = value if isinstance(value, Sequence) else [value]
         self.kept = {wait.place.task_id: self._stored[wait.place.task_id] for wait in questions if wait.key in kept}
-        self._inside = self._index(position.thread.waits)
+        self._inside = self._index([*questions, *position.thread.pauses])
         self.deferred: list[Task] = []
         self.has_handed_over = False  # an answer, in any try of a node
         self.fault: BaseException | None = None

@@ -134,8 +134,8 @@ class Run:
     def check_repeats(self, begun: Collection[Key], order: Order) -> None:
         """Refuse to start again what has begun. `begun` are the questions whose nodes have been handed an answer."""
         position = self._position
-        asking = (position.tasks.get(wait.place) or wait.node for wait in self.thread.questions if wait.key in begun)
-        for node, error in {**dict.fromkeys(map(str, asking)), **position.unfinished()}.items():
+        asking = (node for wait in self.thread.asking if wait.key in begun for node in position.nodes_around(wait))
+        for node, error in {**dict.fromkeys(asking), **position.unfinished()}.items():
             if not (self._closes or order.may_repeat(node)):
                 how = f"has raised {error}" if error else "may have begun, and has not finished"
                 raise Refused(Attention.UNFINISHED, f'"{node}" {how}, so it is not started again; {_REPEAT}')
@@ -189,9 +189,10 @@ class Run:
     def _resume(self, orders: Sequence[Order], again: bool) -> None:
         position, options = self._position, self._options(self.thread)
         # An answer that an earlier attempt stored with an error is replayed, and has to be read like a new one.
-        answered = {order.key: order.shown for order in self._orders if self.thread.wait(order.key)}
+        asking = {wait.key for wait in self.thread.asking}
+        answered = {order.key: order.shown for order in self._orders if order.key in asking}
         # A question from a graph without checkpoints could be skipped with no way for us to stop that graph.
-        kept = {w.key for w in self.thread.questions if not answered or not position.has_own_id(w)} - answered.keys()
+        kept = {w.key for w in self.thread.asking if not answered or not position.has_own_id(w)} - answered.keys()
         proof = Proof(position, answered, kept, identify_by=self._orders[0].identify_by, confirm=self.host.confirm)
         answers = {order.interrupt_id: order.answer for order in orders}
         command: Command[Any] = Command(resume=answers, update=self._updates(orders, again) or None)

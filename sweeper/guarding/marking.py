@@ -2,7 +2,6 @@
 
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, repeat
@@ -19,18 +18,15 @@ def mark_of(graph: Graph) -> GuardMark:
     return GuardMark(one_line(graph.get_name()), tuple(sorted(map(one_line, graph.nodes))))
 
 
-def keep_trying(graph: Graph, attempt: Callable[[Graph], None]) -> None:
-    """From a thread of its own, for as long as the graph exists. The agent may well start before the ledger does."""
-    alive = weakref.ref(graph)
+def keep_trying(attempt: Callable[[], None]) -> None:
+    """From a thread of its own. The agent may well start before the ledger does."""
 
     def work() -> None:
         for pause in chain(PAUSES, repeat(PAUSES[-1])):
             time.sleep(pause)
             with suppress(Exception):  # the first guarded call reports a lasting cause
-                if found := alive():
-                    attempt(found)
-                return
-            found = None
+                attempt()
+                break
 
     if is_wanted:
         threading.Thread(target=work, name="sweeper-mark", daemon=True).start()

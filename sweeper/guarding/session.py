@@ -64,12 +64,13 @@ class GuardSession:
     def adopt(self, graph: Graph) -> None:
         """A graph has just been guarded. A service may make the same one for every call."""
 
-        def attempt(found: Graph) -> None:
-            self.trust(self.quick_ledger, GraphHandle(found), self.quick_ledger.decisions.look("")[1].sources)
+        def attempt() -> None:
+            if self.owes_mark(graph):
+                self.trust(self.quick_ledger, GraphHandle(graph), self.quick_ledger.decisions.look("")[1].sources)
 
         if (mark := mark_of(graph)) not in self._made:
             self._made.add(mark)
-            keep_trying(graph, attempt)
+            keep_trying(attempt)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ _NO_RECEIVER = (
     "no notice of this policy has a receiver, so the wait would end with nobody told; add `notify: RECEIVER` to a "
     "step above, or `min_notice: none` to this one"
 )
-_ONE_CALL = re.compile(r"(tool_calls|payload|payload\.action_requests)\.(-?\d+|any)(\.|$)")
+_ONE_CALL = re.compile(r"(^payload|\btool_calls|\baction_requests|\breview_configs)\.(-?\d+|any)(\.|$)")
 
 
 def undeclared(policy: "Policy") -> Iterator[Fault]:
@@ -34,6 +34,6 @@ def undeclared(policy: "Policy") -> Iterator[Fault]:
         yield ("choices",), _NEVER_RUN.format(where="to this policy")
     if policy.min_notice is not None and not any(step.notify for step in policy.steps[:-1]):
         yield last, _NO_RECEIVER
-    for path in filter(_ONE_CALL.match, policy.match if final and final.action == "approve" else ()):
+    for path in filter(_ONE_CALL.search, policy.match if final and final.action == "approve" else ()):
         every = _ONE_CALL.sub(r"\1.*\3", path)
         yield ("match", path), f"an approval releases every call of a batch, so each must match; write {every}"

@@ -66,6 +66,8 @@ def dig(value: Any, path: str) -> Any:
             items = Items(dig(item, ".".join(parts[number:])) if parts[number:] else item for item in value)
             items.needs_every = part == EVERY
             return items
+        if part == EVERY and value is not None and not isinstance(value, Opaque):
+            return Opaque()  # it is no list, so nothing can be said of its items
         index = int(part) if re.fullmatch(r"-?\d{1,18}", part) else None
         if isinstance(value, Opaque):
             break

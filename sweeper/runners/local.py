@@ -13,7 +13,7 @@ locks the thread next finishes it.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -173,8 +173,8 @@ class _Tenure(Host):
                 return True
         return False
 
-    def before_handover(self, key: Key, node: str) -> None:
-        if not self.decisions[0].order.may_repeat(node):
+    def before_handover(self, key: Key, nodes: Collection[str]) -> None:
+        if not all(map(self.decisions[0].order.may_repeat, nodes)):
             self.runner.ledger.finals.note_attempt([key], has_begun=True)
 
     def before_write(self) -> None:

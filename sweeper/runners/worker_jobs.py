@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
+from sweeper.errors import Refused
 from sweeper.forks import end_if_forked
 from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle
@@ -11,10 +12,11 @@ from sweeper.graph.loading import LoadedGraph, check_config
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.run import Run, result_of
 from sweeper.guarding import marking
-from sweeper.model import GraphNotes, Order, Result
+from sweeper.model import Attention, GraphNotes, Order, Result
 from sweeper.policy.schema import Config
 from sweeper.runners.local import LocalRunner
 from sweeper.stores import open_ledger, open_savers
+from sweeper.timeline import UNGUARDED
 
 
 class WorkerJobs:
@@ -24,6 +26,7 @@ class WorkerJobs:
         self._pid = os.getpid()
         marking.is_wanted = False  # `doctor` and `plan` import the graphs too, and must write nothing
         self._config, self._on_progress = config, on_progress
+        self._guarded: set[str] = set()
         self.is_stopping = False  # the daemon has asked the present run to stop at the end of its step
         self._loop_thread, self._ledger = LoopThread(), open_ledger(config)
         self._savers = open_savers(config, self._ledger, self._loop_thread.wait_for)
@@ -51,6 +54,7 @@ class WorkerJobs:
                 end_if_forked(self._pid)  # by a factory
                 saver = async_saver if is_async else sync_saver
                 handle = GraphHandle(internals.clone(graph, type(graph), checkpointer=saver))
+                self._require_guard(order)
                 if only_check:
                     return Run(handle, orders, options).foresee()
                 lock_for = timedelta(seconds=self._config.step_limit(order.graph).total_seconds() + 5)
@@ -60,6 +64,18 @@ class WorkerJobs:
                 return runner.carry_out(orders)
         except Exception as error:  # one thread's rows must not cost the others their worker
             return result_of(error)
+
+    def _require_guard(self, order: Order) -> None:
+        """The daemon has gone by the asking node, which another agent may have too. Here all nodes are known."""
+        name, config = str(order.graph), self._config
+        if name in self._guarded or not config.graphs[name].guard:
+            return
+        versions = [self._graphs.get(other) for other in config.graphs_of(config.by_name.get(order.policy))]
+        if all(loaded and not loaded.is_per_thread for loaded in versions):
+            marks = [*self.notes.guards, *(self._ledger.threads.status().guards if self._ledger.version() else ())]
+            if not {marking.mark_of(v.graph).nodes for v in versions if v and v.graph} & {m.nodes for m in marks}:
+                raise Refused(Attention.UNGUARDED, UNGUARDED)
+            self._guarded.add(name)
 
     def close(self) -> None:
         self._savers.close()

@@ -63,7 +63,7 @@ def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thr
         heads={n: head.checkpoint_id for n, head in rows.heads.items() if n in asked_in or rows.is_live(n)},
         active_at=max((head.ts for name, head in rows.heads.items() if rows.is_live(name)), default=None),
         started=frozenset(task.place for task in current if not task.is_call),
-        answered=frozenset(task.place for task in current if RESUME in task.writes),
+        asked=frozenset(task.place for task in current if task.writes.keys() & {RESUME, INTERRUPT}),
         routes={
             task.place: frozenset(name.removeprefix(BRANCH) for name in task.writes if name.startswith(BRANCH))
             for task in current

@@ -212,7 +212,9 @@ class Rehearsal:
     def _after_setback(self, row: WaitRow, item: Ready, result: Result) -> WaitRow:
         """Raises AssertionError, unless the daemon would go on to close the thread."""
         step, order = self._config.by_name[str(row.policy)].final, item.order
-        is_untouched = result.outcome is Outcome.FAILED and self._read(row.thread_id).wait(row.key)
+        is_untouched = result.outcome is Outcome.FAILED and bool(self._read(row.thread_id).wait(row.key))
+        if order and result.attention != Attention.NOT_TAKEN:  # the daemon would not start the node again
+            is_untouched = is_untouched and order.may_repeat(row.node or "")
         if not (order and not order.close and step and step.otherwise and (is_untouched or is_lasting(result))):
             verdict = {Outcome.FAILED: "the timeout would fail", Outcome.TRIPPED: "the policy would halt"}
             said = f"{verdict.get(result.outcome, 'the daemon would refuse')} ({result.attention}): {result.detail}"

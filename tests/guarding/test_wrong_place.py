@@ -188,3 +188,12 @@ def test_a_guard_that_is_running_refuses_answers_once_a_later_release_has_migrat
     with pytest.raises(GuardUnavailable, match="upgrade langgraph-sla-sweeper in this process"):
         world.answer(thread, "a")
     assert world.effects(world.pause(thread=thread)) == []
+
+
+def test_an_answer_without_an_id_is_no_success_on_a_thread_whose_run_died_before_it_asked(world):
+    world.use(agents.single, guarded=True)
+    agents.single.compile(checkpointer=world.saver).invoke({"log": []}, world.on("t"), interrupt_before=["gate"])
+    with pytest.raises(UnknownQuestion, match=r"invoke\(None\) runs it on"):
+        world.answer("t")
+    world.graph.invoke(None, world.on("t"))
+    assert (world.effects("t"), list(world.ids("t"))) == ([], ["a"])

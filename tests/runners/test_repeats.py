@@ -119,3 +119,60 @@ def test_a_shutdown_stops_a_run_at_the_end_of_its_step_and_a_restart_finishes_it
     assert world.effects(thread) == ["a=timeout", "prepare"]
     world.advance("1m")
     assert (world.effects(thread), world.story()) == (["a=timeout", "prepare", "pay"], ["reject done"])
+
+
+def _asks_inside_and_pays(state):
+    agents.chain(gate=agents.asks("a")).compile().invoke(state)
+    agents.effect("pay")
+
+
+wrapped = agents.chain(outer=_asks_inside_and_pays)
+
+
+def test_the_node_around_a_repeatable_one_is_not_repeated_with_it(world):
+    world.use(wrapped)
+    configure(world, f"{__name__}:wrapped", repeatable="gate")
+    thread = world.pause()
+    with world.fault("raise-pay"):
+        time_passes(world)
+    assert (world.effects(thread).count("pay"), '"outer"' in world.rows(thread)[0].detail) == (1, True)
+
+
+def test_a_retry_for_another_cause_is_no_leave_to_repeat(world):
+    world.use(beside_a_booking)
+    configure(world)
+    with world.fault("raise-book"), pytest.raises(ValueError, match="secret"):
+        world.pause(thread="t")
+    time_passes(world)
+    assert (world.attention(), world.cli("retry", "t").code) == ({"wrong_graph": 1}, 0)
+    configure(world, f"{__name__}:beside_a_booking")
+    time_passes(world)
+    assert (world.effects("t"), world.attention()) == (["book"], {"unfinished": 1})
+
+
+def test_otherwise_does_not_close_over_a_node_that_may_have_acted(world):
+    world.use(agents.single)
+    world.configure(policy(reject(otherwise="close")), graph={"import": "tests.agents:single", "repeatable": False})
+    thread = world.pause()
+    with world.fault("raise-a=timeout"):
+        time_passes(world)
+    assert (list(world.ids(thread)), world.attention()) == (["a"], {"unfinished": 1})
+
+
+mailing = agents.chain(
+    sub=agents.chain(gate=agents.asks("a"), pay=agents.does("pay"), mail=agents.does("mail")).compile()
+)
+
+
+@pytest.mark.parametrize("repeatable", ["mail", False])
+def test_a_node_that_fails_after_the_question_inside_a_subgraph_can_be_run_again(world, repeatable):
+    world.use(mailing)
+    configure(world, f"{__name__}:mailing", repeatable=repeatable)
+    thread = world.pause()
+    with world.fault("raise-mail"):
+        world.advance("2h")
+    time_passes(world)
+    if not repeatable:
+        assert '"mail" has raised ValueError' in world.rows(thread)[0].detail
+        world.cli("retry", thread), world.run()
+    assert (world.effects(thread), world.story()[-1]) == (["a=timeout", "pay", "mail", "mail"], "reject done")
