@@ -13,6 +13,7 @@ from langgraph.types import Command
 
 from benchmarks import agent
 from sweeper.demo.postgres import scratch_database
+from tests.world import declared
 
 TABLES = ("checkpoints", "checkpoint_writes", "checkpoint_blobs")
 # Threads of each template, in a thousand
@@ -129,5 +130,6 @@ def configuration(folder, dsn, *steps, **sections):
         ],
         **sections,
     }
-    (path := folder / "sweeper.yaml").write_text(json.dumps(content))
+    content["graphs"] = {name: {"repeatable": False, **graph} for name, graph in content.get("graphs", {}).items()}
+    (path := folder / "sweeper.yaml").write_text(json.dumps(declared(content)))
     return path

@@ -90,7 +90,7 @@ def _check_decisions(means: str, decisions: Any, allowed: list[list[str]], prese
         kind = decision.get("type") if isinstance(decision, dict) else None
         if kind not in kinds:
             can_refuse = any(own not in _APPROVALS for own in kinds)
-            way_out = f"see `preset: {preset}`" if can_refuse else "end it with `action: expire` and `close: true`"
+            way_out = f"see `preset: {preset}`" if can_refuse else "end it with `action: expire`"
             _refuse(f"the request allows only these decisions: {', '.join(map(str, kinds))}; {way_out}")
         if means == "reject" and kind in _APPROVALS:
             _refuse(
