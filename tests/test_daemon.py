@@ -99,8 +99,11 @@ def test_metrics_on_every_replica_through_a_failing_scan(world):
     eventually(
         lambda: first.metric("sweeper_waiting", type="approval") == second.metric("sweeper_oldest_wait_seconds") == 0
     )
-    for outcome in ("answered", "answered_late"):
-        assert sum(d.metric("sweeper_wait_duration_seconds_count", outcome=outcome) for d in (first, second)) == 1
+
+    def ended(outcome):
+        return sum(d.metric("sweeper_wait_duration_seconds_count", outcome=outcome) for d in (first, second))
+
+    eventually(lambda: ended("answered") == ended("answered_late") == 1)  # a scan may first see them in flight
 
 
 def test_labels_from_payloads_are_capped_and_a_scrape_needs_no_database(world):
