@@ -284,3 +284,12 @@ def test_max_chain_does_not_block_the_close_that_ends_the_chain(world):
     world.pause()
     world.advance("2h"), world.advance("2h")
     assert world.story() == ["reject done", "expire done"]
+
+
+def test_no_request_goes_to_a_resume_route_until_a_guard_is_known(world):
+    route = world.enter_context(Receiver())
+    world.use(agents.single)
+    world.configure(policy(SAFE), graph={"url": route.url, "secret": "test data"}, bare=True)
+    world.pause()
+    world.advance("2h")
+    assert (route.requests, world.attention()) == ([], {"unguarded": 1})
