@@ -33,10 +33,10 @@ from sweeper.policy.choices import shown_digest
 from sweeper.sources.postgres.savers import is_outage
 from sweeper.sources.rows import mark_of
 
-# What an exception's text holds -> the setting that cures it.
 _REPEAT = (
     "check what it has done, and run `sweeper retry`. List it under the graph's `repeatable` if that is always safe"
 )
+# What an exception's text holds -> the setting that cures it.
 _CURES = {
     "async": "if some of the graph is only sync or only async, set its `call` to `invoke` or `ainvoke`",
     "_put_checkpoint_fut": "if it runs a graph with checkpointer=False, set its `durability` to `async`",

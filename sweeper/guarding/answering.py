@@ -114,8 +114,7 @@ class Answering:
             return record
         evidence = self._evidence(binding)
         transitions.unbind(self._ledger, [decision for decision in binding if evidence[decision.key].new_input])
-        dead = [decision for decision in record.unfinished if not decision.awaits_run]
-        Recovery(self._ledger, self._call.handle, thread, dead).before_an_answer()
+        Recovery(self._ledger, self._call.handle, thread, record.begun).before_an_answer()
         return self._ledger.threads.record(thread.id)
 
     def _decide(self, thread: Thread, record: Record, admission: Admission) -> None:

@@ -78,7 +78,7 @@ class Superseding:
         first, call = self._ahead[0], self._call
         if first.has_order:
             if (row := record.row(first.key)) and row.setback and row.setback.gave_up:
-                raise call.would_drop(self._ahead[0], "whose run has failed; see `sweeper explain`")
+                raise call.would_drop(first, "whose run has failed; see `sweeper explain`")
             return
         with self._ledger.decisions.lock(call.thread_id, wait=seconds_left) as lock:
             if lock.held and first.id in {decision.id for decision in outstanding(call.read(), lock.record)}:

@@ -295,6 +295,11 @@ class Record:
     def unfinished(self) -> list[Decision]:
         return [decision for decision in self.decisions if decision.is_unfinished]
 
+    @property
+    def begun(self) -> list[Decision]:
+        """The unfinished orders that do not wait for a run. To the holder of the lock, their runs are dead."""
+        return [decision for decision in self.unfinished if not decision.awaits_run]
+
     def is_held(self, now: datetime) -> bool:
         """Whether a hold is in force. One whose waits have all ended no longer suspends anything."""
         is_wanted = not self.waits or any(self.thread.hold_is_for(row.key) for row in self.waits)

@@ -48,7 +48,7 @@ class LocalRunner:
             with self.ledger.decisions.lock(orders[0].thread_id, self.lock_for) as lock:
                 if not lock.held:
                     raise Busy("another run has the thread")
-                if unfinished := [decision for decision in lock.record.unfinished if not decision.awaits_run]:
+                if unfinished := lock.record.begun:
                     if unfinished[0].order.graph != orders[0].graph:
                         raise Busy("an earlier decision, for another graph, is yet to be finished")
                     result = self._recover(lock, unfinished, orders[0])
@@ -96,7 +96,8 @@ class LocalRunner:
         return self._run(lock, run, decisions, unanswered=decisions, again=False)
 
     def _recover(self, lock: Lock, decisions: list[Decision], given: Order) -> Result:
-        run = self._prepare([replace(decision.order, repeatable=given.repeatable) for decision in decisions])
+        orders = [replace(decision.order, repeatable=given.repeatable) for decision in decisions]
+        run = self._prepare(orders)
         thread = run.thread
         recovery = Recovery(self.ledger, self.handle, thread, decisions)
         if recovery.running != decisions:
@@ -113,7 +114,7 @@ class LocalRunner:
                 return Result(Outcome.DONE)
             if decisions[0].attempts >= decisions[0].order.max_attempts:
                 raise Refused(Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; {TRY_AGAIN}")
-            self._check_repeats(lock, run, [replace(d.order, repeatable=given.repeatable) for d in decisions])
+            self._check_repeats(lock, run, orders)
         except Refused:
             transitions.take_back(self.ledger, [decision for decision in decisions if decision.key in unanswered])
             raise

@@ -57,7 +57,7 @@ class WorkerJobs:
                 self._require_guard(order)
                 if only_check:
                     return Run(handle, orders, options).foresee()
-                lock_for = timedelta(seconds=self._config.step_limit(order.graph).total_seconds() + 5)
+                lock_for = self._config.step_limit(order.graph) + timedelta(seconds=5)
                 runner = LocalRunner(
                     self._ledger, handle, options, lock_for, self._on_progress, lambda: self.is_stopping
                 )
