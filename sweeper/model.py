@@ -172,7 +172,11 @@ class Thread:
         return next((wait for wait in self.waits if wait.key == key), None)
 
     def wait_or_detached(self, key: Key) -> Wait | None:
-        return next((wait for wait in (*self.waits, *self.detached) if wait.key == key), None)
+        return next((wait for wait in self.waits_and_detached if wait.key == key), None)
+
+    @property
+    def waits_and_detached(self) -> tuple[Wait, ...]:
+        return *self.waits, *self.detached
 
     @property
     def questions(self) -> list[Wait]:

@@ -90,7 +90,7 @@ def backlog(config: Config) -> tuple[datetime, list[Listed]]:
 
 def _items(config: Config, now: datetime, record: Record, thread: Thread) -> Iterator[Listed]:
     thread, rows = with_ledger(thread, record), {row.key: row for row in record.waits}
-    for wait in (*thread.waits, *thread.detached):
+    for wait in thread.waits_and_detached:
         decision = record.decision(wait.key)
         state, attention, detail, _ = state_of(thread, wait, record, now)
         if decision and not detail and (decision.is_unfinished or decision.state is DecisionState.TRIPPED):

@@ -148,6 +148,7 @@ class _Check:
         self._ordered = {decision.key: decision for decision in record.decisions if decision.has_order}
         self._answers = {decision.key: decision for decision in record.decisions if decision.is_guarded}
         self._open_ids = open_ids(thread, record)
+        self._meant = next((key.interrupt_id for key in call.open_on_arrival or ()), "")  # by an answer that has queued
 
     def by_id(self, among: Sequence[Wait] | None = None) -> Admission:
         admission, questions = Admission({}, by_id=True), self._thread.questions if among is None else among
@@ -215,9 +216,9 @@ class _Check:
             waits = unanswered or [wait for wait in thread.pauses if wait not in self._call.breakpoints]
             return Admission(answer, [(wait, answer) for wait in waits], unasked=waits)
         if not thread.pauses or thread.was_edited:
-            raise unknown_question(thread, self._record, "the thread has asked nothing")
+            self._refuse_gone(self._meant, "the thread has asked nothing")
         if not (last and last.paused):  # the guard has not seen it stop, so its run may as well have died
-            raise unknown_question(thread, self._record, "the thread has asked nothing, and invoke(None) runs it on")
+            self._refuse_gone(self._meant, "the thread has asked nothing, and invoke(None) runs it on")
         return Admission({}, [(wait, None) for wait in thread.pauses])
 
     def no_answer(self) -> Admission:
@@ -264,8 +265,7 @@ class _Check:
             if may_be_meant and arrived_at < decision.moved_at <= locked_at:
                 refuse(decision, self._open_ids, ", and this call arrived before that run had ended")
         if call.open_on_arrival is not None and not given <= {*call.open_on_arrival}:
-            meant = next((key.interrupt_id for key in call.open_on_arrival), "")
-            self._refuse_gone(meant, "it arrived before the question was asked")
+            self._refuse_gone(self._meant, "it arrived before the question was asked")
 
     def _refuse_bare_after_orders(self) -> None:
         for decision in reversed(self._ordered.values()):

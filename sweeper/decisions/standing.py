@@ -115,6 +115,18 @@ def outstanding(thread: Thread, record: Record) -> list[Decision]:
     return [decision for decision in people if decision.has_order or is_still_asked(decision, thread)]
 
 
+def undone_by_edit(thread: Thread, record: Record, namespace: str) -> list[Decision]:
+    """People's answers that `update_state` on this graph would lose, so that their questions would be asked anew.
+
+    An edit starts again from the graph's newest checkpoint, which has nothing of a step that has not ended. Such a step
+    holds the answers to parallel questions, to a node's earlier questions, and to all that a subgraph has asked.
+    """
+    head = thread.heads.get(namespace)
+    answers = (d for d in record.decisions if head and not (d.by_timeout or d.place.is_breakpoint))
+    inside = (d for d in answers if d.place.namespace.startswith(namespace) and d.state is not DecisionState.TRIPPED)
+    return [d for d in inside if d.head == head or d.place.checkpoint_id >= str(head)]
+
+
 def approved_work(thread: Thread, record: Record) -> Refused | None:
     """Why the thread must not be closed, if a parallel question has had what may be a yes, and a node is due for it."""
     last = {task: d.means for d in record.decisions for _, task in (*steps(d.place.namespace), ("", d.place.task_id))}

@@ -70,7 +70,7 @@ class _Assessor:
     def assess(self, evidence: Mapping[Key, AnswerEvidence], unseen: Mapping[Key, Thread]) -> Assessment:
         result, change = self.result, self.result.change
         before = {row.key: row for row in self.record.waits}
-        waits = {wait.key: wait for wait in (*self.thread.waits, *self.thread.detached)}
+        waits = {wait.key: wait for wait in self.thread.waits_and_detached}
         rows = before | {row.key: row for row in self._after_dropped() if row.key in before}
         for key in {**before, **waits}:
             wait, old, decision = waits.get(key), before.get(key), self.record.decision(key)

@@ -67,7 +67,7 @@ class NoticeBatch:
         with suppress(DatabaseError):  # a needless reminder is better than a missing one
             threads = self._context.source.read(list(thread_ids), self._context.config.breakpoints)
             threads = [with_ledger(thread, self._records[thread.id]) for thread in threads]
-            waiting &= {wait.key for thread in threads for wait in (*thread.waits, *thread.detached) if wait.is_open}
+            waiting &= {wait.key for thread in threads for wait in thread.waits_and_detached if wait.is_open}
         return waiting
 
     def address(self) -> None:

@@ -29,8 +29,8 @@ class Host:
         """Whether the orders still stand, once the run has proved itself."""
         return True
 
-    def before_handover(self, key: Key, nodes: Collection[str]) -> None:
-        """A node is about to get its answer. `nodes` are that one and those that have called it."""
+    def before_handover(self, key: Key) -> None:
+        """A node is about to get its answer."""
 
     def before_write(self) -> None:
         """The run has made progress. It raises if another run has taken this one's place."""
@@ -153,7 +153,7 @@ class NodeBlocker(BaseCallbackHandler):
             raise GraphInterrupt
         if wait := self._proof.newly_answered(task, ordinal):
             try:
-                self._host.before_handover(wait.key, [outer.node for outer in task.lineage()])
+                self._host.before_handover(wait.key)
             except DatabaseError as error:
                 self.fail(error)
 

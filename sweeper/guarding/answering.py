@@ -81,7 +81,7 @@ class Answering:
                     stack.push(attempt.pop_all())
                     return thread
             if self._open_on_arrival is None:
-                self._open_on_arrival = [wait.key for wait in (*thread.waits, *thread.detached)]
+                self._open_on_arrival = [wait.key for wait in thread.waits_and_detached]
             for decision in lock.record.decisions:
                 if decision.has_order and is_by_id(resume) and decision.interrupt_id in resume:
                     refuse(decision)

@@ -8,22 +8,28 @@ from typing import Any
 
 from sweeper.decisions import transitions
 from sweeper.decisions.recovery import Recovery
-from sweeper.decisions.standing import giving_up, outstanding
+from sweeper.decisions.standing import giving_up, outstanding, undone_by_edit
 from sweeper.errors import DatabaseError, GuardUnavailable, LimitReached
 from sweeper.graph.answer_watch import AnswerWatch
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks
 from sweeper.guarding.session import GuardedCall, GuardedRun, logging_failure
 from sweeper.ledger.decisions import Overview
 from sweeper.ledger.records import Claim, Decision, Record
+from sweeper.model import Thread
 
 _WAY_OUT = "give the same answer again, or have an operator check its effects and run"
+_LOST_BY_EDIT = (
+    "which update_state would lose, because its step has not ended; pass the change with the next answer, as in "
+    "Command(resume=..., update=...), or call invoke(None) first if no question is open"
+)
 
 
 class Superseding:
     """The guard's part before and after one such run."""
 
-    def __init__(self, call: GuardedCall) -> None:
-        self._call, self._ledger = call, call.session.quick_ledger
+    def __init__(self, call: GuardedCall, edits: str | None) -> None:
+        """`edits` is the namespace of the graph whose state the call edits, or None for new input."""
+        self._call, self._ledger, self._edits = call, call.session.quick_ledger, edits
         self._overview: Overview | None = None  # None if the ledger is away
         self._claims: list[Claim] = []
         self._ahead: list[Decision] = []  # people's decisions that this call is queued behind
@@ -36,6 +42,7 @@ class Superseding:
         with call.session.optional_ledger("claiming", is_needed=lambda: bool(call.read().waits)) as ledger:
             if ledger:
                 is_contested, overview = ledger.decisions.look(call.thread_id)
+                is_contested |= self._edits is not None  # it can undo an answer that the daemon has done with
                 if is_contested or overview.is_in_trash or call.session.owes_mark(call.handle.graph):
                     call.prepare(ledger, overview)
                 self._overview = overview
@@ -61,6 +68,7 @@ class Superseding:
             if self._ahead:
                 self._require_progress(record, seconds_left)
                 continue
+            self._require_nothing_undone(thread, record)
             known = {*(row.key for row in record.waits), *(wait.key for wait in (*thread.questions, *thread.detached))}
             keys = [key for key in known if thread.wait_or_detached(key) and not record.decision(key)]
             self._claims += (won := transitions.claim(self._ledger, keys, thread.head, status.now, call.actor))
@@ -83,6 +91,12 @@ class Superseding:
         with self._ledger.decisions.lock(call.thread_id, wait=seconds_left) as lock:
             if lock.held and first.id in {decision.id for decision in outstanding(call.read(), lock.record)}:
                 raise call.would_drop(first, f"whose run has failed or died; {_WAY_OUT} {giving_up(first)}")
+
+    def _require_nothing_undone(self, thread: Thread, record: Record) -> None:
+        """An edit of an older checkpoint is time travel, which is meant to ask anew."""
+        is_of_head = self._edits is not None and self._call.pinned in (None, thread.heads.get(self._edits))
+        if is_of_head and (undone := undone_by_edit(thread, record, self._edits or "")):
+            raise self._call.would_drop(undone[0], _LOST_BY_EDIT)
 
     def _end_dead_timeouts(self, seconds_left: float) -> bool:
         """False if somebody has the thread's lock, so that the timeout's run may be alive."""

@@ -107,8 +107,9 @@ class _Guarded:
         actor = None if (name := effective.get("metadata", {}).get("actor")) is None else one_line(name)
         thread_id, pinned = str(configurable["thread_id"]), configurable.get("checkpoint_id")
         call = GuardedCall(self.session, GraphHandle(graph), thread_id, actor, pinned, options)
-        is_resume = not is_edit and (given is None or isinstance(given, Command))
-        return partial((Answering if is_resume else Superseding)(call).enter, given)
+        if not is_edit and (given is None or isinstance(given, Command)):
+            return partial(Answering(call).enter, given)
+        return partial(Superseding(call, configurable.get("checkpoint_ns", "") if is_edit else None).enter, given)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ locks the thread next finishes it.
 """
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -174,9 +174,9 @@ class _Tenure(Host):
                 return True
         return False
 
-    def before_handover(self, key: Key, nodes: Collection[str]) -> None:
-        if not all(map(self.decisions[0].order.may_repeat, nodes)):
-            self.runner.ledger.finals.note_attempt([key], has_begun=True)
+    def before_handover(self, key: Key) -> None:
+        """It is noted even of a repeatable node, which may no longer be one when the run is taken up again."""
+        self.runner.ledger.finals.note_attempt([key], has_begun=True)
 
     def before_write(self) -> None:
         """Once another run has the decisions, a write of this one would fork the thread and repeat its questions."""

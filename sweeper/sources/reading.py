@@ -111,7 +111,7 @@ class RowReader(ABC):
         wanted = [
             (wait.key, Cell(thread.id, namespace, checkpoint_id, channel))
             for thread in threads
-            for wait in (*thread.waits, *thread.detached)
+            for wait in thread.waits_and_detached
             for channel in needs(thread, wait)
             for namespace, checkpoint_id in wait.lineage
         ]

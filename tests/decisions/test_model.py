@@ -76,7 +76,8 @@ class Run(threading.Thread):
         self.is_still.set()
 
     def step(self):
-        self.is_killed |= self.mishap == ("kill", next(self.steps))
+        if self.mishap == ("kill", next(self.steps)):
+            self.is_killed = True
         if self.is_killed:
             raise Killed
 
@@ -138,7 +139,7 @@ class Model:
         self.confirmed = {}  # question -> the answer, the price that was shown, and the wait's key
         self.price, self.rounds, self.mishaps = 100, itertools.count(), 0
         self.holder, self.typing, self.cut_off = None, None, []  # parked runs
-        self.has_forked = self.has_repriced = False
+        self.has_forked = self.has_repriced = self.may_not_fit = False
         self.known, self.orders, self.history, self.faults, self.seen = {}, [], [], [], Counter()
         self.new_input(mishap=None)
 
@@ -258,14 +259,16 @@ class Model:
         owed = self.owed()
         run = self.start(who, None, lambda: self.world.graph.invoke(given, self.world.on(self.thread)))
         assert not (owed and run.succeeded), self.story(f"{who} went round {owed}")
+        return run
 
     def carry_on(self):
         if self.context.source.read([self.thread])[0].head:
             self.resume("carry on", None)
 
     def jump(self):
+        """A kill can leave the output of its node without the jump. No graph fits that, so an operator has to look."""
         if self.waits():
-            self.resume("goto", Command(goto="elsewhere"))
+            self.may_not_fit |= self.resume("goto", Command(goto="elsewhere")).is_killed
 
     def new_input(self, mishap="any"):
         """Two runs with new input at once fork a thread, with or without the guard. So only one is ever parked."""
@@ -368,7 +371,8 @@ class Model:
         self.check()
         # An answer that may have been read cannot be withdrawn, and must not be run again for another price.
         left = [label for label in self.owed() if not (self.has_repriced and (self.read[label] or self.mishaps))]
-        assert not left or self.has_forked, self.story(f"{left} was never carried out")
+        is_refused = self.may_not_fit and "does not have the nodes" in str(self.history[-1])
+        assert not left or self.has_forked or is_refused, self.story(f"{left} was never carried out")
         removing._forget(self.context, self.thread, True) if self.context.source.read([self.thread])[0].head else None
 
 

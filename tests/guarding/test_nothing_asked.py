@@ -6,7 +6,7 @@ import pytest
 from langgraph.types import Command, interrupt
 from pydantic import ValidationError
 
-from sweeper import AlreadyDecided
+from sweeper import AlreadyDecided, GuardUnavailable
 from tests import agents
 from tests.guarding.approvers import BARE, BY_ID, die_after_answering, say
 
@@ -76,7 +76,7 @@ def test_repairing_the_state_for_a_later_node_makes_the_answer_a_success(world):
     assert world.story() == ["answer answered", "answer failed", "answer done"]
 
 
-def test_a_client_may_edit_before_each_answer_of_a_validation_loop(world):
+def test_a_client_may_edit_before_a_validation_loop_until_it_has_taken_an_answer(world):
     def gate(state):
         while (answer := interrupt("a number", response_schema=int)) < 0:
             pass
@@ -86,8 +86,11 @@ def test_a_client_may_edit_before_each_answer_of_a_validation_loop(world):
     edit(world, thread := world.pause())
     with pytest.raises(ValidationError):
         say(world, thread, "many")
-    for answer in (-1, -2, 3):
+    edit(world, thread)
+    say(world, thread, -1)
+    with pytest.raises(GuardUnavailable, match="update_state would lose"):
         edit(world, thread)
+    for answer in (-2, 3):
         state = say(world, thread, answer)
     assert (state["note"], [entry.answer for entry in world.audit()]) == (3, ["many", None, -1, -2, 3])
 

@@ -318,6 +318,50 @@ def test_decisions_on_parallel_questions_run_in_their_order(office, world):
     assert world.effects(thread) == [f"{node}=yes" for node in nodes]
 
 
+@pytest.mark.parametrize("by", ["guard", "link"])
+@pytest.mark.parametrize(
+    ("graph", "first", "second"), [("siblings", "a", "b"), ("form", "q1", "q2"), ("nested", "q1", "q2")]
+)
+def test_an_edit_cannot_undo_an_answer_whose_step_has_not_ended(office, world, graph, first, second, by):
+    thread = asked(office, graph, guarded=True)
+    if by == "guard":
+        world.answer(thread, first, "no", actor="lead")
+    else:
+        index = [wait.payload["q"] for wait in world.waits(thread)].index(first)
+        office.post(office.signed(thread, "lead", index), "reject")
+    world.run()
+    before = world.stored(thread)
+    with pytest.raises(GuardUnavailable, match="the answer of lead, which update_state would lose"):
+        world.graph.update_state(world.on(thread), {"amount": 1})
+    assert world.stored(thread) == before
+    world.graph.invoke(Command(resume={world.ids(thread)[second]: "yes"}, update={"amount": 1}), world.on(thread))
+    assert (world.state(thread)["amount"], first in world.ids(thread)) == (1, False)
+
+
+def test_an_edit_cannot_undo_an_answer_whose_run_died_between_its_output_and_its_checkpoint(office, world):
+    thread = asked(office, "gated", guarded=True)
+    head = world.graph.get_state(world.on(thread)).config["configurable"]["checkpoint_id"]
+    world.answer(thread, "a", "no", actor="lead")
+    world.sql("DELETE FROM checkpoints WHERE checkpoint_id > %s", head)
+    world.run()
+    with pytest.raises(GuardUnavailable, match="update_state would lose"):
+        world.graph.update_state(world.on(thread), {"amount": 1})
+
+
+@pytest.mark.parametrize("where", ["a later step", "the subgraph", "an older checkpoint"])
+def test_an_edit_that_undoes_no_answer_or_is_time_travel_goes_ahead(office, world, where):
+    thread = asked(office, "two_stages" if where == "a later step" else "nested", guarded=True)
+    world.answer(thread, value="no", actor="lead")
+    config = world.on(thread)
+    if where == "the subgraph":
+        config = world.graph.get_state(config, subgraphs=True).tasks[0].state.config
+    elif where == "an older checkpoint":
+        config = list(world.graph.get_state_history(config))[-1].config
+    before = world.stored(thread)
+    world.graph.update_state(config, {"amount": 1})
+    assert world.stored(thread) != before
+
+
 def test_an_operator_gives_up_one_decision_at_a_time(office, world):
     thread = asked(office, "siblings")
     click(office, thread, "a", "approve"), click(office, thread, "b", "reject")
