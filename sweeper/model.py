@@ -18,6 +18,13 @@ SWEEPER = "sweeper"  # the actor of every step
 ABANDONED_AFTER = timedelta(minutes=10)
 
 
+_AFTER_A_TRIP = {
+    "ended": "the run was stopped before it, and has been closed so that no resume can start it",
+    "standing": "the thread stands before it, so end its run with update_state(config, None, as_node=END)",
+    "unchanged": "nothing was stored, so the question is open. Correct the answer, and run `sweeper retry`",
+}
+
+
 class Key(NamedTuple):
     """What identifies a wait. The ordinal counts the answers that its task already has."""
 
@@ -238,6 +245,7 @@ class Order(Keyed):
     tool_replies: Mapping[str, str] | None = None  # state key -> the text with which closing answers its tool calls
     otherwise: str | None = None  # if `otherwise: close` gave this order, why the answer could not be given
     must_fit: bool = False  # a close is refused by a graph that could not also resume the thread
+    agent: str | None = None  # the same for all versions of a graph. None for a route, which cannot be checked.
     identify_by: Mapping[str, tuple[str, ...]] | None = None  # for each asking node whose policy has that key
     shown: tuple[str, ...] = ()  # for a yes, the payload's shown fields, which the node must ask with again
     # The rest are of a person's answer.
@@ -285,9 +293,11 @@ class Result:
         return cls(outcome, Attention.STUCK, detail, traceback)
 
     @classmethod
-    def tripped(cls, name: str) -> "Result":
-        detail = f'the answer led to "{name}", which never_run forbids; the graph may have read it as a yes'
-        return cls(Outcome.TRIPPED, Attention.TRIPPED, detail)
+    def tripped(cls, name: str, thread: Literal["ended", "standing", "unchanged"]) -> "Result":
+        """If the thread is unchanged, its question is open, and the attempt counts as one that has failed."""
+        detail = f'the answer led to "{name}", which never_run forbids, so the graph may have read it as a yes'
+        outcome = Outcome.FAILED if thread == "unchanged" else Outcome.TRIPPED
+        return cls(outcome, Attention.TRIPPED, f"{detail}; {_AFTER_A_TRIP[thread]}")
 
     @property
     def is_outage(self) -> bool:

@@ -94,7 +94,6 @@ single = chain(gate=asks("a"), after=does("after"))
 two_stages = chain(manager=asks("manager"), finance=asks("finance"), pay=does("pay"))
 form = chain(form=asks("q1", "q2", "q3"))
 siblings = parallel(a=asks("a"), b=asks("b"))
-preparing_to_pay = chain(gate=asks("a"), prepare=does("prepare"), pay=does("pay"))
 nested = chain(sub=chain(one=asks("q1"), two=asks("q2"), three=asks("q3")).compile())
 nested_siblings = chain(
     sub=parallel(first=asks("q1"))
@@ -169,6 +168,18 @@ truthy_nested = _truthy(("sub", chain(inner=chain(pay=does("pay")).compile()).co
 truthy_with_sibling = _truthy(("pay", does("pay"))).add_node("b", asks("b")).add_edge(START, "b")
 _payer = chain(pay=does("pay")).compile()
 truthy_within_the_node = chain(gate=lambda _: ask("a") and _payer.invoke({}))
+
+
+def _pays_later(first):
+    """Its gate reads any dict as a yes, and a later node routes on that."""
+    builder = chain(gate=first, prepare=does("prepare")).add_node("pay", does("pay"))
+    return builder.add_conditional_edges("prepare", lambda state: "pay" if state["note"] else END)
+
+
+truthy_later = _pays_later(lambda _: {"note": bool(ask("a"))})
+truthy_later_inside = chain(sub=truthy_later.compile())
+truthy_later_with_sibling = parallel(sub=truthy_later.compile(), b=asks("b"))
+preparing_to_pay = _pays_later(lambda state: {**asks("a")(state), "note": True})
 
 
 def _beside_a_question(route, **nodes):

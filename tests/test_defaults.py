@@ -250,6 +250,38 @@ def test_a_graph_without_a_name_does_not_run_a_named_agents_thread(world):
     assert (world.effects(thread), world.attention()) == ([], {"wrong_graph": 1})
 
 
+@pytest.mark.parametrize(
+    ("second", "declared", "effects"),
+    [("single", {}, []), ("single", {"version_of": "first"}, ["a=timeout", "pay"]), ("form", {}, ["a=timeout", "pay"])],
+)
+def test_a_thread_that_two_agents_graphs_fit_is_run_on_neither(world, second, declared, effects):
+    world.use(agents.gated, guarded=True)
+    graphs = {"first": graph("gated"), "second": graph(second, **declared)}
+    world.configure(policy(reject(never_run=[]), graph=["first", "second"]), graphs=graphs, bare=True)
+    thread = world.pause()
+    if second == "single":
+        world.use(agents.single, guarded=True).update_state(world.on("of the second"), {"log": []})
+    said = world.cli("doctor")
+    assert (said.code, "add `version_of: first`" in said.out) == (int(not effects), not effects)
+    world.advance("2h")
+    assert (world.effects(thread), world.attention()) == (effects, {} if effects else {"wrong_graph": 1})
+
+
+@pytest.mark.parametrize("name", ["old", "nwe"])
+def test_a_version_has_to_be_of_another_graph(world, name):
+    said = refusal(world, policy(SAFE, graph="new"), graphs={"new": graph(), "old": graph(version_of=name)})
+    assert "graphs.old.version_of: name another graph, which has no version_of of its own (new)" in said
+
+
+def test_reminders_need_no_declarations_but_an_operators_answer_does(world):
+    world.use(agents.gated, guarded=True, interrupt_before=["pay"])
+    world.configure(policy(remind("0s")), graph={"import": "tests.agents:gated"}, bare=True)
+    thread = world.pause()
+    world.run()
+    said = world.cli("answer", thread, "--value", '"yes"')
+    assert (world.story()[0], "this is a builder" in said.err, world.effects(thread)) == ("remind sent", True, [])
+
+
 def test_run_once_says_what_it_has_left_and_fails(world):
     world.use(agents.single)
     world.configure(policy(reject("0s")), graph="single", safety={"max_timeouts_per_minute": 2})

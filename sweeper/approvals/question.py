@@ -215,7 +215,7 @@ def outcome_of_decision(decision: Decision, row: WaitRow | None = None) -> Outco
         return Outcome(Stage.ENDED, f"This request was {ending} by timeout on {_at(decision.decided_at)}.")
     if decision.is_guarded:
         return Outcome(Stage.ENDED, f"{chose}.")
-    if decision.state is DecisionState.TRIPPED:
+    if decision.state is DecisionState.TRIPPED or (setback and setback.attention == Attention.TRIPPED):
         text = f"{chose}. That stands. The agent was about to go ahead all the same, so it was stopped."
         return Outcome(Stage.FAILED, f"{text} An operator has to look at it.", decision)
     if decision.is_over:

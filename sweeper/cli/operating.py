@@ -108,7 +108,7 @@ def migrate(config: Loaded) -> None:
         source.check()
         before = ledger.version()
         ledger.migrate()
-        PairingCheck(ledger, source).run()
+        PairingCheck(ledger, source, lambda: config.approving).run()
         after = ledger.version()
     done = "was created in" if not before else "already has" if before == after else f"went from format {before} to"
     print(f"The ledger in schema {config.database.ledger_schema!r} {done} format {after}")
@@ -120,7 +120,7 @@ def adopt(config: Loaded) -> None:
         ledger.migrate()
         comparison = Comparison(ledger, source)
         missing = comparison.missing
-        comparison.accept()
+        comparison.accept(config.approving)
         ledger.controls.note("adopt", operator(), detail=comparison.found.place)
     print(f"The ledger now belongs to {cell(comparison.found.place, 500)}")
     if missing:

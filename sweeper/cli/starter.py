@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from contextlib import closing
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -22,6 +22,9 @@ from sweeper.policy.schema import Config
 from sweeper.policy.shapes import shape_of
 from sweeper.postgres import has_password
 
+if TYPE_CHECKING:
+    from sweeper.cli.starter_graph import SeenGraph
+
 MOST_TYPES = 30
 _HEAD = """\
 # As it stands, this writes reminders to the log and never touches a thread.
@@ -31,10 +34,7 @@ version: 1
 database:
 {database}
 
-# A final step needs your graph, wrapped in guard() in your agent: a compiled graph, or a factory of one.
-# graphs:
-#   agent:
-#     import: "my_agent.graph:graph"
+{graphs}
 
 # Name these in a step's `notify`. A final step waits until one of them has accepted a notice.
 # receivers:
@@ -42,6 +42,11 @@ database:
 #     url: "${{SLACK_URL}}"   # any Apprise URL; or `webhook:` with a `secret:`
 
 policies:"""
+_NO_GRAPH = """\
+# A final step needs your graph, wrapped in guard() in your agent. `sweeper init --graph MODULE:NAME` fills this in.
+# graphs:
+#   agent:
+#     import: "my_agent.graph:graph\""""
 _POLICY = """
   # {found}
   - name: {name}
@@ -53,7 +58,7 @@ _POLICY = """
 {final}"""
 _PRESET = """\
       # To time it out, uncomment this. The preset gives the refusal that this kind of request expects.
-      # - {{after: 3d, action: reject, preset: {preset}, never_run: [NODE]}}"""
+      # - {{after: 3d, action: reject, preset: {preset}{never_run}}}"""
 _UNKNOWN = """\
       # To time it out, uncomment this. It ends the run without running a node, so it cannot approve by mistake.
       # - {after: 3d, action: expire}
@@ -67,7 +72,17 @@ _NO_REFUSAL = """\
 _PRESETS = {"batched": "langchain", "per_call": "langchain", "agent_inbox": "agent_inbox"}
 
 
-def init(dsn: Annotated[str, Option(help="The agent's database.")], schema: SchemaName = None) -> None:
+def init(
+    dsn: Annotated[str, Option(help="The agent's database.")],
+    schema: SchemaName = None,
+    graph: Annotated[str | None, Option(help="Import this graph, as MODULE:NAME, and declare what it shows.")] = None,
+) -> None:
+    seen, graphs = None, _NO_GRAPH
+    if graph:
+        from sweeper.cli.starter_graph import SeenGraph  # LangGraph is slow to import
+
+        seen = SeenGraph.of(graph)
+        graphs = "\n    ".join(["graphs:\n  agent:", f"import: {_quoted(graph)}", *seen.lines])
     items = _waiting(with_database(None, dsn, schema))
     by_type: dict[str, list[Facts]] = defaultdict(list)
     for item in items:
@@ -78,29 +93,31 @@ def init(dsn: Annotated[str, Option(help="The agent's database.")], schema: Sche
         "  dsn: ${DATABASE_URL}   # export it; it holds a password" if is_secret else f"  dsn: {_quoted(dsn)}",
         *([f"  schema: {_quoted(schema)}"] if schema else []),
     ]
-    parts = [_HEAD.format(database="\n".join(database))]
+    parts = [_HEAD.format(database="\n".join(database), graphs=graphs)]
     names: set[str] = set()
     for kind in sorted(by_type, key=lambda kind: (-len(by_type[kind]), kind))[:MOST_TYPES]:
         name = re.sub(r"[^\w-]+", "-", kind)[:60].strip("-") or "policy"
         names.add(name := f"{name}-{len(names)}" if name in names else name)
-        parts.append(_policy(name, re.sub(r"([*?\[])", r"[\1]", kind), by_type[kind]))
+        parts.append(_policy(name, re.sub(r"([*?\[])", r"[\1]", kind), by_type[kind], seen))
     if not by_type or len(by_type) > MOST_TYPES:
-        parts.append(_policy("everything-else", "*", []))
+        parts.append(_policy("everything-else", "*", [], seen))
     if hidden := sum(item.wait.state is State.UNREADABLE for item in items):
         parts.append(f"\n# {hidden} more cannot be read: set LANGGRAPH_AES_KEY, or database.serde.")
     print("\n".join(parts))
 
 
-def _policy(name: str, match: str, items: list[Facts]) -> str:
+def _policy(name: str, match: str, items: list[Facts], graph: "SeenGraph | None") -> str:
     payload = items[0].payload if items else None
     fields = payload.fields if isinstance(payload, JsonText) else payload if isinstance(payload, dict) else {}
     keys = [key for key in fields if re.fullmatch(r"\w+", str(key)) and key != "type"]
     presets = {_PRESETS.get(str(shape_of(item.payload))) for item in items}
     preset = presets.pop() if len(presets) == 1 else None
     if preset and all(_takes(preset, item) for item in items):
-        final = _PRESET.format(preset=preset)
+        final = _PRESET.format(preset=preset, never_run=", never_run: [NODE]" * (preset != "langchain"))
     else:
         final = _NO_REFUSAL if preset == "langchain" else _UNKNOWN
+    if graph and preset != "langchain" and (names := graph.candidates([item.wait.node for item in items])):
+        final += f"\n      # For `never_run`, choose those that only a yes may reach from: {names}"
     nodes = ", ".join(sorted({item.wait.node or "?" for item in items})[:3])
     return _POLICY.format(
         found=one_line(f"{len(items)} waiting now, in {nodes}") if items else "Every other type",

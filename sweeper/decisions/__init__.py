@@ -16,6 +16,8 @@ only when it is given the same answer again:
          QUEUED, RUNNING or FAILED --release--> WITHDRAWN
          QUEUED, RUNNING or FAILED --supersede--> SUPERSEDED
 
+A run that trips before it has stored anything counts as one that has failed, so `trip` is for a stored answer.
+
 So a question gets another answer only after `withdraw`, when it is certain that no node read the first, or after an
 operator's `release`. `supersede` only records that somebody has got past the guard.
 

@@ -12,6 +12,7 @@ from sweeper.graph.routes import forbidden_route
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Decision
 from sweeper.model import AnswerEvidence, Result, State, Thread
+from sweeper.sources.rows import TRIP_MARK
 
 
 class Recovery:
@@ -20,16 +21,29 @@ class Recovery:
     The others are left in `running`, because that is still their state, although no run is under way.
     """
 
-    def __init__(self, ledger: Ledger, handle: GraphHandle, thread: Thread, dead: Sequence[Decision]) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        handle: GraphHandle,
+        thread: Thread,
+        dead: Sequence[Decision],
+        end_tripped: Callable[[str], Result] = lambda node: Result.tripped(node, "standing"),
+    ) -> None:
+        """Only a runner can close a thread. The guard bars runs on one that it finds before a forbidden node."""
         self._ledger, self._thread = ledger, thread
         self._evidence = handle.reader.evidence([(decision.key, decision.place) for decision in dead])
         lost = [d for d in dead if not d.order.close and _went_to_another(d, thread, self._evidence[d.key])]
         transitions.supersede(ledger, lost, "somebody answered without the guard")
         self.running = [decision for decision in dead if decision not in lost]
-        node = forbidden_route(handle.graph, thread, [(d.order, d.place) for d in self.running if not d.order.close])
-        self.tripped = Result.tripped(node) if node else None
+        self.tripped: Result | None = None
+        closed_before = thread.metadata.get(TRIP_MARK) if thread.was_edited else None
+        resumed = [(decision.order, decision.place) for decision in self.running if not decision.order.close]
+        if resumed and closed_before:
+            self.tripped = Result.tripped(str(closed_before), "ended")
+        elif node := forbidden_route(handle.graph, thread, resumed):
+            self.tripped = end_tripped(node)
         if self.tripped:
-            transitions.trip(ledger, self.running, thread.head, self.tripped)
+            transitions.trip(ledger, self.running, None if closed_before else thread.head, self.tripped)
             self.running = []
 
     def needs_another_run(self, is_half_done: Callable[[], bool]) -> bool:

@@ -88,8 +88,8 @@ def fail(ledger: Ledger, decisions: Decisions, failure: str | None = None, audit
     return _move(ledger, decisions, DecisionState.FAILED, audit, detail=failure)
 
 
-def trip(ledger: Ledger, decisions: Decisions, head: str, result: Result) -> None:
-    """The answer led to something that `never_run` forbids. The guard bars runs from `head`."""
+def trip(ledger: Ledger, decisions: Decisions, head: str | None, result: Result) -> None:
+    """A stored answer led to something that `never_run` forbids. Until it is closed, the thread stands at `head`."""
     _move(ledger, decisions, DecisionState.TRIPPED, detail=result.detail, head=head)
 
 

@@ -12,13 +12,13 @@ from typing import Any
 from sweeper.decisions.audit import row_of
 from sweeper.decisions.standing import is_being_replaced, standing_claim, state_of, state_of_unfinished, with_ledger
 from sweeper.engine.attempt_rules import Ready
-from sweeper.engine.endings import Endings
+from sweeper.engine.endings import ENDS_WAIT, Endings
 from sweeper.engine.planner import Assessment, Planner, without_setback
 from sweeper.errors import describe
 from sweeper.ledger.parsing import DAMAGED
 from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, unpack_order
 from sweeper.ledger.threads import Change
-from sweeper.model import AnswerEvidence, Attention, Key, Opaque, Order, State, Thread, Wait
+from sweeper.model import OPEN_STATES, AnswerEvidence, Attention, Key, Opaque, Order, State, Thread, Wait
 from sweeper.plain import one_line
 from sweeper.policy.facts import BadValue, Facts
 from sweeper.policy.governing import facts_of, governing, shown_fields
@@ -95,8 +95,7 @@ class _Assessor:
                 change.closed.append(key)
                 continue
             result.rows.append(row)
-            if old and old.state is State.EXPIRED and not decision:
-                change.reopened.append(key)
+            self._keep_report_true(old, row, decision)
             if row != old or row.attention == Attention.DAMAGED:  # which may be so only in memory so far
                 change.waits.append(row)
         for decision in (decision for decision in self.record.decisions if decision.key in unseen):
@@ -110,6 +109,15 @@ class _Assessor:
             due=min((moment for moment in result.wake if moment > self.now), default=None),
         )
         return result
+
+    def _keep_report_true(self, old: WaitRow | None, row: WaitRow, decision: Decision | None) -> None:
+        """A wait that stays in the ledger may have ended all the same, and may come to be open again."""
+        was, wait = old.state if old else None, self.thread.wait(row.key)
+        is_decided = decision.state not in ENDS_WAIT if decision else bool(old and wait and wait.state is State.STUCK)
+        if row.state is State.STUCK and was is not State.STUCK and is_decided and not (wait and wait.in_doubt):
+            self.endings.run_failed(row, decision)
+        elif was not in (None, *OPEN_STATES) and row.state in OPEN_STATES:
+            self.result.change.reopened.append(row.key)
 
     def _after_dropped(self) -> Iterator[WaitRow]:
         """Settle the decisions that were withdrawn or superseded. Gives their rows without what was theirs."""

@@ -16,6 +16,11 @@ from sweeper.plain import one_line
 CarryOut = Callable[[Sequence[Order]], Result]
 Orders = tuple[Order, ...] | Refused  # one order for each graph that may fit the thread, or why there can be none
 _LASTING = (Attention.BAD_ANSWER, Attention.WRONG_GRAPH, Attention.NOT_TAKEN)  # waiting cures none of these
+_BOTH_FIT = (
+    'the graphs "{0}" and "{1}" both fit the thread; if they are versions of one agent, add `version_of: {0}` to the '
+    'graph "{1}", and the first in the list is used. Otherwise give each agent a policy of its own, or a `name` in '
+    "create_agent()"
+)
 
 
 class Ready(NamedTuple):
@@ -44,13 +49,23 @@ def next_group(ready: Sequence[Ready]) -> list[Ready]:
     return [item for item in ready if kind(item) == kind(ready[0])]
 
 
-def on_first_fit(group: Sequence[Ready], run: CarryOut) -> Result:
-    """Give a group's orders to each of its graphs in turn, until one of them does not refuse the thread."""
+def on_first_fit(group: Sequence[Ready], run: CarryOut, check: CarryOut) -> Result:
+    """Give a group's orders to each of its graphs in turn, until one of them does not refuse the thread.
+
+    `check` says whether a graph could take them, and runs no node.
+    """
     if isinstance(refusal := group[0].orders, Refused):
         return Result(Outcome.REFUSED, refusal.reason, str(refusal))
     turns = list(zip(*(item.orders for item in group if isinstance(item.orders, tuple)), strict=True))
     if turns[0][0].close and len(turns) > 1:  # nearly any graph can close a thread, but its own loses nothing
         turns = [tuple(replace(order, must_fit=True) for order in orders) for orders in turns] + turns
+    elif len({orders[0].agent for orders in turns} - {None}) > 1:  # LangGraph does not store whose a thread is
+        checked = [(orders, check(orders)) for orders in turns]
+        fitting = [(orders, result) for orders, result in checked if result.attention != Attention.WRONG_GRAPH]
+        if len(names := dict.fromkeys(orders[0].agent for orders, _ in fitting if orders[0].agent)) > 1:
+            both = Result(Outcome.REFUSED, Attention.WRONG_GRAPH, _BOTH_FIT.format(*names))
+            return next((result for _, result in fitting if result.outcome is not Outcome.DONE), both)
+        turns = [orders for orders, _ in fitting] or turns
     misfits: dict[str | None, Result] = {}
     for orders in turns:
         result = run(orders)
@@ -76,6 +91,8 @@ def retry_after(row: WaitRow, result: Result, now: datetime, max_attempts: int, 
     failures, detail, gives_up = last.failures + failed, result.detail and one_line(result.detail, 500), False
     if result.attention == Attention.UNFINISHED:
         gives_up, can_close, detail = True, False, _with_first_cause(str(detail), last)
+    elif result.attention == Attention.TRIPPED:
+        gives_up, can_close = True, False
     elif failed and result.attention == Attention.NOT_TAKEN:
         gives_up = True
     elif failed and failures >= max_attempts and not last.gave_up:

@@ -39,7 +39,7 @@ class Context:
         self.directory = Directory(config)
         self.source = open_source(config)
         self.ledger = open_ledger(config)
-        self.pairing = PairingCheck(self.ledger, self.source)
+        self.pairing = PairingCheck(self.ledger, self.source, lambda: self.config.approving)
         self.replica_id = uuid.uuid4().hex
         self.wake = threading.Event()  # there may be new work
         self.stopping = threading.Event()

@@ -13,15 +13,16 @@ from sweeper.notify.compose import untaken_notices
 from sweeper.policy.schedule import History, Plan
 from sweeper.policy.schema import Config
 
-_ENDS_WAIT = (DecisionState.TAKEN, DecisionState.TRIPPED)
+ENDS_WAIT = (DecisionState.TAKEN, DecisionState.TRIPPED)
 
 
 class Ending(NamedTuple):
     """What the metrics count of a wait that has ended."""
 
     policy: str | None
+    verdict: str  # as reports have it
     outcome: str
-    seconds: float
+    seconds: float | None
     lateness: float | None = None
 
 
@@ -41,7 +42,7 @@ class Endings:
             change.notices += [replace(notice, queued_at=now) for notice in row.attempt.notices]
         elif not (decision.by_timeout or decision.is_carried_out):
             change.notices += untaken_notices(self._config, row, str(decision.actor), now)
-        if decision.state in _ENDS_WAIT:
+        if decision.state in ENDS_WAIT:
             row, ending, late = replace(row, policy=decision.policy), "answered", None
             if decision.by_timeout:
                 ending = ENDINGS[decision.means] if decision.is_carried_out else decision.state
@@ -60,7 +61,7 @@ class Endings:
         elif ending != "deleted" and by is None and _may_have_been_ours(self._change, evidence):
             ending = "unknown"
         self._change.audit.append(audit.wait_gone(row, self._now, at, ending, actor, evidence))
-        if not (isinstance(by, Decision) and by.state in _ENDS_WAIT):  # or it was counted when that order was settled
+        if not (isinstance(by, Decision) and by.state in ENDS_WAIT):  # or it was counted when that order was settled
             self._end(row, ending, at, actor)
 
     def answered(self, row: WaitRow, decision: Decision) -> None:
@@ -73,11 +74,21 @@ class Endings:
         self._change.settled.append(decision.id)
         at, actor = decision.decided_at, decision.actor
         self._change.closings.append(Closing(*decision.key, ended_at=at, outcome="met", ending="answered", actor=actor))
+        self._counted.append(Ending(None, "met", "answered", None))
+
+    def run_failed(self, row: WaitRow, decision: Decision | None) -> None:
+        """A wait has been decided, and its run is stuck. Reports count it now, and the metrics when it has gone."""
+        ending = ENDINGS[decision.means] if decision and decision.by_timeout else "answered"
+        self._record(row, ending, *((decision.decided_at, decision.actor) if decision else (self._now, None)))
 
     def _end(self, row: WaitRow, ending: str, at: datetime, actor: str | None, lateness: float | None = None) -> None:
-        target, seconds = None, audit.seconds_between(row.since, at)
         is_late = ending == "answered" and row.overdue_at and at > row.overdue_at
-        self._counted.append(Ending(row.policy, "answered_late" if is_late else ending, seconds, lateness))
+        seconds, verdict = audit.seconds_between(row.since, at), self._record(row, ending, at, actor)
+        self._counted.append(Ending(row.policy, verdict, "answered_late" if is_late else ending, seconds, lateness))
+
+    def _record(self, row: WaitRow, ending: str, at: datetime, actor: str | None) -> str:
+        """Adds the wait's closing record, in place of any earlier one, and gives its outcome."""
+        target, seconds = None, audit.seconds_between(row.since, at)
         if policy := self._config.by_name.get(row.policy or ""):
             time = self._config.time_of(policy)
             target = Plan(policy, History(row.since, row.since, row.own_deadline), time).target_at
@@ -89,6 +100,7 @@ class Endings:
         about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "since", "fields")}
         about |= {"seconds": seconds, "target_at": target, "actor": actor}
         self._change.closings.append(Closing(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
+        return outcome
 
 
 def _may_have_been_ours(change: Change, evidence: AnswerEvidence) -> bool:

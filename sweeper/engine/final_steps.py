@@ -14,7 +14,7 @@ from sweeper.errors import DatabaseError, Refused, describe
 from sweeper.ledger.finals import AttemptReport
 from sweeper.ledger.threads import LEASE
 from sweeper.logs import log
-from sweeper.model import SWEEPER, Outcome, Result
+from sweeper.model import SWEEPER, Attention, Outcome, Result
 from sweeper.runners.choice import Runners
 
 # Leasing and assessing cost the ledger less in batches, so a replica leases this many threads for each worker.
@@ -61,7 +61,11 @@ class StepAttempts:
                         time.sleep(0.05)  # the lease and the rate limit disagree only for a moment; do not spin on it
                         return
                     group, report.policies = group[: token.waits], set(policies[: token.waits])
-                result = on_first_fit(group, lambda orders: runners[orders[0].graph].carry_out(orders))
+                result = on_first_fit(
+                    group,
+                    lambda orders: runners[orders[0].graph].carry_out(orders),
+                    lambda orders: runners[orders[0].graph].check(orders),
+                )
         except Refused as refusal:
             result = Result(Outcome.REFUSED, refusal.reason, str(refusal))
         except DatabaseError as error:
@@ -76,13 +80,15 @@ class StepAttempts:
         if result.traceback and self._config.resume.tracebacks:
             log.error("the graph raised", thread_id=group[0].row.thread_id, exception=result.traceback)
         for name in report.policies if outcome is Outcome.TRIPPED else ():
-            log_halt(name, str(result.detail))
+            log_halt(name, result.cause)
         if outcome in (Outcome.DONE, Outcome.TRIPPED):
             report.waits = {item.row.key: None for item in group}
             # A close by `otherwise` is no sign that the policy's answer works.
             report.success = (outcome is Outcome.DONE and not (order and order.otherwise)) or None
             return
-        now = context.ledger.now()
+        now, said = context.ledger.now(), str(outcome)
+        if result.attention == Attention.TRIPPED:
+            report.success, report.halt, said = False, result.cause, Outcome.TRIPPED
         for row, _, person in group:
             policy = self._config.by_name.get(row.policy or "")
             step, last = policy.final if policy else None, row.setback
@@ -93,7 +99,7 @@ class StepAttempts:
                 report.success = False
             if outcome in (Outcome.FAILED, Outcome.REFUSED):
                 action = "answer" if person else order.action if order else step.action if step else "reject"
-                entry = audit.attempt_failed(row, now, action, person or SWEEPER, outcome, retry.detail)
+                entry = audit.attempt_failed(row, now, action, person or SWEEPER, said, retry.detail)
                 context.report([entry])
                 is_news = outcome is Outcome.FAILED or last is None or retry.detail != last.detail
                 report.audit += [entry] if is_news else []

@@ -5,7 +5,7 @@ change of identity shows a copy but not whose. Whether it has the threads that t
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from sweeper.errors import WrongDatabase
@@ -84,12 +84,12 @@ class Comparison:
             "`sweeper adopt`"
         )
 
-    def accept(self) -> None:
-        """From now on the ledger belongs to this database."""
+    def accept(self, approving: Sequence[str]) -> None:
+        """From now on the ledger belongs to this database. If either is a copy, the `approving` policies halt."""
         if self.was_restored:
-            self._ledger.pairing.note_restore()
+            self._ledger.pairing.note_restore(approving)
         elif self.has_moved:
-            self._ledger.pairing.restart_grace()
+            self._ledger.pairing.restart_grace(approving)
         self._ledger.pairing.note_source(self.found, self.own)
         if self.was_restored:  # only now can the audit take a row, if logical replication has made the copy
             report_restore(self._ledger)
@@ -108,8 +108,8 @@ def report_restore(ledger: Ledger) -> None:
 class PairingCheck:
     """One replica's check, which it repeats for as long as it runs."""
 
-    def __init__(self, ledger: Ledger, source: Source) -> None:
-        self._ledger, self._source = ledger, source
+    def __init__(self, ledger: Ledger, source: Source, approving: Callable[[], Sequence[str]]) -> None:
+        self._ledger, self._source, self._approving = ledger, source, approving
         self._last: Comparison | None = None
         self._mutex, self.is_refused = threading.Lock(), False
 
@@ -123,8 +123,9 @@ class PairingCheck:
         if not now.is_as_noted:
             self.is_refused = True
             now.require_same_data()
-            now.accept()
+            now.accept(self._approving())
             if last and not now.known:
+                self._ledger.pairing.restart_grace(self._approving())
                 self._ledger.controls.note("ledger", SWEEPER, outcome="lost")
                 log.error("ledger lost", detail=_LOST)
             elif now.has_moved:

@@ -26,7 +26,7 @@ from sweeper.policy.schema import Config
 from sweeper.timeline import UNGUARDED, lacks_guard, plan_of
 
 # A person may have answered or a node may have acted, so `otherwise` does not apply.
-_NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED, Attention.UNGUARDED, Attention.UNFINISHED)
+_NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED, Attention.UNGUARDED, Attention.UNFINISHED, Attention.TRIPPED)
 _AFTER_WITHDRAWAL = (
     "if the question has changed, call invoke(None) so that it is asked afresh. The wait does not time out until "
     "`sweeper release`"
@@ -129,7 +129,8 @@ class Planner:
             then = "`sweeper retry` runs it again" if setback.gave_up else "it will be tried again"
             detail = f"the answer of {order.person} stands, but has not gone through: {cause_in(setback.detail or '')}"
             detail = one_line(f"{detail}; {then}, and {giving_up(decision)} gives it up", 800)
-            row = replace(row, attention=Attention.ANSWER_FAILED, detail=detail)
+            reason = Attention.TRIPPED if setback.attention == Attention.TRIPPED else Attention.ANSWER_FAILED
+            row = replace(row, attention=reason, detail=detail)
             if setback.gave_up and decision.awaits_run and wait.is_open:
                 return row
         row = replace(row, answer_due=(due := setback.retry_at if setback else min(decision.decided_at, self.now)))
@@ -233,7 +234,7 @@ class Planner:
 
 def without_setback(row: WaitRow) -> WaitRow:
     """A new policy or a new deadline makes a fresh start, except for a node that has run past its question."""
-    is_kept = row.setback is None or (row.attempt and row.attempt.not_taken)
+    is_kept = not row.setback or row.setback.attention == Attention.TRIPPED or (row.attempt and row.attempt.not_taken)
     return row if is_kept else replace(row, setback=None)
 
 

@@ -171,13 +171,13 @@ class Forecast:
         return found
 
     def _problem(self, group: list[Ready]) -> Problem | None:
-        result, order = on_first_fit(group, self._check), group[0].order
+        result, order = on_first_fit(group, self._check, self._check), group[0].order
         if result.outcome not in (Outcome.REFUSED, Outcome.FAILED):
             return Problem(order.otherwise, closes=True) if order and order.otherwise else None
         step, detail = self._config.by_name[str(group[0].row.policy)].final, str(result.detail)
         will_fail = is_lasting(result) or result.outcome is Outcome.FAILED
         if order and not order.close and step and step.otherwise and will_fail:
-            closing = on_first_fit([_as_close(item, result.cause) for item in group], self._check)
+            closing = on_first_fit([_as_close(item, result.cause) for item in group], self._check, self._check)
             if closing.outcome is Outcome.DONE:
                 return Problem(result.cause, closes=True)
             detail = f"{result.cause}, and it cannot be closed either: {closing.detail}"

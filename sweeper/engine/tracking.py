@@ -96,7 +96,7 @@ def _recover_lost_timeouts(context: Context, records: list[Record], evidence: Ma
     # A timeout may also have run since the records were read. Then its decision is there, and ours is not written.
     recovered = [r for r, row in lost if transitions.record_marked(context.ledger, row, evidence[row.key])]
     if any(record.thread.stamp != RESTORED for record in recovered):
-        context.ledger.pairing.note_restore()
+        context.ledger.pairing.note_restore(context.config.approving)
         report_restore(context.ledger)
     return bool(lost)
 
@@ -112,11 +112,11 @@ def _guard_unknown_endings(context: Context, assessment: Assessment, now: dateti
 def _announce(context: Context, assessment: Assessment) -> None:
     context.report(assessment.change.audit)
     for ending in assessment.endings:
-        context.metrics.durations.labels(ending.policy or NO_POLICY, ending.outcome).observe(ending.seconds)
+        context.metrics.ended.labels(policy := ending.policy or NO_POLICY, ending.verdict).inc()
+        if ending.seconds is not None:
+            context.metrics.durations.labels(policy, ending.outcome).observe(ending.seconds)
         if ending.lateness is not None:
             context.metrics.lateness.observe(ending.lateness)
-    for closing in assessment.change.closings:
-        context.metrics.ended.labels(closing.policy or NO_POLICY, closing.outcome).inc()
     for key, subject in assessment.subjects.items():
         for template in subject.passed_over:
             log.warning("template", thread_id=key.thread_id, policy=subject.policy.name, detail=str(template))

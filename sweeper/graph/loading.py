@@ -115,7 +115,7 @@ class LoadedGraph:
         """For one attempt. The `reader` and the sync `saver` are used only if the thread's values are needed."""
         options = self.options.once(order.context, partial(stored_state, saver, self.graph, order.thread_id))
         if self.graph and not self.is_per_thread:
-            yield Prepared(self.graph, self.is_async, options)
+            yield self._declared(self.graph, options)
             return
         scope = ExitStack()
         try:
@@ -136,6 +136,9 @@ class LoadedGraph:
                     "the factory needs, give it under the graph's `configurable`, or list another graph in the policy"
                 ) from error
             graph = self.graph  # closing needs only the state's reducers, which the sample has too
+        return self._declared(graph, options)
+
+    def _declared(self, graph: Graph, options: Callable[[Thread], Options]) -> Prepared:
         for fault in self.undeclared(graph):
             raise Refused(Attention.WRONG_GRAPH, fault)
         return Prepared(graph, self.is_async, options)
@@ -175,7 +178,9 @@ def _context_class(factory: Any) -> Any:
 
 def check_config(config: Config, graphs: Mapping[str, LoadedGraph]) -> list[str]:
     """Gives warnings. Raises `ConfigError` for all that is undeclared, and for names that would protect nothing."""
-    faults = [f"graphs.{name}: {fault}" for name, g in graphs.items() if g.graph for fault in g.undeclared(g.graph)]
+    run = {name for policy in config.policies if policy.final or policy.choices for name in config.graphs_of(policy)}
+    used = ((name, g) for name, g in graphs.items() if name in run)
+    faults = [f"graphs.{name}: {fault}" for name, g in used if g.graph for fault in g.undeclared(g.graph)]
     warnings = [
         f"graphs.{name}: called without a thread, the factory raised {loaded.sample_fault}; that does no harm if it "
         "needs a thread's values, but the names under never_run could not be checked"

@@ -14,6 +14,7 @@ from sweeper.forks import end_if_forked
 from sweeper.graph import internals
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof, Task
+from sweeper.graph.routes import bound_by_writes
 from sweeper.graph.writes import check_storable, check_task_writes
 from sweeper.model import AGENT_NAME, Attention, Key
 from sweeper.sources.rows import steps
@@ -145,8 +146,14 @@ class NodeBlocker(BaseCallbackHandler):
                     "is asked inside it, name what follows the question instead"
                 )
             )
+        self._trip(name, task)
+
+    def _trip(self, name: str, inside: Task | None) -> NoReturn:
+        """A run that has stored nothing so far never does, so that its question stays open."""
         self.tripped = name
-        self._stop(task)
+        if not self._proof.is_complete:
+            self._proof.fail(Refused(Attention.TRIPPED, name))
+        self._stop(inside)
 
     def _on_answer(self, task: Task, ordinal: int, payload: Any) -> None:
         if not self._proof.reads_answer(task, ordinal, payload):
@@ -169,6 +176,11 @@ class NodeBlocker(BaseCallbackHandler):
                     check_storable(loop, task.id)
             except Exception as error:
                 self.fail(BadOutput(task.node, error))
+            if self._never_run and self._proof.is_answered(task):
+                namespace = next(name for name, known in list(self._loops.items()) if known is loop)
+                chosen = bound_by_writes(self._position.graph, namespace, list(loop.tasks[task.id].writes))
+                if forbidden := chosen.intersection(self._never_run):
+                    self._trip(min(forbidden), task.parent)
         self._proof.finished(task)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:

@@ -10,10 +10,10 @@ from sweeper.errors import Refused
 from sweeper.graph import internals
 from sweeper.graph.internals import Graph
 from sweeper.model import Attention, Thread
-from sweeper.sources.rows import MARK, TRIGGERS
+from sweeper.sources.rows import MARK, TRIGGERS, TRIP_MARK
 
 # Metadata that is LangGraph's own, or that belongs to the run that wrote it.
-_NOT_PASSED_BACK = {"source", "step", "run_id", "actor", MARK}
+_NOT_PASSED_BACK = {"source", "step", "run_id", "actor", MARK, TRIP_MARK}
 _PASSED_ON = ("recursion_limit", "callbacks", "tags", "metadata")  # from a hook into the run's config
 NO_CONTEXT = (
     "the graph has a context_schema, and LangGraph does not store a context, so a node could skip its question; give "

@@ -42,6 +42,7 @@ class GraphPosition:
 
     def __init__(self, handle: GraphHandle, thread_id: str, before: Collection[str], after: Collection[str]) -> None:
         self._handle, self._thread_id, self._before, self._after = handle, thread_id, before, after
+        self.graph = handle.graph
         self._hooks = LoadHooks(keeps_bare=lambda answer: True, decoder=handle.decoder)
         self._saver = with_hooks(handle.saver, self._hooks)
         try:
@@ -112,8 +113,7 @@ class GraphPosition:
 
     def check_fit(self) -> Any:
         """Gives the state as the graph loads it. Raises `Refused` if the graph does not fit the thread."""
-        graph = self._handle.graph
-        self.visit("", Structure.of(graph), _agent_name(graph))
+        self.visit("", Structure.of(self.graph), _agent_name(self.graph))
         if self.flattened:
             _refuse(
                 f"the state holds {min(self.flattened.values())}, which cannot be loaded here and would become a dict",

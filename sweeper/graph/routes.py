@@ -5,10 +5,11 @@ from typing import Any
 
 from langgraph.graph import START
 from langgraph.pregel import Pregel
+from langgraph.types import Send
 
 from sweeper.graph.internals import Graph
 from sweeper.model import Order, Place, Thread, Wait
-from sweeper.sources.rows import steps
+from sweeper.sources.rows import BRANCH, SENDS, steps
 
 
 def is_breakpoint(graph: Graph, pause: Wait, options: Mapping[str, Any]) -> bool:
@@ -33,11 +34,22 @@ def _may_lead(graph: Graph, source: str, target: str | None) -> bool:
 
 def bound_to_run(graph: Graph, thread: Thread, finished: Iterable[Place]) -> set[str]:
     """The nodes that finished tasks have routed to, and those that plain edges lead to from there."""
-    nodes: set[str] = set()
-    for place in finished:
-        level = _graph_at(graph, place.namespace)
-        nodes.update(_following(level, thread.routes[place]) if level else thread.routes[place])
-    return nodes
+    return {node for place in finished for node in _certain(graph, place.namespace, thread.routes[place])}
+
+
+def bound_by_writes(graph: Graph, namespace: str, writes: Iterable[tuple[str, Any]]) -> set[str]:
+    """The same for the writes of one task, which have not been stored."""
+    chosen = [v.node if isinstance(v, Send) else name.removeprefix(BRANCH) for name, v in writes if _is_route(name, v)]
+    return _certain(graph, namespace, chosen)
+
+
+def _is_route(name: str, value: Any) -> bool:
+    return name.startswith(BRANCH) or (name == SENDS and isinstance(value, Send))
+
+
+def _certain(graph: Graph, namespace: str, chosen: Iterable[str]) -> set[str]:
+    level = _graph_at(graph, namespace)
+    return set(_following(level, chosen) if level else chosen)
 
 
 def forbidden_route(graph: Graph, thread: Thread, answered: Iterable[tuple[Order, Place]]) -> str | None:

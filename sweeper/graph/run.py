@@ -31,7 +31,7 @@ from sweeper.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place
 from sweeper.policy.answers import check_answer
 from sweeper.policy.choices import shown_digest
 from sweeper.sources.postgres.savers import is_outage
-from sweeper.sources.rows import mark_of
+from sweeper.sources.rows import TRIP_MARK, mark_of
 
 _REPEAT = (
     "check what it has done, and run `sweeper retry`. List it under the graph's `repeatable` if that is always safe"
@@ -41,6 +41,7 @@ _CURES = {
     "async": "if some of the graph is only sync or only async, set its `call` to `invoke` or `ainvoke`",
     "_put_checkpoint_fut": "if it runs a graph with checkpointer=False, set its `durability` to `async`",
 }
+_NOT_APPROVED = "This was not run, because nobody has approved it."
 _AFTER_NOT_TAKEN = (
     "nothing was stored, and it is not run again. If it needs the agent's context, give the graph `context_from` or "
     "a `hook` and then `sweeper release` the thread; or add `otherwise: close` to the step"
@@ -136,7 +137,7 @@ class Run:
         position = self._position
         asking = (node for wait in self.thread.asking if wait.key in begun for node in position.nodes_around(wait))
         for node, error in {**dict.fromkeys(asking), **position.unfinished()}.items():
-            if not (self._closes or order.may_repeat(node)):
+            if not (self._closes or order.may_repeat(node) or node in self._never_run):  # which cannot start
                 how = f"has raised {error}" if error else "may have begun, and has not finished"
                 raise Refused(Attention.UNFINISHED, f'"{node}" {how}, so it is not started again; {_REPEAT}')
 
@@ -166,7 +167,8 @@ class Run:
         after = self.thread_after = self._handle.reader.read([self.thread.id])[0]
         answered = [(order, places[order.key]) for order in self._orders]
         if node := self._tripped or forbidden_route(self._handle.graph, after, answered):
-            return Result.tripped(node)
+            is_open = all((wait := after.wait(key)) and wait.is_open for key in places)
+            return Result.tripped(node, "unchanged") if is_open and not self.has_stored else self.end_tripped(node)
         if failure:
             may_pass = self.has_stored and any(map(self._orders[0].may_repeat, self._failed))
             return replace(result_of(failure, self.has_stored), may_pass=may_pass)
@@ -177,6 +179,18 @@ class Run:
             detail = "the run's checkpoints did not become the thread's newest; check the clocks of both machines"
             return Result.stuck(Outcome.FAILED, detail)
         return Result(Outcome.DONE)
+
+    def end_tripped(self, node: str) -> Result:
+        """The answer is stored, and any resume would start that node. So the run is closed, if it can be."""
+        order = replace(self._orders[0], update=None, tool_replies={"messages": _NOT_APPROVED})
+        config = self._config(Options())
+        config["metadata"][TRIP_MARK] = node
+        try:
+            self.host.before_write()
+            Closing(self._handle, self._look(), [order], config, again=True).store()
+        except Exception:  # the trip has to be recorded all the same
+            return Result.tripped(node, "standing")
+        return Result.tripped(node, "ended")
 
     def _config(self, options: Options) -> dict[str, Any]:
         config = options.config(self.thread)

@@ -16,7 +16,7 @@ from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Overview
 from sweeper.ledger.migrate import require_format
 from sweeper.ledger.records import Decision
-from sweeper.model import GuardMark, Identity, Thread
+from sweeper.model import Identity, Thread
 from sweeper.sources import Finished, savers
 
 log = logging.getLogger("sweeper.guard")
@@ -32,8 +32,8 @@ class GuardSession:
     def __init__(self, ledger: Ledger, wait: float) -> None:
         self.ledger, self.wait = ledger, wait
         self.quick_ledger = ledger.within(INPUT_TIMEOUT)  # for runs that answer nothing
-        self._marked_at: dict[GuardMark, float] = {}
-        self._made: set[GuardMark] = set()
+        self._marked_at: dict[tuple[str, ...], float] = {}
+        self._made: set[tuple[str, ...]] = set()
         self._paired: WeakKeyDictionary[Any, list[Identity]] = WeakKeyDictionary()  # by saver
         self._skip_until: dict[str, float] = {}
 
@@ -55,11 +55,11 @@ class GuardSession:
             savers.require_tables(handle.saver, handle.wait_for, sources)
             self._paired[handle.saver] = sources
         if self.owes_mark(handle.graph):
-            ledger.decisions.note_guard(mark := mark_of(handle.graph))
-            self._marked_at[mark] = time.monotonic()
+            ledger.decisions.note_guard(mark_of(handle.graph))
+            self._marked_at[_shape(handle.graph)] = time.monotonic()
 
     def owes_mark(self, graph: Graph) -> bool:
-        return time.monotonic() >= self._marked_at.get(mark_of(graph), -MARK_EVERY) + MARK_EVERY
+        return time.monotonic() >= self._marked_at.get(_shape(graph), -MARK_EVERY) + MARK_EVERY
 
     def adopt(self, graph: Graph) -> None:
         """A graph has just been guarded. A service may make the same one for every call."""
@@ -68,9 +68,14 @@ class GuardSession:
             if self.owes_mark(graph):
                 self.trust(self.quick_ledger, GraphHandle(graph), self.quick_ledger.decisions.look("")[1].sources)
 
-        if (mark := mark_of(graph)) not in self._made:
-            self._made.add(mark)
+        if _shape(graph) not in self._made:
+            self._made.add(_shape(graph))
             keep_trying(attempt)
+
+
+def _shape(graph: Graph) -> tuple[str, ...]:
+    """Tells graphs apart as their marks do, and is cheap enough to make on every call."""
+    return graph.name, *graph.nodes
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What holds for all replicas: policies' versions, the scan, pauses, holds, retention, and whose ledger this is."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
@@ -87,12 +87,13 @@ class Pairing:
     def note_source(self, source: Identity, ledger: Identity) -> None:
         self._run(SQL["note_source"], {**source._asdict(), "ledger": ledger.tables})
 
-    def note_restore(self) -> None:
+    def note_restore(self, approving: Sequence[str]) -> None:
         self._in_bulk(SQL["note_restore"], {"restored": RESTORED})
-        self.restart_grace()
+        self.restart_grace(approving)
 
-    def restart_grace(self) -> None:
-        self._run(SQL["restart_grace"])
+    def restart_grace(self, approving: Sequence[str]) -> None:
+        why = "it approves by timeout, and the database is now a copy, in which a request that has ended may be open"
+        self._run(SQL["restart_grace"], {"approving": list(approving), "why": why})
 
     def note_configuration(self, stamp: str) -> timedelta:
         """Gives how long another configuration has been in use beside this one."""

@@ -56,6 +56,7 @@ class AttemptReport:
     audit: list[Entry] = field(default_factory=list)
     policies: Collection[str] = ()  # those that were given a rate token
     success: bool | None = None  # None leaves their record of failures as it is
+    halt: str | None = None  # why they halt at once
 
 
 class Finals(Statements):
@@ -98,5 +99,6 @@ class Finals(Statements):
             "audit": dump(report.audit),
             "policies": list(report.policies),
             "success": report.success,
+            "halt": report.halt,
         }
         return dict(self._run(SQL["conclude"], {**replica.params, **own}))

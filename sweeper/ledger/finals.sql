@@ -116,7 +116,8 @@ WITH mine AS (
     SET probe_until = NULL,
         proven = coalesce(%(success)s, proven),
         failures = CASE %(success)s::boolean WHEN true THEN 0 WHEN false THEN failures + 1 ELSE failures END,
-        halted = CASE WHEN NOT %(success)s::boolean AND failures + 1 >= %(halt_after)s
+        halted = CASE WHEN %(halt)s::text IS NOT NULL THEN %(halt)s
+                      WHEN NOT %(success)s::boolean AND failures + 1 >= %(halt_after)s
                       THEN (failures + 1) || ' final steps failed in a row' END
     WHERE name = ANY (%(policies)s::text[]) AND halted IS NULL AND EXISTS (SELECT FROM mine)
       AND (NOT proven OR NOT %(success)s::boolean)

@@ -20,8 +20,11 @@ UPDATE threads SET stamp = %(restored)s, revision = revision + 1, leased_by = NU
 WHERE thread_id IN (SELECT thread_id FROM threads WHERE watched ORDER BY thread_id FOR UPDATE);
 
 -- name: restart_grace
--- A copy may be an older backup. This gives an operator time to put back the pauses and holds that it lacks.
+-- A copy may be an older backup. This gives an operator time to put back the pauses and holds that it lacks. The
+-- policies that approve halt, because a request that is open in the copy may have been paid or disputed since.
 UPDATE policies SET changed_at = ledger_now(), proven = false;
+INSERT INTO policies AS p (name, changed_at, halted) SELECT unnest(%(approving)s::text[]), ledger_now(), %(why)s
+ON CONFLICT (name) DO UPDATE SET halted = coalesce(p.halted, excluded.halted);
 
 -- name: note_configuration
 -- Gives the seconds for which another configuration has been in use beside this one. Another counts if it has been

@@ -70,7 +70,7 @@ SET (place, state, type, node, since, chain, policy, policy_version, assigned_at
 ended_at, seconds, outcome, ending, policy, type, assignee, thread_id, interrupt_id, ordinal, since, target_at, actor, fields;
 
 -- name: write_closings
--- For the threads in `won`. A wait whose expiry was released is open again, and so loses its closing record. The guard
+-- For the threads in `won`. A wait whose decision was given up is open again, and so loses its closing record. The guard
 -- knows no policy, so the audit rows of an answer that no scan had seen get theirs here.
 recorded AS (
     INSERT INTO closings ({closing_columns})

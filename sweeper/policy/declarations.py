@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sweeper.policy.rules import Policy
+    from sweeper.policy.schema import Config
 
 Fault = tuple[tuple[str | int, ...], str]
 
@@ -37,3 +38,11 @@ def undeclared(policy: "Policy") -> Iterator[Fault]:
     for path in filter(_ONE_CALL.search, policy.match if final and final.action == "approve" else ()):
         every = _ONE_CALL.sub(r"\1.*\3", path)
         yield ("match", path), f"an approval releases every call of a batch, so each must match; write {every}"
+
+
+def unclear_versions(config: "Config") -> Iterator[Fault]:
+    for name, graph in config.graphs.items():
+        others = [other for other, spec in config.graphs.items() if other != name and not spec.version_of]
+        if graph.version_of and graph.version_of not in others:
+            known = ", ".join(others) or "there is none"
+            yield ("graphs", name, "version_of"), f"name another graph, which has no version_of of its own ({known})"

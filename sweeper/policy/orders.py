@@ -89,7 +89,7 @@ def on_each_graph(config: Config, policy: Policy | None, facts: Facts, order: Or
             continue
         before, after = (*graph.interrupt_before, *config.breakpoints), tuple(graph.interrupt_after)
         context = jsonable(known) or None
-        order = replace(order, repeatable=config.repeatable(name))
+        order = replace(order, repeatable=config.repeatable(name), agent=graph.source and config.agent_of(name))
         orders.append(replace(order, graph=name, context=context, interrupt_before=before, interrupt_after=after))
     if lacking and not orders:
         raise Refused(Attention.BAD_VALUE, f"{lacking[0]}, which this wait lacks or which cannot be read")

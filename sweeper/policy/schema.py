@@ -11,6 +11,7 @@ from sweeper.dsns import sqlite_path
 from sweeper.model import ALL_NODES
 from sweeper.policy.calendars import WallTime, WorkingTime
 from sweeper.policy.database import DatabaseSection
+from sweeper.policy.declarations import unclear_versions
 from sweeper.policy.facts import channel_of
 from sweeper.policy.fields import (
     Address,
@@ -90,6 +91,8 @@ class Graph(Section):
     interrupt_before: Names = Field(default=[])
     """The breakpoints that the agent compiles the builder with."""
     interrupt_after: Names = Field(default=[])
+    version_of: str | None = None
+    """Another of the graphs, which is the same agent. If both fit a thread, the first that its policy lists is used."""
     guard: bool = True
     """With false, the sweeper runs threads without a guard, so a person and the sweeper may both answer."""
     repeatable: Annotated[bool | list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = False
@@ -238,6 +241,12 @@ class Config(Section):
     _folder: Path = PrivateAttr(default_factory=Path)
     _listed: dict[str, Person] = PrivateAttr(default_factory=dict)
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if faults := list(unclear_versions(self)):
+            raise Faults(faults)
+        return self
+
     @property
     def folder(self) -> Path:
         """Where imports are looked up first."""
@@ -255,6 +264,10 @@ class Config(Section):
     @property
     def known_types(self) -> list[str]:
         return [kind for policy in self.policies for kind in policy.types]
+
+    @property
+    def approving(self) -> list[str]:
+        return [policy.name for policy in self.policies if policy.final and policy.final.action == "approve"]
 
     @property
     def people_file(self) -> Path | None:
@@ -315,6 +328,9 @@ class Config(Section):
 
     def graphs_of(self, policy: Policy | None) -> list[str]:
         return list(dict.fromkeys((policy and policy.graph) or (self.graphs if len(self.graphs) == 1 else ())))
+
+    def agent_of(self, graph: str) -> str:
+        return self.graphs[graph].version_of or graph
 
     def step_limit(self, graph: str | None) -> timedelta:
         return (self.graphs[graph].timeout if graph in self.graphs else None) or self.resume.timeout

@@ -8,7 +8,7 @@ http_client.py  a request to the agent's service, whose `http_endpoint.py` runs 
 from collections.abc import Sequence
 from typing import Protocol
 
-from sweeper.model import Order, Result
+from sweeper.model import Order, Outcome, Result
 
 
 class Runner(Protocol):
@@ -16,3 +16,7 @@ class Runner(Protocol):
 
     def carry_out(self, orders: Sequence[Order]) -> Result:
         """The orders are of one kind, for one thread and one graph. Carrying them out again is safe."""
+
+    def check(self, orders: Sequence[Order]) -> Result:
+        """Whether they could be carried out, as far as can be told without running a node."""
+        return Result(Outcome.DONE)

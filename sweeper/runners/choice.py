@@ -18,7 +18,7 @@ from sweeper.sources import Reader
 
 
 @dataclass(frozen=True)
-class ExpiryRunner:
+class ExpiryRunner(Runner):
     """Decides waits in the ledger, and leaves LangGraph's tables as they are."""
 
     ledger: Ledger

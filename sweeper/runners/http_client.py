@@ -22,6 +22,7 @@ from sweeper.model import Attention, Order, Outcome, Result, Thread
 from sweeper.outbound import Outbound
 from sweeper.plain import one_line
 from sweeper.policy.schema import Graph
+from sweeper.runners import Runner
 from sweeper.runners.http_message import STATUS, encode
 from sweeper.sources import Reader
 
@@ -29,7 +30,7 @@ PATIENCE = 15.0  # seconds for which a route that has said yes may take to write
 
 
 @dataclass(frozen=True)
-class HttpRunner:
+class HttpRunner(Runner):
     """Asks the agent's service to carry orders out."""
 
     ledger: Ledger

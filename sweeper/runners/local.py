@@ -99,7 +99,7 @@ class LocalRunner:
         orders = [replace(decision.order, repeatable=given.repeatable) for decision in decisions]
         run = self._prepare(orders)
         thread = run.thread
-        recovery = Recovery(self.ledger, self.handle, thread, decisions)
+        recovery = Recovery(self.ledger, self.handle, thread, decisions, run.end_tripped)
         if recovery.running != decisions:
             rest = recovery.running
             return self._recover(lock, rest, given) if rest else recovery.tripped or Result(Outcome.GONE)

@@ -65,7 +65,13 @@ class Worker:
     def alive(self) -> bool:
         return not self._killed and self._process.poll() is None
 
-    def carry_out(self, orders: Sequence[Order], *, only_check: bool = False) -> Result:
+    def carry_out(self, orders: Sequence[Order]) -> Result:
+        return self._ask(orders, only_check=False)
+
+    def check(self, orders: Sequence[Order]) -> Result:
+        return self._ask(orders, only_check=True)
+
+    def _ask(self, orders: Sequence[Order], only_check: bool) -> Result:
         limit = self._config.step_limit(orders[0].graph)
         try:
             self._channel.send((list(orders), only_check))
@@ -147,7 +153,7 @@ class Pool:
         """Whether the orders could be carried out. No node runs."""
         with self.borrow() as worker:
             assert worker  # whoever checks does not close the pool meanwhile
-            return worker.carry_out(orders, only_check=True)
+            return worker.check(orders)
 
     def _take(self) -> Worker | None:
         with self._changed:

@@ -54,9 +54,10 @@ class WorkerJobs:
                 end_if_forked(self._pid)  # by a factory
                 saver = async_saver if is_async else sync_saver
                 handle = GraphHandle(internals.clone(graph, type(graph), checkpointer=saver))
-                self._require_guard(order)
-                if only_check:
-                    return Run(handle, orders, options).foresee()
+                foreseen = Run(handle, orders, options).foresee() if only_check else None
+                self._require_guard(order)  # second, because a graph that does not fit needs none
+                if foreseen:
+                    return foreseen
                 lock_for = self._config.step_limit(order.graph) + timedelta(seconds=5)
                 runner = LocalRunner(
                     self._ledger, handle, options, lock_for, self._on_progress, lambda: self.is_stopping
@@ -70,7 +71,9 @@ class WorkerJobs:
         name, config = str(order.graph), self._config
         if name in self._guarded or not config.graphs[name].guard:
             return
-        versions = [self._graphs.get(other) for other in config.graphs_of(config.by_name.get(order.policy))]
+        versions = [
+            self._graphs.get(other) for other in config.graphs if config.agent_of(other) == config.agent_of(name)
+        ]
         if all(loaded and not loaded.is_per_thread for loaded in versions):
             marks = [*self.notes.guards, *(self._ledger.threads.status().guards if self._ledger.version() else ())]
             if not {marking.mark_of(v.graph).nodes for v in versions if v and v.graph} & {m.nodes for m in marks}:

@@ -22,6 +22,7 @@ NOT_OUTPUT = {INTERRUPT, RESUME, ERROR, HANDLED}
 _PULL = re.compile(r"~__pregel_pull, (.+?)(?:, \d{10}|$)")
 _SEND = re.compile(r"~__pregel_push, (\d{10})")
 MARK = "sweeper_timeout"  # in checkpoints' metadata. It tells a timeout from a person after the ledger is restored.
+TRIP_MARK = "sweeper_tripped"  # in that of the checkpoint which ends a tripped run. It names the forbidden node.
 
 
 class Write(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -197,8 +198,9 @@ class Rehearsal:
             replace(r, notified_at=r.notified_at or self.now) if r.key in heard else r for r in assessment.rows
         )
         decisions = [replace(decision, settled=True) for decision in assessment.record.decisions]
+        check = partial(self._carry_out, only_check=True)
         done = group = next_group(assessment.ready) if act else []
-        if group and (result := on_first_fit(group, self._carry_out)).outcome is not Outcome.DONE:
+        if group and (result := on_first_fit(group, self._carry_out, check)).outcome is not Outcome.DONE:
             done, tried = [], {item.row.key: item for item in group}
             rows = tuple(self._after_setback(row, tried[row.key], result) if row.key in tried else row for row in rows)
         for row, order in ((item.row, item.order) for item in done if item.order):
@@ -213,17 +215,19 @@ class Rehearsal:
         """Raises AssertionError, unless the daemon would go on to close the thread."""
         step, order = self._config.by_name[str(row.policy)].final, item.order
         is_untouched = result.outcome is Outcome.FAILED and bool(self._read(row.thread_id).wait(row.key))
+        if result.attention == Attention.TRIPPED:
+            raise AssertionError(f"the policy would halt ({result.attention}): {result.cause}")
         if order and result.attention != Attention.NOT_TAKEN:  # the daemon would not start the node again
             is_untouched = is_untouched and order.may_repeat(row.node or "")
         if not (order and not order.close and step and step.otherwise and (is_untouched or is_lasting(result))):
-            verdict = {Outcome.FAILED: "the timeout would fail", Outcome.TRIPPED: "the policy would halt"}
-            said = f"{verdict.get(result.outcome, 'the daemon would refuse')} ({result.attention}): {result.detail}"
+            verdict = "the timeout would fail" if result.outcome is Outcome.FAILED else "the daemon would refuse"
+            said = f"{verdict} ({result.attention}): {result.detail}"
             raise AssertionError("\n\n".join(filter(None, [said, result.traceback])))
         not_taken = result.detail if result.attention == Attention.NOT_TAKEN else None
         setback = retry_after(row, result, self.now, self._config.resume.max_attempts, can_close=True)
         return replace(row, setback=setback, attempt=Attempt(not_taken=not_taken))
 
-    def _carry_out(self, orders: Sequence[Order]) -> Result:
+    def _carry_out(self, orders: Sequence[Order], only_check: bool = False) -> Result:
         """What a worker does, less the lock and the ledger."""
         order = orders[0]
         if not order.needs_graph:
@@ -235,6 +239,8 @@ class Rehearsal:
         try:
             with loaded.prepare(order, self._tables, self._saver) as (graph, is_async, options):
                 run = Run(self._handle(graph, is_async), orders, options)
+                if only_check:
+                    return run.foresee()
                 run.check()
                 keys = {order.key for order in orders}
                 return run.carry_out({row.key: row.place for row in known.waits if row.key in keys}, orders)

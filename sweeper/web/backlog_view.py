@@ -13,7 +13,7 @@ from sweeper.errors import DatabaseError, NotReady
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import AGES, Alarm, Backlog, Selection
-from sweeper.model import Key
+from sweeper.model import Key, State
 from sweeper.policy.schema import Config
 from sweeper.timeline import obstacle, steps_to_come, stoppage
 
@@ -149,6 +149,7 @@ def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
         record = Record(ThreadRow(thread_id), tuple(row for row in view.rows.values() if row.thread_id == thread_id))
     history = list(deque(ledger.reports.audit(thread_id=thread_id), HISTORY_SHOWN)) if ledger else []
     ended = ledger.closings.of([thread_id])[-HISTORY_SHOWN:] if ledger else []
+    stuck = {row.key for row in record.waits if row.state is State.STUCK}  # reports count them, but they are not over
     copies = ledger.trash.of(thread_id) if ledger else []
     links, hold = _links(view, record), {"until": record.thread.hold_until, "reason": record.thread.hold_reason}
     return {
@@ -170,7 +171,7 @@ def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
             }
             for row in record.waits
         ],
-        "ended": [asdict(closing) for closing in ended],
+        "ended": [asdict(closing) for closing in ended if closing.key not in stuck],
         "history": [_pick(entry, _ENTRY_FIELDS) for entry in history],
     }
 

@@ -54,7 +54,7 @@ _REMEDIES: dict[str, tuple[str, str]] = {
         "sweeper reassign {thread} --to ID --reason TEXT",
     ),
     Attention.HALTED: ("Fix what made its final steps fail, and start them again.", "sweeper unpause {policy}"),
-    Attention.TRIPPED: ("Correct the answer. Then end the thread in the agent, and release it.", _RELEASE),
+    Attention.TRIPPED: ("Correct the answer, or the node that has misread it.", _EXPLAIN),
     Attention.DOUBLE_OUTCOME: ("Check the side effects by hand, release the thread, and add the guard.", _RELEASE),
     Attention.NOTICE_RETRYING: ("Fix the receiver, and send it a test notice.", "sweeper doctor --send RECEIVER"),
     Attention.NOTICE_FAILED: ("Fix the receiver, and see which notice was lost.", "sweeper audit --thread {thread}"),

@@ -5,6 +5,7 @@ import re
 import uuid
 
 import pytest
+from langgraph.graph import START, StateGraph
 from psycopg.conninfo import make_conninfo
 
 from tests import agents, built_agents
@@ -129,6 +130,39 @@ def test_init_suggests_a_preset_only_if_it_works(world, name, action):
     thread = start(world, getattr(pytest.importorskip("tests.chat_agents"), name)(None), {"messages": [("user", "a")]})
     assert uncommented(world, f"tests.chat_agents:{name}") == [f"{action} done"]
     assert (world.state(thread)["messages"][2].tool_call_id, world.effects(thread)) == ("a-1", [])
+
+
+def test_init_declares_what_it_sees_of_a_graph_and_lists_the_candidates_for_the_rest(world):
+    start(world, with_context)
+    text = command("init", "--dsn", world.dsn, "--graph", f"{__name__}:with_context").out
+    hints = "Its nodes are: gate, pay", "Its fields are: region, tenant", "only a yes may reach from: pay"
+    assert [hint in text for hint in hints] == [True] * 3
+    world.path.write_text(text)
+    assert world.cli("doctor").code == 0
+    text = re.sub(r"# (guard|interrupt_before|context):", r"\1:", text)
+    world.path.write_text(
+        text.replace("# - {after: 3d, action: expire", "- {after: 3d, action: expire, min_notice: none")
+    )
+    world.advance("3d")
+    assert world.story()[-1] == "expire done"
+
+
+with_context = StateGraph(agents.State, context_schema=agents.Context).add_node("gate", agents.asks("a"))
+with_context.add_node("pay", agents.does("pay")).add_edge(START, "gate")
+
+
+def test_init_lets_a_langchain_agents_model_be_called_again(world):
+    start(world, pytest.importorskip("tests.chat_agents").batched(None), {"messages": [("user", "a")]})
+    world.path.write_text(command("init", "--dsn", world.dsn, "--graph", "tests.chat_agents:batched").out)
+    assert (world.config.repeatable("agent"), "never_run" in world.path.read_text()) == (("model",), False)
+
+
+@pytest.mark.parametrize(
+    ("graph", "said"), [("agent", "--graph takes module:name"), ("no_such:graph", "cannot import")]
+)
+def test_init_prints_no_file_for_a_graph_that_cannot_be_imported(world, graph, said):
+    ran = command("init", "--dsn", world.dsn, "--graph", graph)
+    assert (ran.code, ran.out, said in ran.err) == (2, "", True)
 
 
 def test_a_json_string_is_read_for_its_fields(world):

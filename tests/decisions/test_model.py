@@ -296,7 +296,7 @@ class Model:
                 self.world.ledger, GraphHandle(self.world.graph), lambda _: Options(), timedelta(hours=1)
             )
             self.owed()
-            self.start("worker", group[0].row.key[1][:4], lambda: on_first_fit(group, runner.carry_out), mishap)
+            self.start("worker", group[0].row.key[1][:4], lambda: on_first_fit(group, runner.carry_out, None), mishap)
 
     def time_out(self):
         self.work(of_people=False)

@@ -199,8 +199,7 @@ def test_a_persons_no_has_the_protection_of_never_run(office, world, name, choic
     world.run()
     assert (world.effects(declined), world.effects(approved), world.attention()) == ([], ["pay"], {"tripped": 1})
     assert "so it was stopped" in said(office.open(link))
-    with pytest.raises(AlreadyDecided):
-        world.graph.invoke(None, world.on(declined))
+    assert_holds(world, declined)
 
 
 def test_a_choice_has_to_say_what_it_means_and_a_value_is_no_timeout(office, world):

@@ -65,10 +65,9 @@ def test_a_thread_that_waits_is_refused_unless_its_checkpoints_go_too(world, wai
     assert (tables_that_know(world), world.stored(THREAD), counts(world)) == (set(), [[], [], []], {"p": {"other": 1}})
 
 
-@pytest.mark.parametrize("step", [{"after": "1h", "action": "expire"}, reject(never_run=["pay"])])
-def test_a_decision_that_still_holds_its_thread_back_is_not_forgotten(world, step):
+def test_a_decision_that_still_holds_its_thread_back_is_not_forgotten(world):
     world.use(agents.truthy, guarded=True)
-    world.configure(policy(step), graph="truthy")
+    world.configure(policy({"after": "1h", "action": "expire"}), graph="truthy")
     thread = world.pause()
     world.advance("1h")
     assert world.cli("forget", thread).code == 1

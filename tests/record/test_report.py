@@ -3,6 +3,7 @@ import io
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from prometheus_client import generate_latest
 
 from sweeper.reporting import FIGURES
 from tests import agents
@@ -178,3 +179,35 @@ def test_the_page_its_json_the_csv_and_the_metrics_agree(office, world):
         statuses = [office.open(f"{office.url}/{path}?{name}={value}").status_code for path in ("report", "api/report")]
         assert (world.cli("report", f"--{name}", value).code, statuses) == (2, [400, 400])
     assert office.open(f"{office.url}/report?since=0001-01-01&until=9999-12-31").status_code == 200
+
+
+@pytest.mark.parametrize("by", ["guard", "no guard", "command", "timeout"])
+def test_a_wait_whose_run_has_failed_is_counted_once(world, by):
+    world.use(agents.gated, guarded=by != "no guard")
+    world.configure(policy(reject()), graph={"import": "tests.agents:gated", "repeatable": False})
+    thread, outcome = world.pause(), "timed_out" if by == "timeout" else "met"
+    world.run()
+    with world.fault("raise-a=yes"), world.fault("raise-pay"):
+        if by == "command":
+            world.cli("answer", thread, "--value", '"yes"')
+        elif by != "timeout":
+            with pytest.raises(ValueError, match="secret"):
+                world.answer(thread, "a")
+        world.advance("2h"), world.advance("1m")
+    assert (counts(world), len(world.attention())) == ({"p": {outcome: 1}}, 1)
+    world.answer(thread) if "guard" in by else world.cli("retry", thread)
+    world.run()
+    ended = metric(generate_latest(world.engine.context.metrics.registry).decode(), "sweeper_ended_total")
+    assert (counts(world), world.attention(), ended) == ({"p": {outcome: 1}}, {}, 1)
+
+
+def test_a_failed_answer_that_is_given_up_no_longer_counts(world):
+    world.use(agents.gated, guarded=True)
+    world.configure(policy(reject()), graph={"import": "tests.agents:gated", "repeatable": False})
+    with world.fault("raise-a=yes"):
+        world.cli("answer", thread := world.pause(), "--value", '"yes"')
+    world.run()
+    assert counts(world) == {"p": {"met": 1}}
+    world.cli("release", thread, "--decision")
+    world.run()
+    assert counts(world) == {}

@@ -229,3 +229,16 @@ def test_two_configurations_are_reported_once_they_outlast_a_rolling_deploy(worl
     world.move_clock("2m")
     assert conflicts(new) == [0]
     assert conflicts(old, new) == [0, 0]  # a rollback has its own five minutes
+
+
+def test_on_a_copy_a_policy_that_approves_waits_for_an_operator(world, another):
+    world.use(agents.gated)
+    rules = policy({"after": "1h", "action": "approve", "answer": "yes"})
+    world.configure(rules, graph="gated", safety={"allow_approve": True})
+    thread = world.pause()
+    world.run()
+    backup = another(world)
+    world.answer(thread)
+    backup.configure(rules, graph="gated", safety={"allow_approve": True})
+    backup.advance("2h")
+    assert (world.effects(thread), backup.attention()) == (["a=yes", "pay"], {"halted": 1})

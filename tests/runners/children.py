@@ -18,6 +18,8 @@ from sweeper.ledger.decisions import Decisions
 from sweeper.runners.local import LocalRunner
 from tests import agents
 from tests.direct import on_saver
+from tests.quick_workers import PROCESSES
+from tests.servers import eventually
 
 
 def local_runner(world, name):
@@ -47,6 +49,23 @@ def die_at(stage, kind, dsn, folder, name, order):
             setattr(owner, attribute, fatal(getattr(owner, attribute)))
     local_runner(kind(dsn, folder), name).carry_out([order])
     os._exit(0)
+
+
+def crashes(world, name, order_for):
+    """Threads on which the order's process was killed, one for each stage, after recovery."""
+    world.ledger.migrate()
+    ours = local_runner(world, name)
+    world.graph = ours.handle.graph
+    for stage in itertools.count():
+        order = order_for(thread := world.pause())
+        child = PROCESSES.Process(target=die_at, args=(stage, type(world), world.dsn, world.folder, name, order))
+        child.start()
+        child.join(60)
+        eventually(lambda order=order: ours.carry_out([order]).outcome != "busy")
+        yield thread, world.ledger.threads.read([thread])[1][0].decisions
+        if child.exitcode != -signal.SIGKILL:
+            assert (child.exitcode, stage > 5) == (0, True)
+            return
 
 
 def race(side, kind, dsn, folder, orders, barrier, results):

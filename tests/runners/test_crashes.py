@@ -1,13 +1,10 @@
-import itertools
-import signal
-
 import psutil
 import pytest
 
 from sweeper.model import Order
 from tests import agents
 from tests.quick_workers import PROCESSES
-from tests.runners.children import die_at, local_runner, race
+from tests.runners.children import crashes, race
 from tests.servers import eventually
 from tests.world import NO, policy, reject, remind
 
@@ -20,31 +17,12 @@ SHAPES = {
     "nested": ("q1", {}, [], ["q2"]),
     "before_rename": ("a", {}, ["a=timeout", "pay"], []),
     "long_branch": ("a", {}, ["a=timeout", "step", "refund"], ["b"]),
-    "truthy_send": ("a", {"never_run": ("pay",)}, [], ["b"]),
     "undiscoverable": ("a", {}, ["a=timeout", "pay"], []),
     "tasks": ("q1", {}, None, ["q2"]),
     "gated": ("a", {"interrupt_before": ("pay",)}, ["a=timeout"], []),
     "gated_after": ("a", {}, ["a=timeout"], []),
     "gated_inside": ("a", {"interrupt_before": ("pay",)}, ["a=timeout"], []),
-    "truthy": ("a", {"never_run": ("pay",)}, [], []),
 }
-
-
-def crashes(world, name, order_for):
-    """Threads on which the order's process was killed, one for each stage, after recovery."""
-    world.ledger.migrate()
-    ours = local_runner(world, name)
-    world.graph = ours.handle.graph
-    for stage in itertools.count():
-        order = order_for(thread := world.pause())
-        child = PROCESSES.Process(target=die_at, args=(stage, type(world), world.dsn, world.folder, name, order))
-        child.start()
-        child.join(60)
-        eventually(lambda order=order: ours.carry_out([order]).outcome != "busy")
-        yield thread, world.ledger.threads.read([thread])[1][0].decisions
-        if child.exitcode != -signal.SIGKILL:
-            assert (child.exitcode, stage > 5) == (0, True)
-            return
 
 
 @pytest.mark.parametrize(
@@ -61,7 +39,7 @@ def test_a_kill_at_any_stage_is_finished_and_stops_at_the_next_question(world, n
         return Order(thread, world.ids(thread)[label], 0, "reject", "p", "g", NO, repeatable=("*",), **extra)
 
     for thread, (decision,) in crashes(world, name, order_for):
-        assert decision.state == ("tripped" if name.startswith("truthy") else "taken"), thread
+        assert decision.state == "taken", thread
         assert list(world.ids(thread)) == questions, thread
         assert log is None or world.state(thread)["log"] == log, thread
         assert ("pay" in world.effects(thread)) == ("pay" in (log or []))

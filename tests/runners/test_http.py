@@ -8,7 +8,7 @@ import pytest
 from langgraph.types import Command
 from standardwebhooks import Webhook
 
-from sweeper import AlreadyDecided, handle_resume, signing
+from sweeper import handle_resume, signing
 from sweeper.runners import http_client
 from tests import agents
 from tests.servers import eventually, free_port
@@ -65,8 +65,7 @@ def test_a_trip_and_a_close_work_over_http(world, hook):
     world.advance("1h")
     assert (world.story(tripped), world.story(closed)) == (["reject tripped"], ["expire done"])
     assert (world.attention(), hook.kinds) == ({"tripped": 1, "halted": 1}, ["close"])
-    with pytest.raises(AlreadyDecided):
-        world.graph.invoke(None, world.on(tripped))
+    assert world.graph.invoke(None, world.on(tripped))["__interrupt__"]
     assert world.effects(tripped) == world.effects(closed) == []
 
 

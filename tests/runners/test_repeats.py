@@ -176,3 +176,14 @@ def test_a_node_that_fails_after_the_question_inside_a_subgraph_can_be_run_again
         assert '"mail" has raised ValueError' in world.rows(thread)[0].detail
         world.cli("retry", thread), world.run()
     assert (world.effects(thread), world.story()[-1]) == (["a=timeout", "pay", "mail", "mail"], "reject done")
+
+
+def test_a_node_that_has_left_repeatable_since_it_began_is_not_started_again(world):
+    world.use(agents.single)
+    world.configure(policy(reject("0s")), graph="single")
+    thread = world.pause()
+    with world.fault("raise-a=timeout"):
+        world.run()
+        world.configure(policy(reject("0s")), graph={"import": "tests.agents:single", "repeatable": False})
+        world.advance("1h")
+    assert (world.effects(thread), world.attention()) == (["a=timeout"], {"unfinished": 1})

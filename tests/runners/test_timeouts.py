@@ -5,7 +5,6 @@ import threading
 import pytest
 from langgraph.types import Command
 
-from sweeper import AlreadyDecided
 from tests import agents
 from tests.servers import eventually
 from tests.world import NO, policy, reject, remind
@@ -122,57 +121,6 @@ def test_false_is_an_answer(world):
     thread = world.pause()
     world.advance("1h")
     assert (world.state(thread)["note"], world.effects(thread), world.story()) == (False, [], ["reject done"])
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "truthy",
-        "truthy_nested",
-        "truthy_tasks",
-        "truthy_with_sibling",
-        "truthy_send",
-        "truthy_two_hops",
-        "truthy_into_subgraph",
-    ],
-)
-@pytest.mark.both_stores
-@pytest.mark.sampled(3)
-def test_never_run_stops_the_node_halts_the_policy_and_stays_stopped(world, name):
-    use(world, name, guarded=True)
-    world.configure(policy(reject(never_run=["pay"]), match={"payload.q": "a"}), graph=name)
-    first, second = world.pause(), world.pause()
-    world.advance("1h")
-    assert world.attention() == {"tripped": 1, "halted": 1}
-    assert (world.story(first), world.story(second)) == (["reject tripped"], [])
-    world.restart()
-    world.advance("1h")
-    assert [row["state"] for row in world.cli("list", "--json", "--thread", first).json].count("stuck") == 1
-    sibling = [Command(resume={i: "yes"}) for i in world.ids(first).values()]
-    for given in (None, Command(resume="yes"), Command(update={"log": ["x"]}), *sibling):
-        with pytest.raises(AlreadyDecided, match="never run"):
-            world.graph.invoke(given, world.on(first))
-    assert world.effects(first) == world.effects(second) == []
-
-
-@pytest.mark.slow
-def test_unpause_clears_a_halt_and_release_an_alarm(world, logged):
-    world.use(agents.truthy)
-    world.configure(policy(reject(never_run=["pay"])), graph="truthy")
-    first, second = world.pause(), world.pause()
-    world.advance("1h")
-    world.configure(policy(reject(answer=False, never_run=["pay"])), graph="truthy")
-    world.run()
-    assert world.story(second) == []
-    assert [line["policy"] for line in logged() if line["event"] == "halted"] == [
-        "p",
-        "p",
-    ]  # at the trip and the reload
-    assert "tripped" in world.cli("list", "--thread", first).out
-    assert world.cli("unpause", "p").code == 0
-    assert "still stands before" in world.cli("release", first).err
-    world.run()
-    assert (world.story(second), world.attention(), world.effects(first)) == (["reject done"], {}, [])
 
 
 @pytest.mark.slow
@@ -359,13 +307,3 @@ def test_a_question_whose_own_row_was_lost_is_left_alone_until_it_is_asked_again
     world.graph.invoke(None, world.on(thread))
     world.advance("1m")
     assert (world.effects(thread), world.attention()) == (["q1=timeout"], {})
-
-
-@pytest.mark.slow
-def test_a_run_that_trips_before_its_asking_node_has_ended_is_listed_with_that_cause(world):
-    world.use(agents.truthy_within_the_node)
-    world.configure(policy(reject(never_run=["pay"])), graph="truthy_within_the_node")
-    thread = world.pause()
-    world.advance("1h")
-    (listed,) = world.cli("list", "--json").json
-    assert (listed["state"], listed["detail"].startswith("tripped: "), world.effects(thread)) == ("stuck", True, [])

@@ -73,7 +73,8 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
             [("answered", "lead"), ("done", "lead")],
         )
     assert (world.effects("queued no"), story("queued no")[-1]) == (["a=no"], ("tripped", "lead"))
-    assert ("sweeper.untaken", "queued no") in {(event["type"], event["data"]["thread_id"]) for event in hook.events}
+    with pytest.raises(AlreadyDecided, match="answered by lead"):
+        world.answer("queued no")
     assert (world.effects("given up"), world.cli("retry", "given up").code) == (["a=yes"] * 2, 0)
     world.answer("guarded and died", "a")
     world.run()

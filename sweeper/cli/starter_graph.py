@@ -1,0 +1,74 @@
+"""What `sweeper init --graph` can see of a graph, as lines of the starter configuration."""
+
+import sys
+from collections.abc import Collection
+from contextlib import closing, redirect_stdout
+from dataclasses import dataclass
+from inspect import get_annotations
+from pathlib import Path
+from typing import Self
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START
+from pydantic import ValidationError
+
+from sweeper.errors import ConfigError
+from sweeper.graph.inventory import Inventory
+from sweeper.graph.loading import LoadedGraph
+from sweeper.graph.loop_thread import LoopThread
+from sweeper.guarding import marking
+from sweeper.plain import one_line
+from sweeper.policy.schema import Graph
+
+MOST_NAMES = 30
+_NO_GUARD = """\
+# This graph has no guard. Unless your service adds one, with `graph = guard(graph, dsn)`, no thread is run.
+# To accept instead that a person and a timeout may both answer:
+# guard: false"""
+_BUILDER = """\
+# This is a builder. A final step needs the breakpoints that your agent compiles it with, even if there are none.
+# Its nodes are: {}
+# interrupt_before: []"""
+_CONTEXT = """\
+# LangGraph does not store a run's context. A final step needs `context` or `context_from`, or an empty
+# `context` if the nodes need none. Its fields are: {}
+# context: {{}}"""
+
+
+@dataclass(frozen=True)
+class SeenGraph:
+    """`lines` are its declarations. Those that only the user can make are comments."""
+
+    lines: list[str]
+    names: set[str]  # of its nodes, tasks and tools
+
+    @classmethod
+    def of(cls, reference: str) -> Self:
+        """Imports the graph. Raises `ConfigError`."""
+        try:
+            spec = Graph.model_validate({"import": reference})
+        except ValidationError:
+            raise ConfigError("--graph takes module:name, path/file.py:name or path/langgraph.json:name") from None
+        marking.is_wanted = False  # this command writes nothing
+        with closing(LoopThread()) as loop_thread, redirect_stdout(sys.stderr):  # stdout is the file
+            loaded = LoadedGraph("agent", spec, Path.cwd(), InMemorySaver(), loop_thread)
+        if loaded.graph is None:
+            return cls([f"# Called without a thread, this factory raised {loaded.sample_fault}."], set())
+        graph, lines = loaded.graph, []
+        if not loaded.guarded_on:
+            lines += _NO_GUARD.splitlines()
+        if loaded.is_builder:
+            lines += _BUILDER.format(_listed(graph.nodes.keys() - {START})).splitlines()
+        if graph.context_schema:
+            lines += _CONTEXT.format(_listed(get_annotations(graph.context_schema))).splitlines()
+        if (graph.config or {}).get("metadata", {}).get("ls_integration") and "model" in graph.nodes:
+            lines.append("repeatable: [model]   # a call of the model may be made again after it has failed")
+        return cls(lines, Inventory.of(graph).names)
+
+    def candidates(self, asking: Collection[str | None]) -> str:
+        """For `never_run`. Only the user knows which of them has to wait for a yes."""
+        return _listed(self.names - set(asking))
+
+
+def _listed(names: Collection[str]) -> str:
+    return one_line(", ".join(sorted(names)[:MOST_NAMES]) + ", ..." * (len(names) > MOST_NAMES), 2000)
