@@ -75,7 +75,7 @@ class GuardSession:
 
 def _shape(graph: Graph) -> tuple[str, ...]:
     """Tells graphs apart as their marks do, and is cheap enough to make on every call."""
-    return graph.name, *graph.nodes
+    return str(graph.name), *graph.nodes
 
 
 @contextmanager
