@@ -179,6 +179,8 @@ def _pays_later(first):
 truthy_later = _pays_later(lambda _: {"note": bool(ask("a"))})
 truthy_later_inside = chain(sub=truthy_later.compile())
 truthy_later_with_sibling = parallel(sub=truthy_later.compile(), b=asks("b"))
+truthy_outside_with_sibling = parallel(sub=chain(gate=asks("a"), prepare=does("prepare")).compile(), b=asks("b"))
+truthy_outside_with_sibling.add_node("pay", does("pay")).add_conditional_edges("sub", lambda _: "pay")
 preparing_to_pay = _pays_later(lambda state: {**asks("a")(state), "note": True})
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -101,7 +102,11 @@ def test_a_run_that_makes_progress_outlasts_the_limit_and_keeps_its_lock(world):
     world.use(long_run)
     configure(world, f"{__name__}:long_run", timeout="2500ms")
     thread = world.pause()
-    world.advance("2h")
+    with ThreadPoolExecutor() as pool, world.fault("hang-step6"):
+        pool.submit(world.advance, "2h")
+        eventually(lambda: "step6" in world.effects(thread))
+        with world.ledger.decisions.lock(thread) as lock:
+            assert not lock.held
     assert (len(world.effects(thread)), world.story()) == (8, ["reject done"])
     assert world.ledger.threads.record(thread).decisions[0].attempts == 1
 
