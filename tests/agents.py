@@ -232,6 +232,7 @@ def tasks(_):
 @entrypoint()
 def truthy_tasks(_):
     if interrupt({"type": "approval", "q": "a"}):
+        task(str)("a result that a run would store").result()
         pay().result()
     return {}
 
