@@ -10,7 +10,7 @@ FinalAction = Literal["reject", "approve", "expire"]
 Meaning = Literal["reject", "approve", "expire", "other"]  # of a decision. A timeout's is its step's action.
 ENDINGS = {"reject": "rejected", "approve": "approved", "expire": "expired"}
 FINAL_ACTIONS = tuple(ENDINGS)
-TRY_AGAIN = "`sweeper retry` tries again"
+TRY_AGAIN = "`sweeper retry THREAD` tries again"
 AGENT_NAME = "lc_agent_name"  # the metadata that LangChain's create_agent(name=...) stores
 ALL_NODES = "*"  # in an order's `repeatable`
 SWEEPER = "sweeper"  # the actor of every step
@@ -21,7 +21,10 @@ ABANDONED_AFTER = timedelta(minutes=10)
 _AFTER_A_TRIP = {
     "ended": "the run was stopped before it, and has been closed so that no resume can start it",
     "standing": "the thread stands before it, so end its run with update_state(config, None, as_node=END)",
-    "unchanged": "nothing was stored, so the question is open. Correct the answer, and run `sweeper retry`",
+    "unchanged": (
+        "nothing was stored, so the question is open. Check what the asking node has done, correct the answer, and run "
+        "`sweeper retry THREAD` and `sweeper unpause POLICY`"
+    ),
 }
 
 

@@ -51,7 +51,7 @@ def notes(ledger: Ledger, period: Period) -> list[str]:
     when = (
         f"the last scan, at {status.scanned_at:%Y-%m-%d %H:%M:%S} UTC" if status.scanned_at else "the ledger was made"
     )
-    always = [f"An answer that came after {when}, or whose run has failed and is unfinished, may be missing.", _UNSEEN]
+    always = [f"An answer that came after {when} may be missing.", _UNSEEN]
     earlier = period._replace(until=min(period.until, status.closings_since or period.until))
     if not (count := ledger.closings.count_in_audit(earlier)):
         return always

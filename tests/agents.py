@@ -181,6 +181,8 @@ truthy_later_inside = chain(sub=truthy_later.compile())
 truthy_later_with_sibling = parallel(sub=truthy_later.compile(), b=asks("b"))
 truthy_outside_with_sibling = parallel(sub=chain(gate=asks("a"), prepare=does("prepare")).compile(), b=asks("b"))
 truthy_outside_with_sibling.add_node("pay", does("pay")).add_conditional_edges("sub", lambda _: "pay")
+truthy_before_a_breakpoint = truthy_later.compile(interrupt_before=["pay"])
+truthy_inside_before_a_breakpoint = chain(sub=truthy_before_a_breakpoint)
 preparing_to_pay = _pays_later(lambda state: {**asks("a")(state), "note": True})
 
 
@@ -197,6 +199,9 @@ def _beside_a_question(route, **nodes):
 truthy_send = _beside_a_question(Send("pay", {}), pay=does("pay"))
 truthy_two_hops = _beside_a_question("prep", prep=does("prep"), pay=does("pay")).add_edge("prep", "pay")
 truthy_into_subgraph = _beside_a_question("sub", sub=chain(prep=does("prep"), pay=does("pay")).compile())
+
+
+truthy_joined = _beside_a_question("prep", prep=does("prep"), pay=does("pay")).add_edge(["prep", "b"], "pay")
 
 
 def _pays_on_yes(label):
@@ -229,10 +234,15 @@ def tasks(_):
     return {"log": [question(label).result() for label in ("q1", "q2", "q3")]}
 
 
+@task
+def look_up():
+    return "a result that a run would store"
+
+
 @entrypoint()
 def truthy_tasks(_):
     if interrupt({"type": "approval", "q": "a"}):
-        task(str)("a result that a run would store").result()
+        look_up().result()
         pay().result()
     return {}
 

@@ -65,7 +65,8 @@ def examine(
                 print(f"{level:<5} {topic:<10} {text}", flush=True)
                 code = max(code, int(level == "FAIL"))
         except SweeperError as error:
-            print(f"{'FAIL':<5} {topic:<10} {error}", flush=True)
+            for line in str(error).splitlines():
+                print(f"{'FAIL':<5} {topic:<10} {line}", flush=True)
             code = max(code, 2 if isinstance(error, ConfigError) else 1)
     raise Exit(code)
 
@@ -175,8 +176,12 @@ def _guards(config: Config, imported: list[GuardMark]) -> Findings:
                 break
             time.sleep(0.25)
         if is_missing:
-            later = "" if preview.has_ledger else ". If the agent has one, run `sweeper migrate` and try again"
-            yield "FAIL", f"no thread of {', '.join(names)} will be run, because {UNGUARDED}{later}"
+            first = (
+                ""
+                if preview.has_ledger
+                else "if the agent has a guard, run `sweeper migrate` and try again. As it is, "
+            )
+            yield "FAIL", f"{first}no thread of {', '.join(names)} will be run, because {UNGUARDED}"
 
 
 def _reachable(name: str, url: str) -> tuple[str, str]:

@@ -79,10 +79,13 @@ def hold(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason) -> Non
 
 def retry(config: Loaded, thread_id: ThreadId) -> None:
     with own_ledger(config, thread_id) as (ledger, _):
-        if not any(row.setback for row in ledger.threads.record(thread_id).waits):
+        status, (record,) = ledger.threads.read([thread_id])
+        if not (failed := [row for row in record.waits if row.setback]):
             raise SweeperError(f"thread {thread_id!r} has no failed run of the sweeper's; see `sweeper explain`")
         ledger.controls.command("retry", operator(), thread=thread_id)
     print(f"The daemon will run what has failed on {cell(thread_id)} again")
+    for name in {str(row.policy) for row in failed if status.stopped(str(row.policy)) and not row.answer_due}:
+        print(f"Its policy {cell(name)} is {status.stopped(name)}, so a timeout waits until you unpause that")
 
 
 def pause(config: Loaded, policy: PolicyName = None) -> None:

@@ -67,7 +67,7 @@ def _clear(ledger: Ledger, lock: Lock, thread: Thread) -> None:
     ledger.controls.command("release", operator(), thread=thread.id)
     print(f"{cell(thread.id)} is released from any alarm or brake")
     for decision, effect in _unended(thread, record).items():
-        again = "`sweeper retry` runs it again. " if decision.is_unfinished else ""
+        again = "`sweeper retry THREAD` runs it again. " if decision.is_unfinished else ""
         print(f"{_whose(decision)} stands. {again}If you give it up with {giving_up(decision)}, {_ALLOWS[effect]}.")
     if _binding(thread, record):
         print(f"Late answers are still refused. If you run `sweeper release --late-answers`, {_LATE}.")

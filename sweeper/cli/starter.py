@@ -43,7 +43,7 @@ database:
 
 policies:"""
 _NO_GRAPH = """\
-# A final step needs your graph, wrapped in guard() in your agent. `sweeper init --graph MODULE:NAME` fills this in.
+# A final step needs your graph, wrapped in guard() in your agent. Add `--graph MODULE:NAME` to `init` to fill this in.
 # graphs:
 #   agent:
 #     import: "my_agent.graph:graph\""""

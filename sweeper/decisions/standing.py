@@ -116,15 +116,16 @@ def outstanding(thread: Thread, record: Record) -> list[Decision]:
 
 
 def undone_by_edit(thread: Thread, record: Record, namespace: str) -> list[Decision]:
-    """People's answers that `update_state` on this graph would lose, so that their questions would be asked anew.
+    """The answers that `update_state` on this graph would lose, so that their questions would be asked anew.
 
     An edit starts again from the graph's newest checkpoint, which has nothing of a step that has not ended. Such a step
     holds the answers to parallel questions, to a node's earlier questions, and to all that a subgraph has asked.
     """
     head = thread.heads.get(namespace)
-    answers = (d for d in record.decisions if head and not (d.by_timeout or d.place.is_breakpoint))
+    answers = (d for d in record.decisions if head and not (d.means == "expire" or d.place.is_breakpoint))
     inside = (d for d in answers if d.place.namespace.startswith(namespace) and d.state is not DecisionState.TRIPPED)
-    return [d for d in inside if d.head == head or d.place.checkpoint_id >= str(head)]
+    read = (d for d in inside if d.is_over or not d.by_timeout)  # a timeout's dead run gives way to an edit
+    return [d for d in read if d.head == head or d.place.checkpoint_id >= str(head)]
 
 
 def approved_work(thread: Thread, record: Record) -> Refused | None:
@@ -139,7 +140,7 @@ def approved_work(thread: Thread, record: Record) -> Refused | None:
 
 def giving_up(decision: Decision) -> str:
     """The command that gives up this decision, and no other."""
-    return f"`sweeper release --decision --wait {decision.key.wait_id}`"
+    return f"`sweeper release THREAD --decision --wait {decision.key.wait_id}`"
 
 
 def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order]:

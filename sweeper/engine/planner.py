@@ -126,7 +126,7 @@ class Planner:
         """For a person's decision that the sweeper has yet to carry out."""
         wait, setback, order = self.thread.wait(row.key), row.setback, decision.order
         if wait and setback and setback.attention:
-            then = "`sweeper retry` runs it again" if setback.gave_up else "it will be tried again"
+            then = "`sweeper retry THREAD` runs it again" if setback.gave_up else "it will be tried again"
             detail = f"the answer of {order.person} stands, but has not gone through: {cause_in(setback.detail or '')}"
             detail = one_line(f"{detail}; {then}, and {giving_up(decision)} gives it up", 800)
             reason = Attention.TRIPPED if setback.attention == Attention.TRIPPED else Attention.ANSWER_FAILED

@@ -39,12 +39,16 @@ def bound_to_run(graph: Graph, thread: Thread, finished: Iterable[Place]) -> set
 
 def bound_by_writes(graph: Graph, namespace: str, writes: Iterable[tuple[str, Any]]) -> set[str]:
     """The same for the writes of one task, which have not been stored."""
-    chosen = [v.node if isinstance(v, Send) else name.removeprefix(BRANCH) for name, v in writes if _is_route(name, v)]
-    return _certain(graph, namespace, chosen)
+    return _certain(graph, namespace, list(filter(None, (_target(name, value) for name, value in writes))))
 
 
-def _is_route(name: str, value: Any) -> bool:
-    return name.startswith(BRANCH) or (name == SENDS and isinstance(value, Send))
+def _target(channel: str, value: Any) -> str | None:
+    """The node that a write starts, at once or when the other edges of a join have arrived."""
+    if channel == SENDS:
+        return value.node if isinstance(value, Send) else None
+    if channel.startswith("join:"):
+        return channel.rpartition(":")[2]
+    return channel.removeprefix(BRANCH) if channel.startswith(BRANCH) else None
 
 
 def _certain(graph: Graph, namespace: str, chosen: Iterable[str]) -> set[str]:
@@ -55,14 +59,23 @@ def _certain(graph: Graph, namespace: str, chosen: Iterable[str]) -> set[str]:
 def forbidden_route(graph: Graph, thread: Thread, answered: Iterable[tuple[Order, Place]]) -> str | None:
     """A `never_run` node that an answer has made certain, and that has yet to run.
 
-    While a parallel question keeps the step open, our run never gets to that node. It would start in a later run.
+    Our run never gets to that node while a parallel question keeps the step open, or if a breakpoint comes first.
+    It would start in a later run.
     """
-    for order, place in answered:
+    for order, place in (pair for pair in answered if pair[0].never_run):
         path = {place.task_id, *(task_id for _, task_id in steps(place.namespace))}
-        own = [task for task in thread.routes if task.task_id in path] if order.never_run else []
-        if nodes := bound_to_run(graph, thread, own) & set(order.never_run):
-            return min(nodes)
+        nodes = bound_to_run(graph, thread, [task for task in thread.routes if task.task_id in path])
+        for pause in (pause for pause in thread.pauses if _follows(pause, place)):
+            nodes |= _certain(graph, pause.place.namespace, [str(pause.node)])
+        if forbidden := nodes.intersection(order.never_run):
+            return min(forbidden)
     return None
+
+
+def _follows(pause: Wait, place: Place) -> bool:
+    """Whether the graph that asked there, or one around it, has gone on to the pause. A parallel one has not."""
+    around = (checkpoint for namespace, checkpoint in pause.lineage if place.namespace.startswith(namespace))
+    return any(checkpoint > place.checkpoint_id for checkpoint in around)
 
 
 def _graph_at(graph: Graph, namespace: str) -> Graph | None:
@@ -78,7 +91,9 @@ def _subgraph(graph: Graph, node: str) -> Graph | None:
 
 
 def _following(graph: Graph, first: Iterable[str]) -> Iterator[str]:
-    edges = getattr(getattr(graph, "builder", None), "edges", ())
+    builder = getattr(graph, "builder", None)
+    joins = ((source, target) for sources, target in getattr(builder, "waiting_edges", ()) for source in sources)
+    edges = [*getattr(builder, "edges", ()), *joins]
     pending, seen = list(first), set()
     while pending:
         if (node := pending.pop()) not in seen:

@@ -34,7 +34,8 @@ from sweeper.sources.postgres.savers import is_outage
 from sweeper.sources.rows import TRIP_MARK, mark_of
 
 _REPEAT = (
-    "check what it has done, and run `sweeper retry`. List it under the graph's `repeatable` if that is always safe"
+    "check what it has done, and run `sweeper retry THREAD`. List it under the graph's `repeatable` if that is always "
+    "safe"
 )
 # What an exception's text holds -> the setting that cures it.
 _CURES = {
@@ -164,7 +165,7 @@ class Run:
         except (Exception, SystemExit) as error:
             failure = error
         end_if_forked(self._pid, failure)
-        after = self.thread_after = self._handle.reader.read([self.thread.id])[0]
+        after = self.thread_after = self._handle.reader.read([self.thread.id], None if self._never_run else ())[0]
         answered = [(order, places[order.key]) for order in self._orders]
         if node := self._tripped or forbidden_route(self._handle.graph, after, answered):
             is_open = all((wait := after.wait(key)) and wait.is_open for key in places)
@@ -187,10 +188,16 @@ class Run:
         config["metadata"][TRIP_MARK] = node
         try:
             self.host.before_write()
-            Closing(self._handle, self._look(), [order], config, again=True).store()
+            Closing(self._handle, position := self._look(), [order], config, again=True).store()
         except Exception:  # the trip has to be recorded all the same
             return Result.tripped(node, "standing")
-        return Result.tripped(node, "ended")
+        thread, result = position.thread, Result.tripped(node, "ended")
+        dropped = {str(wait.node) for wait in thread.waits}.union(*thread.routes.values()) - self._never_run
+        return (
+            replace(result, detail=f"{result.detail}. That has also dropped: {', '.join(sorted(dropped))}")
+            if dropped
+            else result
+        )
 
     def _config(self, options: Options) -> dict[str, Any]:
         config = options.config(self.thread)

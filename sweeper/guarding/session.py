@@ -132,7 +132,7 @@ class GuardedCall:
                 ledger.threads.announce(self.thread_id)
 
     def would_drop(self, decision: Decision, why: str) -> GuardUnavailable:
-        whose = f"the answer of {decision.actor or 'a person'}"
+        whose = "a timeout's answer" if decision.by_timeout else f"the answer of {decision.actor or 'a person'}"
         return GuardUnavailable(f"thread {self.thread_id!r} was left as it is, so as not to drop {whose}, {why}")
 
     def thread_is_busy(self) -> GuardUnavailable:

@@ -177,7 +177,7 @@ class Policy(Section):
     match: dict[FieldPath, Condition]
     """All keys must hold. The first policy that matches a wait governs it."""
     graph: Annotated[list[GraphName], OneOrMany] = Field(default=[])
-    """Of several, the first that fits the thread is used. May be left out when there is one graph."""
+    """Of several, the one that fits the thread is used. May be left out when there is one graph."""
     calendar: CalendarName | None = None
     deadline_from: FieldPath | None = None
     """A field whose time replaces that of the final step."""

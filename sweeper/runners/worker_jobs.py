@@ -77,7 +77,9 @@ class WorkerJobs:
         if all(loaded and not loaded.is_per_thread for loaded in versions):
             marks = [*self.notes.guards, *(self._ledger.threads.status().guards if self._ledger.version() else ())]
             if not {marking.mark_of(v.graph).nodes for v in versions if v and v.graph} & {m.nodes for m in marks}:
-                raise Refused(Attention.UNGUARDED, UNGUARDED)
+                has_others = len(config.graphs_of(config.by_name.get(order.policy))) > 1
+                older = f'. If "{name}" is an older version of a guarded graph, give it `version_of`' * has_others
+                raise Refused(Attention.UNGUARDED, UNGUARDED + older)
             self._guarded.add(name)
 
     def close(self) -> None:

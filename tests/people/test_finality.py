@@ -19,7 +19,7 @@ from tests import agents
 from tests.people.office import said, signed_in
 from tests.people.test_decisions import REMIND, asked
 from tests.servers import eventually
-from tests.world import reject
+from tests.world import policy, reject
 
 CALLS = {
     "new input": lambda graph, on: graph.invoke({"log": ["chat"]}, on),
@@ -335,6 +335,15 @@ def test_an_edit_cannot_undo_an_answer_whose_step_has_not_ended(office, world, g
     assert world.stored(thread) == before
     world.graph.invoke(Command(resume={world.ids(thread)[second]: "yes"}, update={"amount": 1}), world.on(thread))
     assert (world.state(thread)["amount"], first in world.ids(thread)) == (1, False)
+
+
+def test_an_edit_cannot_undo_a_timeout_either(world):
+    world.use(agents.siblings, guarded=True)
+    world.configure(policy(reject(), match={"payload.q": "a"}), graph="siblings")
+    thread = world.pause()
+    world.advance("1h")
+    with pytest.raises(GuardUnavailable, match="a timeout's answer, which update_state would lose"):
+        world.graph.update_state(world.on(thread), {"amount": 1})
 
 
 def test_an_edit_cannot_undo_an_answer_whose_run_died_between_its_output_and_its_checkpoint(office, world):

@@ -12,8 +12,9 @@ from tests.runners.children import crashes, local_runner
 from tests.world import NO, policy, reject
 
 AT_ONCE = ["truthy", "truthy_nested", "truthy_tasks", "truthy_within_the_node", "truthy_with_sibling", "truthy_send"]
-AT_ONCE += ["truthy_two_hops", "truthy_into_subgraph"]
+AT_ONCE += ["truthy_two_hops", "truthy_into_subgraph", "truthy_joined"]
 FURTHER_ON = ["truthy_later", "truthy_later_inside", "truthy_later_with_sibling", "truthy_outside_with_sibling"]
+FURTHER_ON += ["truthy_before_a_breakpoint", "truthy_inside_before_a_breakpoint"]
 
 
 def tripped(world, name, guarded=False, **more):
@@ -70,6 +71,18 @@ def test_after_a_trip_further_on_no_resume_starts_the_node(world, name):
     assert list(world.ids(world.pause(thread=thread)))[:1] in (["a"], ["b"])
 
 
+beside_shipping = agents.parallel(sub=agents.truthy_later.compile(), b=agents.asks("b"))
+beside_shipping.add_node("ship", agents.does("ship")).add_edge("b", "ship")
+
+
+def test_a_close_after_a_trip_names_the_other_work_that_it_has_dropped(world):
+    world.use(beside_shipping)
+    world.configure(policy(reject(never_run=["pay"])), graph={"import": f"{__name__}:beside_shipping"})
+    world.answer(thread := world.pause(), "b")
+    world.advance("1h")
+    assert world.ledger.reports.alarms(thread)[0].detail.endswith("That has also dropped: ship")
+
+
 def test_the_guard_bars_a_thread_that_could_not_be_closed(world, monkeypatch):
     monkeypatch.setattr(Closing, "store", lambda _: 1 / 0)
     world.use(agents.truthy_later, guarded=True)
@@ -80,7 +93,7 @@ def test_the_guard_bars_a_thread_that_could_not_be_closed(world, monkeypatch):
         world.graph.invoke(None, world.on(thread))
 
 
-@pytest.mark.parametrize("name", [FURTHER_ON[0], *FURTHER_ON[2:]])
+@pytest.mark.parametrize("name", [FURTHER_ON[0], *FURTHER_ON[2:5]])
 @pytest.mark.slow
 def test_a_kill_at_any_stage_still_ends_in_a_trip_and_a_closed_run(world, name):
     def order_for(thread):
