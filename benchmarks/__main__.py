@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import acting, footprint, record, scanning, sqlite
+from benchmarks import acting, crowding, footprint, record, scanning, sqlite
 from sweeper import logs
 from sweeper.demo.postgres import server
 
@@ -20,6 +20,7 @@ BENCHMARKS = {
         acting.lateness,
         acting.rejects,
         acting.guard_cost,
+        crowding.searches,
         record.reports,
         record.pruning,
         record.migration,

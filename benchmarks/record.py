@@ -16,7 +16,7 @@ from sweeper.ledger.reports import Selection
 from tests.world import ROOT, command
 
 REMIND = {"after": "1h", "action": "remind"}
-_CLOSINGS = """
+CLOSINGS = """
 INSERT INTO sweeper.closings (ended_at, seconds, outcome, ending, policy, type, assignee,
                               thread_id, interrupt_id, ordinal, fields)
 SELECT now() - (1000000 - i) * interval '2 seconds', i * 7919 % 90000,
@@ -43,7 +43,7 @@ FROM (SELECT array_agg(to_jsonb(old)) AS rows FROM sweeper.{table} old) real, ge
 def reports(admin, folder):
     with data.database(admin) as dsn, psycopg.connect(dsn, autocommit=True) as connection:
         (ledger := Ledger(dsn, "sweeper")).migrate()
-        connection.execute(_CLOSINGS)
+        connection.execute(CLOSINGS)
         connection.execute("VACUUM ANALYZE")
         path = data.configuration(folder, dsn, REMIND)
         assert sum(row["ended"] for row in command("report", "--json", "-c", path).json) == 1_000_000

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
@@ -17,6 +18,7 @@ from sweeper.engine.scan import Stopped
 from sweeper.errors import ConfigError, describe
 from sweeper.logs import log
 from sweeper.metrics import Metrics
+from sweeper.policy.fields import Section
 from sweeper.policy.loading import load
 from sweeper.policy.schema import Config
 from sweeper.web import Server
@@ -197,11 +199,11 @@ class Daemon:
         # The same content twice running: half of a file that is being saved may well be valid.
         if not (self._reload_asked or (content != self._content and content == previous)):
             return
-        self._reload_asked, self._content = False, content
+        is_asked, self._reload_asked, self._content = self._reload_asked, False, content
         log.info("reloading")
         try:
             config, warnings = load(self._path)
-            self._apply(config)
+            waiting = self._apply(config, is_asked)
             if self._people_file != config.people_file:
                 self._people_file = config.people_file
                 self._content = content[0], self._read()[1]
@@ -211,23 +213,49 @@ class Daemon:
             return
         for warning in warnings:
             log.warning(warning)
-        self.metrics.reloaded.set(1)
-        log.info("reloaded")
+        self.metrics.reloaded.set(not waiting)
+        if waiting:
+            log.error("reloaded in part", detail=f"these changes need a restart: {', '.join(waiting)}")
+        else:
+            log.info("reloaded")
 
-    def _apply(self, config: Config) -> None:
+    def _apply(self, config: Config, is_asked: bool) -> list[str]:
+        """Gives the changed keys that keep their old values. Unless it `is_asked`, workers restart only at need."""
         old = self.view.config
-        if (config.database, config.http) != (old.database, old.http):
-            log.warning("changes to `database` and `http` need a restart; the rest applies now")
-            fixed = {"database": old.database, "http": old.http}
-            config = config.with_sections(**fixed)
+        waiting = [f"database.{key}" for key in _changed(config.database, old.database)]
+        waiting += ["http.listen"] * (config.http.listen != old.http.listen)
+        config = config.with_sections(
+            database=old.database, http=config.http.model_copy(update={"listen": old.http.listen})
+        )
         if self.engine:
-            self.engine.reconfigure(config)
+            self.engine.reconfigure(
+                config, keep_workers=not is_asked and {*_changed(config, old)} <= {"http", "people"}
+            )
         if self._dry:
             self._dry.preview.config = config
-        self.view.config = config
+        self.view.dry_config = config
         self.metrics.configure(config)
         with self._sweeping:  # or a sweep that began under the old one could count as the first of the new
             self._prepared.clear()
+        return waiting
+
+
+def _changed(new: Section, old: Section) -> list[str]:
+    """As the file names them."""
+    return [
+        field.alias or key
+        for key, field in type(new).model_fields.items()
+        if _plain(getattr(new, key)) != _plain(getattr(old, key))
+    ]
+
+
+def _plain(value: Any) -> Any:
+    """A section also holds what it has worked out, which says nothing about the file."""
+    if isinstance(value, Section):
+        return {key: _plain(getattr(value, key)) for key in value.model_fields_set}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else value
 
 
 def _digest(path: Path | None) -> bytes | None:

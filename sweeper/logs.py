@@ -2,12 +2,16 @@
 
 import logging
 import sys
+import time
+from collections import Counter
 from typing import Any
 
 import structlog
 
 from sweeper.errors import describe
 from sweeper.plain import many_lines, one_line
+
+MOST_REPEATS = 10  # of one error in a minute
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger()
 
@@ -25,6 +29,30 @@ def _without_tracebacks(logger: Any, method: str, event: Any) -> Any:
     return event
 
 
+class _Repeats(logging.Filter):
+    """Lets the same error through only so often in a minute, and then says how many were left out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._minute, self._counts = 0, Counter[str]()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (minute := int(time.monotonic() // 60)) != self._minute:
+            self._minute, counts, self._counts = minute, self._counts, Counter()
+            if left_out := sum(max(0, count - MOST_REPEATS) for count in counts.values()):
+                log.warning("repeated errors were left out of the log", count=left_out)
+        if record.levelno < logging.ERROR:
+            return True
+        event = record.msg
+        same = (
+            str([event.get(key) for key in ("event", "thread_id", "error")])
+            if isinstance(event, dict)
+            else str(event)[:40]
+        )
+        self._counts[same] += 1
+        return self._counts[same] <= MOST_REPEATS
+
+
 def configure(level: int = logging.INFO) -> None:
     shared: list[Any] = [
         structlog.processors.add_log_level,
@@ -40,6 +68,7 @@ def configure(level: int = logging.INFO) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
     )
     handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(_Repeats())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=shared, processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render]

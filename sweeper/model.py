@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 FinalAction = Literal["reject", "approve", "expire"]
@@ -158,7 +159,7 @@ class Wait(Keyed):
         return self.state in (State.WAITING, State.PAUSED)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Thread:
     """One thread, read in one snapshot."""
 
@@ -179,10 +180,14 @@ class Thread:
     is_javascript: bool = False  # LangGraph.js wrote it, so no Python graph may run it
 
     def wait(self, key: Key) -> Wait | None:
-        return next((wait for wait in self.waits if wait.key == key), None)
+        return self._by_key.get(key)
 
     def wait_or_detached(self, key: Key) -> Wait | None:
-        return next((wait for wait in self.waits_and_detached if wait.key == key), None)
+        return self._by_key.get(key) or next((wait for wait in self.detached if wait.key == key), None)
+
+    @cached_property
+    def _by_key(self) -> dict[Key, Wait]:
+        return {wait.key: wait for wait in reversed(self.waits)}
 
     @property
     def waits_and_detached(self) -> tuple[Wait, ...]:
@@ -203,7 +208,7 @@ class Thread:
     def pauses(self) -> list[Wait]:
         return [wait for wait in self.waits if wait.place.is_breakpoint]
 
-    @property
+    @cached_property
     def is_in_doubt(self) -> bool:
         """A run or a close touches every wait of a thread, so one that is in doubt holds them all."""
         return any(wait.in_doubt for wait in self.waits)
@@ -256,6 +261,7 @@ class Order(Keyed):
     choice: str | None = None
     given_at: str | None = None  # in ISO form. It tells this answer from any other.
     shown_digest: str | None = None  # of the values that they saw
+    sealed: str | None = None  # the answer, encrypted. The ledger then holds it in no other form.
 
     @property
     def action(self) -> str:
@@ -351,6 +357,7 @@ class Entry:
     via: str | None = None  # how a person gave an answer through the sweeper: link, page or command
     choice: str | None = None
     comment: str | None = None
+    sealed: str | None = None  # in place of the answer, the typed values and the comment, if they are encrypted
 
     @property
     def remark(self) -> str:

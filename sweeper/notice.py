@@ -52,6 +52,8 @@ class Notice(Keyed):
     detail: str | None = None  # why it has not been delivered so far
     audience: Audience | None = None  # until it has been replaced by a notice for each person
     may_decide: bool | None = None  # whether its person should get a personal link
+    is_listed: bool | None = None  # whether `people` had an entry for its person
+    series: str | None = None  # the same for all repeats of one reminder to one recipient
 
     @property
     def person(self) -> str | None:

@@ -24,7 +24,7 @@ def open_ledger(config: Config, *, read_only: bool = False) -> Ledger:
     return Ledger(dsn, database.ledger_schema, read_only=read_only, server=server)
 
 
-def open_source(config: Config) -> Source:
+def open_source(config: Config, statement_timeout: float | None = None) -> Source:
     database = config.database
     scan_dsn = database.scan_dsn.get_secret_value() if database.scan_dsn else None
     serde = configured_serde(database.serde, config.folder)
@@ -35,7 +35,7 @@ def open_source(config: Config) -> Source:
         source = SqliteSource(config.sqlite_file, serde)
     else:
         source = PostgresSource(database.dsn.get_secret_value(), database.schema_name, scan_dsn, serde)
-    source.limit(config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
+    source.limit(statement_timeout or config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
     return source
 
 

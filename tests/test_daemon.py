@@ -10,6 +10,7 @@ from sweeper.daemon import Daemon
 from sweeper.ledger.reports import MAX_TYPES
 from sweeper.metrics import ALWAYS_SHOWN
 from tests import agents
+from tests.people.office import SECRET, TOKEN, signed_in
 from tests.servers import eventually, program
 from tests.world import metric, policy, reject, remind
 
@@ -66,6 +67,29 @@ def test_reload_on_a_symlink_swap_and_on_sighup(world):
     daemon.process.send_signal(signal.SIGHUP)
     eventually(lambda: len(daemon.logged("reloaded")) == 2)
     assert world.story() == ["remind sent"]
+
+
+@pytest.mark.slow
+def test_a_reload_ends_old_secrets_keeps_the_workers_and_names_what_needs_a_restart(office, world):
+    def workers():
+        return [child.pid for child in psutil.Process(daemon.process.pid).children()]
+
+    def statuses():
+        return daemon.get(link).status_code, daemon.get("/api/waits", headers=signed_in("lead")).status_code
+
+    office.configure(http={"token": TOKEN}).ask()
+    daemon = world.daemon().ready()
+    eventually(lambda: office.told)
+    link, before = office.link().removeprefix(office.url), workers()
+    assert (statuses(), len(before)) == ((200, 200), 1)
+    with (world.folder / "people.yaml").open("a") as people:
+        people.write("\n# a comment")
+    eventually(lambda: daemon.logged("reloaded"))
+    office.configure(http={"token": TOKEN[::-1], "link_secret": SECRET[::-1], "listen": "127.0.0.1:1"})
+    assert "need a restart: http.listen" in eventually(lambda: daemon.logged("reloaded in part"))[0]["detail"]
+    assert (statuses(), workers(), daemon.metric("sweeper_config_reload_success")) == ((403, 401), before, 0)
+    daemon.process.send_signal(signal.SIGHUP)
+    eventually(lambda: workers() and before[0] not in workers())
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ from tests import agents
 from tests.world import ROOT, command, policy, reject
 
 PAGES = {path.name: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
-VARIABLES = defaultdict(lambda: "http://example.invalid", DATABASE_URL="host=h", SMTP_PASSWORD="p")
+VARIABLES = defaultdict(lambda: "http://an-address-or-a-long-secret.invalid", DATABASE_URL="host=h", SMTP_PASSWORD="p")
 
 
 def blocks(language, page):

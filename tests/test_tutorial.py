@@ -16,7 +16,12 @@ from tests.test_manual import blocks
 @pytest.mark.slow
 def test_the_tutorial_leads_to_a_paid_invoice_and_a_rejected_one(world):
     app, page = str(free_port()), str(free_port())
-    environment = os.environ | {"DATABASE_URL": world.dsn, "LINK_SECRET": "a secret", "NO_PROXY": "127.0.0.1"}
+    environment = os.environ | {
+        "DATABASE_URL": world.dsn,
+        "LINK_SECRET": "s" * 32,
+        "PAGE_TOKEN": "t",
+        "NO_PROXY": "127.0.0.1",
+    }
     options = {"cwd": world.folder, "env": environment | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}}
 
     def here(text):

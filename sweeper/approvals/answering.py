@@ -1,11 +1,13 @@
-"""Who may decide which waits, and how an answer becomes a decision that a replica carries out."""
+"""How an answer becomes a decision that a replica carries out."""
 
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any
 
+from sweeper.approvals.access import Visitor, may_decide
 from sweeper.approvals.question import (
     Outcome,
     Question,
@@ -17,12 +19,12 @@ from sweeper.approvals.question import (
     require_undecided,
 )
 from sweeper.decisions import audit, transitions
+from sweeper.decisions.sealing import sealed_entry, sealed_order
 from sweeper.engine.context import Context
-from sweeper.errors import BadInput, DatabaseError, LookupFailed, NotEntitled, NotOpen, Refused, Unconfirmed, Unresolved
+from sweeper.errors import BadInput, DatabaseError, NotEntitled, NotOpen, Refused, SweeperError, Unconfirmed
 from sweeper.ledger.records import Decision, DecisionState
 from sweeper.logs import log
 from sweeper.model import Key, Order
-from sweeper.people.roles import Roles
 from sweeper.plain import storable
 from sweeper.policy.answers import check_answer
 from sweeper.policy.choices import shown_digest
@@ -32,37 +34,6 @@ from sweeper.policy.orders import on_each_graph
 
 LONGEST_COMMENT = 2000  # characters
 CONFIRM_SECONDS = 10.0  # for which a ledger that went away during a commit is asked whether it has the decision
-SHOWN = 50
-REUSE_SECONDS = 60.0  # of a lookup, for this list alone. An answer looks its people up anew.
-LOOKUP_SECONDS = 10.0  # for all of the lookups of one list
-
-
-@dataclass(frozen=True)
-class Visitor:
-    """Who is answering, as far as their way in has proved it."""
-
-    via: Literal["link", "page", "command"]
-    person: str | None = None  # the id in a link, or an operator's name
-    user: str | None = None  # the name that the sign-in proxy gives
-
-    def require_own_link(self, question: Question) -> None:
-        """Raises `NotEntitled` if somebody is signed in, and the link is another's."""
-        if self.person and self.user and not question.roles(time.monotonic()).is_signed_in_as(self.user, self.person):
-            raise NotEntitled("this link was sent to somebody else")
-
-    def decider(self, question: Question, since: float) -> str:
-        """The id under which they may decide an undecided wait. Raises `NotEntitled` or `LookupFailed`."""
-        roles, row, subject = question.roles(since), question.row, question.subject
-        if row and self.via == "command":  # whoever has the ledger's password need not be the assignee
-            roles.refuse_requester(str(self.person), row)
-            return str(self.person)
-        if not (row and subject and subject.policy.assignee and subject.policy.choices):
-            raise NotEntitled("this request cannot be decided here")
-        if subject.parties.is_requester_unknown:
-            raise NotEntitled("it is not known who made this request, so it cannot be decided here")
-        if self.person:
-            return roles.decider(row, lambda person_id: person_id == self.person)
-        return roles.decider(row, lambda person_id: roles.is_signed_in_as(str(self.user), person_id))
 
 
 @dataclass(frozen=True)
@@ -76,16 +47,34 @@ class Reply:
     digest: str | None = None  # of the question that they were shown
 
 
-def answer(context: Context, key: Key, visitor: Visitor, reply: Reply, give_up_at: float | None = None) -> Decision:
+def answer(context: Context, key: Key, visitor: Visitor, reply: Reply) -> Decision:
     """When it returns, the decision is committed. After any error but `Unconfirmed`, it certainly is not."""
-    started, comment = time.monotonic(), _checked_comment(reply)
-    for question in readings(context, key, give_up_at):
-        require_undecided(question)
-        order = _order(question, visitor.decider(question, started), reply, comment)
-        if decision := _queue(question, order, visitor, replace(reply, comment=comment)):
+    result = answer_together(context, {key: reply.digest}, visitor, reply)[key]
+    if isinstance(result, SweeperError):
+        raise result
+    return result
+
+
+def answer_together(
+    context: Context, digests: Mapping[Key, str | None], visitor: Visitor, reply: Reply, give_up_at: float | None = None
+) -> dict[Key, Decision | SweeperError]:
+    """Give one reply to questions of one thread. Those that are not refused are committed at once.
+
+    One by one, each would have to wait for the run of the one before it.
+    """
+    started, reply = time.monotonic(), replace(reply, comment=_checked_comment(reply))
+    for reading in readings(context, next(iter(digests)), give_up_at):
+        orders, refusals = [], dict[Key, SweeperError]()
+        for key, digest in digests.items():
+            try:
+                require_undecided(question := replace(reading, key=key))
+                orders.append(_order(question, may_decide(visitor, question, started), replace(reply, digest=digest)))
+            except (BadInput, NotEntitled, NotOpen) as refusal:
+                refusals[key] = refusal
+        decisions = _queue(reading, orders, visitor, reply) if orders else []
+        if decisions or not orders:
             break
-    assert decision
-    return decision
+    return {**refusals, **{decision.key: decision for decision in decisions}}
 
 
 def _checked_comment(reply: Reply) -> str:
@@ -96,7 +85,7 @@ def _checked_comment(reply: Reply) -> str:
     return comment
 
 
-def _order(question: Question, person: str, reply: Reply, comment: str) -> Order:
+def _order(question: Question, person: str, reply: Reply) -> Order:
     config, wait, policy = question.config, question.wait, question.subject.policy if question.subject else None
     if question.obstacle or wait is None:
         raise NotOpen(f"This request cannot be answered now, because {question.obstacle}.")
@@ -110,7 +99,7 @@ def _order(question: Question, person: str, reply: Reply, comment: str) -> Order
         *wait.key,
         means=means,
         policy=policy.name if policy else "",
-        answer=reply.value if reply.choice is None else _chosen(question, person, reply, comment),
+        answer=reply.value if reply.choice is None else _chosen(question, person, reply),
         never_run=never_run,
         max_attempts=config.resume.max_attempts,
         person=person,
@@ -126,31 +115,35 @@ def _order(question: Question, person: str, reply: Reply, comment: str) -> Order
         raise BadInput(str(refusal)) from None
 
 
-def _chosen(question: Question, person: str, reply: Reply, comment: str) -> Any:
+def _chosen(question: Question, person: str, reply: Reply) -> Any:
     by_name = {offer.name: offer for offer in question.offers}
     if reply.choice not in by_name:
         raise BadInput(f"choose one of: {', '.join(by_name)}" if by_name else "this request has no choices")
-    return by_name[str(reply.choice)].answer(person, comment, reply.typed)
+    return by_name[str(reply.choice)].answer(person, reply.comment, reply.typed)
 
 
-def _queue(question: Question, order: Order, visitor: Visitor, reply: Reply) -> Decision | None:
-    """None if the ledger is behind the tables, or if anything has the thread or has changed it."""
-    context, assessment, row, now = question.context, question.assessment, question.row, question.now
-    if assessment.is_news or row is None:
-        return None
+def _queue(reading: Question, orders: list[Order], visitor: Visitor, reply: Reply) -> list[Decision]:
+    """None at all if the ledger is behind the tables, or if anything has the thread or has changed it."""
+    context, record, thread, now = reading.context, reading.assessment.record, reading.assessment.thread, reading.now
+    if reading.assessment.is_news:
+        return []
     context.pairing.run()
-    queued = Decision.of_order(order, row.place, assessment.thread.head, now, DecisionState.QUEUED)
-    decision = replace(queued, via=visitor.via)
-    entry = audit.answer_given(row, order, now, visitor.via, reply.comment, reply.typed)
-    with context.ledger.decisions.lock(order.thread_id) as lock:
+    seal, decisions, entries = partial(context.source.seal, thread.id), [], []
+    for order in orders:
+        row = record.row(order.key)
+        assert row  # or the assessment would be news
+        queued = Decision.of_order(sealed_order(order, seal), row.place, thread.head, now, DecisionState.QUEUED)
+        decisions.append(replace(queued, via=visitor.via))
+        entries.append(sealed_entry(audit.answer_given(row, order, now, visitor.via, reply.comment, reply.typed), seal))
+    with context.ledger.decisions.lock(thread.id) as lock:
         try:
-            if not (lock.held and transitions.queue_answer(context.ledger, assessment.record, decision, entry)):
-                return None
+            if not (lock.held and transitions.queue_answer(context.ledger, record, decisions, entries)):
+                return []
         except DatabaseError as error:
-            _confirm(context, decision, error)
-    context.report([entry])
+            _confirm(context, decisions[0], error)
+    context.report(entries)
     context.wake.set()
-    return decision
+    return decisions
 
 
 def _confirm(context: Context, decision: Decision, error: DatabaseError) -> None:
@@ -170,41 +163,12 @@ def await_outcome(context: Context, decision: Decision, seconds: float) -> Outco
     """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
     give_up_at, outcome = time.monotonic() + seconds, outcome_of_decision(decision)
     with suppress(DatabaseError):
-        while (outcome := outcome_of(read(context, [decision.key])[0])).stage is Stage.UNDER_WAY:
-            if time.monotonic() >= give_up_at:
+        while True:
+            record = context.ledger.threads.record(decision.thread_id)
+            if (known := record.decision(decision.key)) is None or known.id != decision.id or known.is_damaged:
+                return outcome_of(read(context, [decision.key])[0])
+            outcome = outcome_of_decision(known, record.row(decision.key))
+            if outcome.stage is not Stage.UNDER_WAY or time.monotonic() >= give_up_at:
                 break
-            time.sleep(0.1)
+            time.sleep(0.05)
     return outcome
-
-
-class Inbox(NamedTuple):
-    """The waits with the nearest deadlines."""
-
-    questions: list[Question]
-    has_more: bool
-    is_uncertain: bool  # a lookup has failed, so some waits may be missing
-
-
-def inbox(context: Context, user: str) -> Inbox:
-    config, ledger, started = context.config, context.ledger, time.monotonic()
-    policies = [policy.name for policy in config.policies if policy.assignee and policy.choices]
-    now, since, people, is_uncertain = ledger.now(), started - REUSE_SECONDS, set(), False
-    for person_id, policy in ledger.reports.deciders(policies):
-        roles = Roles.under(config, policy, context.directory, now, since)
-        try:
-            if time.monotonic() > started + LOOKUP_SECONDS:
-                raise LookupFailed
-            if roles.is_signed_in_as(user, person_id) or roles.is_signed_in_as(user, roles.stand_in(person_id)):
-                people.add(person_id)
-        except Unresolved as error:
-            is_uncertain |= isinstance(error, LookupFailed)
-    # Some rows will turn out to be the user's own requests, or to have been decided since the last scan.
-    rows, questions = ledger.reports.waits_of(people, policies, 4 * SHOWN), []
-    for question in read(context, [row.key for row in rows]):
-        try:
-            with suppress(NotEntitled):
-                if question.is_undecided and Visitor("page", user=user).decider(question, since):
-                    questions.append(question)
-        except LookupFailed:
-            is_uncertain = True
-    return Inbox(questions[:SHOWN], len(questions) > SHOWN or len(rows) == 4 * SHOWN, is_uncertain)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from sweeper.decisions.admission import since
 from sweeper.decisions.standing import is_being_replaced
 from sweeper.engine.assess import assess
-from sweeper.engine.context import Context, read_threads
+from sweeper.engine.context import Context, large_threads_at_once, read_threads
 from sweeper.engine.planner import Assessment
 from sweeper.engine.tracking import track
 from sweeper.errors import Busy, ConfigError, NotOpen, SweeperError
@@ -117,6 +117,17 @@ def read(context: Context, keys: Sequence[Key]) -> list[Question]:
     pairs = zip(read_threads(config, context.source, ids), records, strict=True)
     assessments = {thread.id: assess(config, status, thread, record, {}) for thread, record in pairs}
     return [Question(context, config, status, assessments[key.thread_id], key) for key in keys]
+
+
+def each(context: Context, keys: Sequence[Key]) -> Iterator[Question]:
+    """In order, and a few threads at a time, because their payloads may be too large to hold all at once."""
+    part: list[Key] = []
+    for key in keys:
+        if len({other.thread_id for other in (*part, key)}) > large_threads_at_once(context.config):
+            yield from read(context, part)
+            part = []
+        part.append(key)
+    yield from read(context, part) if part else ()
 
 
 def readings(context: Context, key: Key, give_up_at: float | None = None) -> Iterator[Question]:

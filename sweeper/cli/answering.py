@@ -9,7 +9,8 @@ from typing import Annotated
 from typer import Option, confirm
 
 from sweeper.approvals import amending
-from sweeper.approvals.answering import Reply, Visitor, answer, await_outcome
+from sweeper.approvals.access import Visitor
+from sweeper.approvals.answering import Reply, answer, await_outcome
 from sweeper.approvals.question import Question, Stage, choose, may_mean_an_earlier, outcome_of, read
 from sweeper.cli import Reason, ThreadId, WaitId
 from sweeper.cli.configuration import Loaded

@@ -33,5 +33,10 @@ Loaded = Annotated[Config, _LOADING]
 def check(file: File = None) -> None:
     for advice in region_advice(config := load_config(file)):
         print(f"warning: {config_path(file)}: {advice}", file=sys.stderr)
+    if any(receiver.personal for receiver in config.receivers.values()):
+        from sweeper.notify.destinations import open_destinations  # only a destination knows whom it reaches
+        from sweeper.outbound import Outbound
+
+        open_destinations(config, Outbound())
     count = len(config.policies)
     print(f"{config_path(file)} is valid: {count} {'policy' if count == 1 else 'policies'}")

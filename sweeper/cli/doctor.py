@@ -27,7 +27,8 @@ from sweeper.notice import RESOLVE, Notice
 from sweeper.notify.destinations import attempt, open_destinations
 from sweeper.notify.messages import Message, message_of
 from sweeper.outbound import Outbound
-from sweeper.people.roles import Directory, Roles
+from sweeper.people.directory import Directory
+from sweeper.people.roles import Roles
 from sweeper.plain import many_lines
 from sweeper.policy.doubts import region_advice
 from sweeper.policy.durations import spell

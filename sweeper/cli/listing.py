@@ -1,10 +1,13 @@
 """`sweeper list`."""
 
-from collections.abc import Iterator
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
+from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
 from pydantic import SecretStr
@@ -12,15 +15,14 @@ from typer import Option
 
 from sweeper.cli import File
 from sweeper.cli.configuration import config_path, load_config
-from sweeper.cli.output import AsJson, print_json, print_table, warn, with_progress
+from sweeper.cli.output import AsJson, print_array, print_table, warn, with_progress
 from sweeper.decisions.standing import state_of, with_ledger
 from sweeper.dsns import check_store, sqlite_path
-from sweeper.engine.context import read_threads
 from sweeper.engine.preview import Preview
-from sweeper.errors import ConfigError
+from sweeper.errors import ConfigError, SweeperError
 from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
 from sweeper.model import OPEN_STATES, Attention, Key, Opaque, State, Thread
-from sweeper.plain import one_line
+from sweeper.plain import jsonable, one_line
 from sweeper.policy.database import DatabaseSection
 from sweeper.policy.durations import duration_of, spell
 from sweeper.policy.facts import BadValue, Facts
@@ -29,6 +31,7 @@ from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 from sweeper.sources.pending import UNREADABLE_ID
 
+IN_MEMORY = 64 << 20  # bytes
 STATES = (*OPEN_STATES, State.STUCK, State.EXPIRED)
 SchemaName = Annotated[str | None, Option("--schema", help="With --dsn: where LangGraph's tables are.")]
 DETACHED = "detached: update_state took the question away, and its node is still due"
@@ -74,18 +77,13 @@ def _checked(dsn: str, schema: str | None) -> str:
     return f"sqlite:///{path.absolute()}" if path else dsn
 
 
-def backlog(config: Config) -> tuple[datetime, list[Listed]]:
-    """The time, and the waits, oldest first."""
+def backlog(config: Config) -> Iterator[tuple[datetime, Listed]]:
+    """Each wait with the time, in no order."""
     with closing(Preview(config)) as preview:
         now = preview.open().now
         warn(preview.warning)
-        items = [
-            item
-            for batch in with_progress(preview.batches())
-            for pair in zip(preview.records(batch), read_threads(config, preview.source, batch), strict=True)
-            for item in _items(config, now, *pair)
-        ]
-    return now, sorted(items, key=lambda item: (item.since, item.thread_id))
+        for batch in with_progress(preview.batches()):
+            yield from ((now, item) for pair in preview.read(batch) for item in _items(config, now, *pair))
 
 
 def _items(config: Config, now: datetime, record: Record, thread: Thread) -> Iterator[Listed]:
@@ -162,22 +160,50 @@ def show(
         raise ConfigError("--assignee needs a configuration in which a policy has `assignee`")
     least = duration_of("--older-than", older_than) if older_than else timedelta.min
 
-    def is_wanted(item: Listed) -> bool:
+    def is_wanted(item: Listed, now: datetime) -> bool:
         globs = ((kind, item.type), (thread, item.thread_id), (node, item.node), (assignee, item.assignee))
         fits = all(glob in (None, value) or fnmatchcase(value or "", str(glob)) for glob, value in globs)
         return fits and state in (None, item.state) and policy in (None, item.policy) and now - item.since >= least
 
-    now, everything = backlog(config)
-    items = list(filter(is_wanted, everything))
+    read = Counter[bool]()  # by whether they are wanted
+
+    def wanted() -> Iterator[tuple[datetime, Listed]]:
+        for now, item in backlog(config):
+            read[fits := is_wanted(item, now)] += 1
+            yield from [(now, item)] * fits
+
     if as_json:
-        print_json({**vars(i), "wait_id": i.interrupt_id and Key("", i.interrupt_id, i.ordinal).wait_id} for i in items)
+        print_array(_sorted_lines(item for _, item in wanted()))
         return
-    has_people = any(item.assignee for item in items)
+    # A payload can be large, so only its gist is kept.
+    items = sorted(((replace(i, payload=_gist(i)), now) for now, i in wanted()), key=lambda pair: _order(pair[0]))
+    has_people = any(item.assignee for item, _ in items)
     headings = ("THREAD", "TYPE", "NODE", "STATE", "WAITED", *["ASSIGNEE"] * has_people, "PAYLOAD")
     rows = (
-        (i.thread_id, i.type, i.node, i.state, _waited(i, now), *[i.assignee] * has_people, _gist(i)) for i in items
+        (i.thread_id, i.type, i.node, i.state, _waited(i, now), *[i.assignee] * has_people, i.payload)
+        for i, now in items
     )
-    print_table(headings, rows, "No wait fits these filters." if everything else "Nothing is waiting.")
+    print_table(headings, rows, "No wait fits these filters." if read else "Nothing is waiting.")
+
+
+def _order(item: Listed) -> tuple[datetime, str]:
+    return item.since, item.thread_id
+
+
+def _sorted_lines(items: Iterable[Listed]) -> Iterator[str]:
+    """Their JSON, oldest first. Past `IN_MEMORY`, the lines wait in a temporary file that has no name."""
+    with SpooledTemporaryFile(IN_MEMORY) as spool:
+        places = []
+        for item in items:
+            wait_id = item.interrupt_id and Key("", item.interrupt_id, item.ordinal).wait_id
+            places.append((_order(item), spool.tell()))
+            try:
+                spool.write(json.dumps(jsonable({**vars(item), "wait_id": wait_id})).encode() + b"\n")
+            except OSError as error:
+                raise SweeperError(f"a list this large needs a temporary file: {error.strerror}; set TMPDIR") from None
+        for _, offset in sorted(places):
+            spool.seek(offset)
+            yield spool.readline()[:-1].decode()
 
 
 def _waited(item: Listed, now: datetime) -> str:

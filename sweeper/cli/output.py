@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, Any
 
 from rich.cells import cell_len
@@ -13,25 +14,35 @@ from typer import Option
 
 from sweeper.plain import jsonable, one_line
 
+TABLE_PART = 10_000  # rows
 AsJson = Annotated[bool, Option("--json", help="Print one JSON array.")]
 
 
 def print_json(items: Iterable[Any]) -> None:
-    """Nothing is printed until all is read: half an array must not pass for a whole one."""
-    lines = [json.dumps(jsonable(item)) for item in items]
-    print("[\n" + ",\n".join(lines) + "\n]" if lines else "[]")
+    print_array(json.dumps(jsonable(item)) for item in items)
+
+
+def print_array(lines: Iterable[str]) -> None:
+    """As the items come. If they break off, the array is not closed, so half of it cannot pass for the whole."""
+    before = "[\n"
+    for line in lines:
+        sys.stdout.write(before + line)
+        before = ",\n"
+    print("[]" if before == "[\n" else "\n]")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]], empty: str) -> None:
-    cells = [[cell(value, 400) for value in row] for row in rows]
-    if not cells:
+    """A long table is printed a part at a time, and a later part may make a column wider."""
+    rest = ([cell(value, 400) for value in row] for row in rows)
+    if not (part := list(islice(rest, TABLE_PART))):
         print(empty)
         return
-    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
-    for row in (headings, *cells):
-        print(
-            "  ".join(text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)).rstrip()
-        )
+    part, widths = [list(headings), *part], [0] * len(headings)
+    while part:
+        widths = [max(width, *map(cell_len, texts)) for width, *texts in zip(widths, *part, strict=True)]
+        for row in part:
+            print("  ".join(text + " " * (n - cell_len(text)) for text, n in zip(row, widths, strict=True)).rstrip())
+        part = list(islice(rest, TABLE_PART))
 
 
 def cell(value: Any, limit: int = 200) -> str:

@@ -173,16 +173,19 @@ def explain(config: Loaded, thread_id: ThreadId) -> None:
         print(f"Needs attention ({alarm.reason}): {cell(alarm.detail, 500)}")
     for retry in retries:
         print(f"Retrying a notice to {cell(retry.receiver)}, next at {cell(retry.next_at)}: {cell(retry.detail, 500)}")
+    problems = Forecast(config, None).problems(assessment)
     for row in assessment.rows:
         print(f"\n{cell(row.type)} in node {cell(row.node)}, {row.state} (wait {cell(row.key.wait_id)})")
-        for label, text in _account(config, status, assessment, row):
+        for label, text in _account(config, status, assessment, row, problems.get(row.key)):
             print(f"  {label:<10} {cell(text, 500)}")
     print("\nDone so far")
     rows = ((e.at, e.action, e.outcome, e.actor, e.policy, e.remark) for e in done)
     print_table(("AT", "ACTION", "OUTCOME", "ACTOR", "POLICY", "DETAIL"), rows, "Nothing.")
 
 
-def _account(config: Config, status: Status, assessment: Assessment, row: WaitRow) -> Iterator[tuple[str, str]]:
+def _account(
+    config: Config, status: Status, assessment: Assessment, row: WaitRow, problem: Problem | None
+) -> Iterator[tuple[str, str]]:
     if wait := assessment.thread.wait_or_detached(row.key):
         facts = facts_of(config, assessment.thread, wait)
         for policy in candidates(config, facts, of_any_type=True):
@@ -206,7 +209,6 @@ def _account(config: Config, status: Status, assessment: Assessment, row: WaitRo
     if row.recovering and not row.attention:
         what = "a final step is decided" if row.final_due else "an answer is given"
         yield "next", f"{what}, and its run is being finished"
-    problem = Forecast(config, None).problems(assessment).get(row.key)
     for step in _planned(config, status, assessment, row, problem):
         answer = "" if step.answer is None else f" with {cell(step.answer)}"
         note = f"; {step.note}" if step.note else ""

@@ -1,27 +1,31 @@
 """`sweeper audit` and `sweeper report`."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Annotated, Any
 
 from typer import Option
 
 from sweeper import reporting
 from sweeper.cli.configuration import Loaded
-from sweeper.cli.output import AsJson, cell, print_csv, print_json, print_table
+from sweeper.cli.output import AsJson, cell, print_csv, print_json, print_table, warn
+from sweeper.decisions.sealing import unsealed_entry
 from sweeper.errors import ConfigError
 from sweeper.ledger import Ledger
 from sweeper.model import Entry
 from sweeper.plain import one_line
 from sweeper.policy.durations import moment_of, spell
 from sweeper.policy.schema import Config
+from sweeper.sources.decoding import Decoder, configured_serde
 from sweeper.stores import open_ledger
 
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV that is safe in a spreadsheet.")]
 Moment = Annotated[str | None, Option(metavar="TIME|DURATION", help="An ISO time, or how long ago, such as 24h.")]
-COLUMNS = [field.name for field in fields(Entry)]
+COLUMNS = [field.name for field in fields(Entry) if field.name != "sealed"]
 
 
 def _open(config: Config, as_json: bool, as_csv: bool) -> closing[Ledger]:
@@ -45,8 +49,9 @@ def audit(
         start = moment_of("--since", since, now, -1) if since else None
         end = moment_of("--until", until, now, -1) if until else None
         entries = ledger.reports.audit(start, thread, until=end, policy=policy) if exists else iter(())
+        entries = _unsealed(config, entries)
         if as_json:
-            print_json(entries)
+            print_json({name: getattr(entry, name) for name in COLUMNS} for entry in entries)
         elif as_csv:
             print_csv(COLUMNS, ([getattr(entry, name) for name in COLUMNS] for entry in entries))
         else:
@@ -55,6 +60,15 @@ def audit(
                 ((e.at, e.thread_id, e.policy, e.action, e.outcome, e.actor, _waited(e), _detail(e)) for e in entries),
                 "Nothing is recorded." if exists else "Nothing is recorded: there is no ledger yet.",
             )
+
+
+def _unsealed(config: Config, entries: Iterable[Entry]) -> Iterator[Entry]:
+    decoder, count = cache(lambda: Decoder(configured_serde(config.database.serde, config.folder))), 0
+    for entry in entries:
+        yield (entry := unsealed_entry(entry, lambda sealed: decoder().unseal(sealed)))
+        count += entry.sealed is not None
+    if count:
+        warn(f"the values of {count:,} answers are encrypted and left out; set LANGGRAPH_AES_KEY, or database.serde")
 
 
 def _waited(entry: Entry) -> str | None:

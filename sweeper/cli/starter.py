@@ -3,7 +3,9 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -11,7 +13,6 @@ from typer import Option
 from sweeper.cli.listing import SchemaName, with_database
 from sweeper.cli.output import warn, with_progress
 from sweeper.dsns import sqlite_path
-from sweeper.engine.context import read_threads
 from sweeper.engine.preview import Preview
 from sweeper.errors import Refused
 from sweeper.model import State
@@ -72,6 +73,26 @@ _NO_REFUSAL = """\
 _PRESETS = {"batched": "langchain", "per_call": "langchain", "agent_inbox": "agent_inbox"}
 
 
+@dataclass
+class _Found:
+    """What the waits of one type have in common."""
+
+    count: int = 0
+    keys: list[str] = field(default_factory=list)  # of the first one's payload
+    nodes: set[str] = field(default_factory=set)
+    presets: set[str | None] = field(default_factory=set)
+    takes_preset: bool = True
+
+    def add(self, item: Facts) -> None:
+        payload = item.payload.fields if isinstance(item.payload, JsonText) else item.payload
+        if not self.count and isinstance(payload, dict):
+            self.keys = [key for key in payload if re.fullmatch(r"\w+", str(key)) and key != "type"]
+        self.count += 1
+        self.nodes.add(item.wait.node or "?")
+        self.presets.add(preset := _PRESETS.get(str(shape_of(item.payload))))
+        self.takes_preset &= preset is not None and _takes(preset, item)
+
+
 def init(
     dsn: Annotated[str, Option(help="The agent's database.")],
     schema: SchemaName = None,
@@ -83,11 +104,11 @@ def init(
 
         seen = SeenGraph.of(graph)
         graphs = "\n    ".join(["graphs:\n  agent:", f"import: {_quoted(graph)}", *seen.lines])
-    items = _waiting(with_database(None, dsn, schema))
-    by_type: dict[str, list[Facts]] = defaultdict(list)
-    for item in items:
+    by_type, hidden = defaultdict[str, _Found](_Found), 0
+    for item in _waiting(with_database(None, dsn, schema)):
+        hidden += item.wait.state is State.UNREADABLE
         if item.type and item.wait.state is State.WAITING:
-            by_type[item.type].append(item)
+            by_type[item.type].add(item)
     is_secret = not sqlite_path(dsn) and has_password(dsn)
     database = [
         "  dsn: ${DATABASE_URL}   # export it; it holds a password" if is_secret else f"  dsn: {_quoted(dsn)}",
@@ -95,45 +116,41 @@ def init(
     ]
     parts = [_HEAD.format(database="\n".join(database), graphs=graphs)]
     names: set[str] = set()
-    for kind in sorted(by_type, key=lambda kind: (-len(by_type[kind]), kind))[:MOST_TYPES]:
+    for kind in sorted(by_type, key=lambda kind: (-by_type[kind].count, kind))[:MOST_TYPES]:
         name = re.sub(r"[^\w-]+", "-", kind)[:60].strip("-") or "policy"
         names.add(name := f"{name}-{len(names)}" if name in names else name)
         parts.append(_policy(name, re.sub(r"([*?\[])", r"[\1]", kind), by_type[kind], seen))
     if not by_type or len(by_type) > MOST_TYPES:
-        parts.append(_policy("everything-else", "*", [], seen))
-    if hidden := sum(item.wait.state is State.UNREADABLE for item in items):
+        parts.append(_policy("everything-else", "*", _Found(), seen))
+    if hidden:
         parts.append(f"\n# {hidden} more cannot be read: set LANGGRAPH_AES_KEY, or database.serde.")
     print("\n".join(parts))
 
 
-def _policy(name: str, match: str, items: list[Facts], graph: "SeenGraph | None") -> str:
-    payload = items[0].payload if items else None
-    fields = payload.fields if isinstance(payload, JsonText) else payload if isinstance(payload, dict) else {}
-    keys = [key for key in fields if re.fullmatch(r"\w+", str(key)) and key != "type"]
-    presets = {_PRESETS.get(str(shape_of(item.payload))) for item in items}
-    preset = presets.pop() if len(presets) == 1 else None
-    if preset and all(_takes(preset, item) for item in items):
+def _policy(name: str, match: str, found: _Found, graph: "SeenGraph | None") -> str:
+    preset = next(iter(found.presets)) if len(found.presets) == 1 else None
+    if preset and found.takes_preset:
         final = _PRESET.format(preset=preset, never_run=", never_run: [NODE]" * (preset != "langchain"))
     else:
         final = _NO_REFUSAL if preset == "langchain" else _UNKNOWN
-    if graph and preset != "langchain" and (names := graph.candidates([item.wait.node for item in items])):
+    if graph and preset != "langchain" and (names := graph.candidates(found.nodes)):
         final += f"\n      # For `never_run`, choose those that only a yes may reach from: {names}"
-    nodes = ", ".join(sorted({item.wait.node or "?" for item in items})[:3])
+    nodes = ", ".join(sorted(found.nodes)[:3])
     return _POLICY.format(
-        found=one_line(f"{len(items)} waiting now, in {nodes}") if items else "Every other type",
+        found=one_line(f"{found.count} waiting now, in {nodes}") if found.count else "Every other type",
         name=_quoted(name),
         match=_quoted(match),
-        fields="tool" if preset else ", ".join(f"payload.{key}" for key in keys[:4]) or "payload",
+        fields="tool" if preset else ", ".join(f"payload.{key}" for key in found.keys[:4]) or "payload",
         final=final,
     )
 
 
-def _waiting(config: Config) -> list[Facts]:
+def _waiting(config: Config) -> Iterator[Facts]:
     with closing(Preview(config)) as preview:
         preview.open()
         warn(preview.warning)
-        batches = (read_threads(config, preview.source, batch) for batch in with_progress(preview.batches()))
-        return [Facts(wait, {}) for threads in batches for thread in threads for wait in thread.waits]
+        for batch in with_progress(preview.batches()):
+            yield from (Facts(wait, {}) for _, thread in preview.read(batch) for wait in thread.waits)
 
 
 def _takes(preset: str, item: Facts) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from sweeper.decisions.sealing import TYPED
 from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
 from sweeper.model import SWEEPER, AnswerEvidence, Entry, Order, State, Wait
 from sweeper.notice import Notice
@@ -38,7 +39,7 @@ def order_ended(row: WaitRow, decision: Decision, now: datetime) -> Entry:
 def answer_given(row: WaitRow, order: Order, now: datetime, via: str, comment: str, typed: Mapping[str, str]) -> Entry:
     """A person has answered through the sweeper. Another row follows when the node has taken the answer."""
     how = {"via": via, "choice": order.choice, "comment": comment or None}
-    row = replace(row, fields={**row.fields, **{f"input.{name}": storable(text, 1000) for name, text in typed.items()}})
+    row = replace(row, fields={**row.fields, **{TYPED + name: storable(text, 1000) for name, text in typed.items()}})
     return _entry(row, now, "answer", "answered", actor=order.person, answer=storable(order.answer), **how)
 
 

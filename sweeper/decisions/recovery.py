@@ -7,11 +7,12 @@ guarded new input. All three first record what the tables prove. They differ onl
 from collections.abc import Callable, Sequence
 
 from sweeper.decisions import transitions
+from sweeper.decisions.sealing import unsealed_order
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.routes import forbidden_route
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Decision
-from sweeper.model import AnswerEvidence, Result, State, Thread
+from sweeper.model import AnswerEvidence, Order, Result, State, Thread
 from sweeper.sources.rows import TRIP_MARK
 
 
@@ -32,7 +33,12 @@ class Recovery:
         """Only a runner can close a thread. The guard bars runs on one that it finds before a forbidden node."""
         self._ledger, self._thread = ledger, thread
         self._evidence = handle.reader.evidence([(decision.key, decision.place) for decision in dead])
-        lost = [d for d in dead if not d.order.close and _went_to_another(d, thread, self._evidence[d.key])]
+        lost = [
+            d
+            for d in dead
+            if not d.order.close
+            and _went_to_another(unsealed_order(d.order, handle.decoder.unseal), thread, self._evidence[d.key])
+        ]
         transitions.supersede(ledger, lost, "somebody answered without the guard")
         self.running = [decision for decision in dead if decision not in lost]
         self.tripped: Result | None = None
@@ -67,7 +73,7 @@ class Recovery:
         transitions.finish(self._ledger, [d for d in self.running if not self._thread.wait(d.key)])
 
 
-def _went_to_another(decision: Decision, thread: Thread, evidence: AnswerEvidence) -> bool:
+def _went_to_another(order: Order, thread: Thread, evidence: AnswerEvidence) -> bool:
     if evidence.stored:
-        return evidence.stored != (decision.order.answer,)
-    return thread.wait(decision.key) is None and not (evidence.answered and thread.head)
+        return evidence.stored != (order.answer,)
+    return thread.wait(order.key) is None and not (evidence.answered and thread.head)

@@ -22,11 +22,13 @@ Decisions = Sequence[Decision]
 Audit = Sequence[Entry]
 
 
-def queue_answer(ledger: Ledger, record: Record, answer: Decision, entry: Entry) -> bool:
+def queue_answer(ledger: Ledger, record: Record, answers: Decisions, audit: Audit) -> bool:
     """A person answers through the sweeper. False if the thread has changed since it was read, or is leased."""
-    _drop_claims_on(ledger, record, [answer])
-    given = {"thread": answer.thread_id, "revision": record.thread.revision}
-    return bool(ledger.decisions.write("queue_answer", [replace(answer, attempts=0)], [entry], **given))
+    _drop_claims_on(ledger, record, answers)
+    given = {"thread": record.thread.thread_id, "revision": record.thread.revision}
+    return bool(
+        ledger.decisions.write("queue_answer", [replace(answer, attempts=0) for answer in answers], audit, **given)
+    )
 
 
 def give_answer(ledger: Ledger, record: Record, answers: Decisions, audit: Audit) -> Moved:

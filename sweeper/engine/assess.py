@@ -3,10 +3,12 @@
 Scans, due steps, `plan` and dry runs all come through here.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from sweeper.decisions.audit import row_of
@@ -18,7 +20,7 @@ from sweeper.errors import describe
 from sweeper.ledger.parsing import DAMAGED
 from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, unpack_order
 from sweeper.ledger.threads import Change
-from sweeper.model import OPEN_STATES, AnswerEvidence, Attention, Key, Opaque, Order, State, Thread, Wait
+from sweeper.model import OPEN_STATES, AnswerEvidence, Attention, Key, Opaque, Order, Place, State, Thread, Wait
 from sweeper.plain import one_line
 from sweeper.policy.facts import BadValue, Facts
 from sweeper.policy.governing import facts_of, governing, shown_fields
@@ -63,6 +65,9 @@ class _Assessor:
     def __init__(self, config: Config, status: Status, thread: Thread, record: Record, claimed: bool) -> None:
         self.config, self.status, self.thread, self.record = config, status, thread, record
         self.now = status.now
+        self._rows_at: dict[Place, list[WaitRow]] = defaultdict(list)
+        for row in record.waits:
+            self._rows_at[row.place].append(row)
         self.result = Assessment(thread, record, Change(record.thread))
         self.planner = Planner(config, status, self.result, claimed)
         self.endings = Endings(config, self.result.change, self.result.endings, self.now)
@@ -136,7 +141,7 @@ class _Assessor:
 
     def _first_row(self, wait: Wait) -> WaitRow:
         """The clock rule. A checkpoint's time may be that of an earlier question, or of an earlier try."""
-        if twin := next((row for row in self.record.waits if _is_same(row, wait)), None):
+        if twin := next((row for row in self._rows_at.get(wait.place, ()) if _is_same(row, wait)), None):
             return replace(twin, interrupt_id=wait.interrupt_id, ordinal=wait.ordinal, attempt=None, setback=None)
         if (decision := self.record.decision(wait.key)) and decision.is_guarded:
             return WaitRow(*wait.key, wait.place, wait.state, self._asked_at(wait, decision))
@@ -144,11 +149,14 @@ class _Assessor:
         looked_for = not wait.place.is_breakpoint or wait.node in self.status.breakpoint_nodes
         if looked_for and self.status.complete_at:
             since = max(since, self.status.complete_at)
-        # A question that appears while a timeout's decision is unsettled was raised by that timeout's run.
+        return WaitRow(*wait.key, wait.place, wait.state, since, chain=self._chain)
+
+    @cached_property
+    def _chain(self) -> int:
+        """A question that appears while a timeout's decision is unsettled was raised by that timeout's run."""
         unsettled = {d.key for d in self.record.decisions if d.by_timeout and not d.settled}
         unsettled |= {row.key for row in self.record.waits if row.attempt and row.attempt.posted and row.attempt.order}
-        causes = [row for row in self.record.waits if row.key in unsettled]
-        return WaitRow(*wait.key, wait.place, wait.state, since, chain=max((r.chain + 1 for r in causes), default=0))
+        return max((row.chain + 1 for row in self.record.waits if row.key in unsettled), default=0)
 
     def _asked_at(self, wait: Wait, answer: Decision) -> datetime:
         """For a wait that is first seen with its answer. A task's later question began at its last answer."""

@@ -46,7 +46,8 @@ def next_group(ready: Sequence[Ready]) -> list[Ready]:
         return item.row.recovering, [(o.graph, o.context, o.action, o.close) for o in item.orders]
 
     ready = sorted(ready, key=lambda item: (not item.person, not item.row.recovering, item.row.answer_due))
-    return [item for item in ready if kind(item) == kind(ready[0])]
+    first = kind(ready[0]) if ready else None
+    return [item for item in ready if kind(item) == first]
 
 
 def on_first_fit(group: Sequence[Ready], run: CarryOut, check: CarryOut) -> Result:

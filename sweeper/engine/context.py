@@ -1,9 +1,10 @@
 """What the parts of one replica share."""
 
+import copy
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from sweeper.engine.pairing import PairingCheck
@@ -11,14 +12,17 @@ from sweeper.ledger.finals import Replica
 from sweeper.logs import log
 from sweeper.metrics import Metrics
 from sweeper.model import SWEEPER, Entry, Thread
+from sweeper.notify.delivery import Destination
 from sweeper.notify.destinations import open_destinations
 from sweeper.outbound import Outbound
-from sweeper.people.roles import Directory
+from sweeper.people.directory import Directory
 from sweeper.policy.governing import state_needed
 from sweeper.policy.schema import Config
 from sweeper.sources import Source
 from sweeper.stores import open_ledger, open_source
 
+BATCH_BYTES = 8 << 20  # of large values that are read at once, at one for each thread
+PAGE_SECONDS = 15.0  # for one statement of a page
 _TROUBLE = ("failed", "refused", "tripped", "double_outcome")
 
 
@@ -26,6 +30,25 @@ def read_threads(config: Config, source: Source, thread_ids: Sequence[str]) -> l
     """With as much of their state and metadata as the policies name."""
     threads = source.read(thread_ids, config.breakpoints, config.reads_metadata)
     return source.with_state(threads, partial(state_needed, config)) if config.reads_state else threads
+
+
+def large_threads_at_once(config: Config) -> int:
+    return max(1, BATCH_BYTES // config.scan.max_bytes)
+
+
+def read_in_parts(
+    config: Config, source: Source, thread_ids: Sequence[str], apart: Collection[str] = ()
+) -> Iterator[list[Thread]]:
+    """The same, in any order. Threads that have a large value come a few at a time, and so do those `apart`."""
+    large, size = set(apart), large_threads_at_once(config)
+    if len(thread_ids) <= size:
+        yield read_threads(config, source, thread_ids)
+        return
+    threads = read_threads(config, source.sparing(large), [name for name in thread_ids if name not in large])
+    yield [thread for thread in threads if thread.id not in large]
+    rest = [name for name in thread_ids if name in large]
+    for start in range(0, len(rest), size):
+        yield read_threads(config, source, rest[start : start + size])
 
 
 class Context:
@@ -47,6 +70,16 @@ class Context:
         self.troubles = 0
         self.progress_at = time.monotonic()
         self.listener: Callable[[Entry], None] | None = None
+        # For reading pages, which must never take the connections or the lookups of the engine and of deciding.
+        self.for_pages = pages = copy.copy(self)
+        pages.directory, pages.source = Directory(config), open_source(config, PAGE_SECONDS)
+        pages.ledger = self.ledger.apart(PAGE_SECONDS)
+
+    def reconfigure(self, config: Config, destinations: dict[str, Destination], directory: Directory) -> None:
+        self.config, self.destinations, self.directory = config, destinations, directory
+        self.for_pages.config, self.for_pages.directory = config, Directory(config)
+        self.source.limit(config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
+        self.for_pages.source.limit(PAGE_SECONDS, config.scan.max_bytes)
 
     @property
     def has_pager(self) -> bool:
@@ -73,6 +106,8 @@ class Context:
                 self.listener(entry)
 
     def close(self) -> None:
+        self.for_pages.source.close()
+        self.for_pages.ledger.close()
         self.source.close()
         self.ledger.close()
         self.http.close()

@@ -97,7 +97,7 @@ class Endings:
             outcome = "breached" if target and at > target else "met"
         else:
             outcome = "timed_out" if ending in (*ENDINGS.values(), DecisionState.TRIPPED) else "other"
-        about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "since", "fields")}
+        about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "requester", "since", "fields")}
         about |= {"seconds": seconds, "target_at": target, "actor": actor}
         self._change.closings.append(Closing(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
         return outcome

@@ -16,7 +16,7 @@ from sweeper.engine.final_steps import FinalSteps
 from sweeper.engine.notices import NoticeSender
 from sweeper.engine.retention import Progress, Pruning
 from sweeper.engine.scan import Scanner
-from sweeper.engine.tracking import restore_gone_on, track
+from sweeper.engine.tracking import restore_gone_on, track_many
 from sweeper.errors import DatabaseError, NotReady, TablesMissing
 from sweeper.ledger.reports import Backlog, Selection
 from sweeper.ledger.threads import LEASE
@@ -24,7 +24,7 @@ from sweeper.logs import log
 from sweeper.metrics import Metrics
 from sweeper.model import ABANDONED_AFTER, OPEN_STATES, SWEEPER
 from sweeper.notify.destinations import open_destinations
-from sweeper.people.roles import Directory
+from sweeper.people.directory import Directory
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 from sweeper.sources import BATCH
@@ -102,13 +102,13 @@ class Engine:
             log.error("two configurations", detail=_CONFLICT)
         self._is_conflict = is_conflict
 
-    def reconfigure(self, config: Config) -> None:
+    def reconfigure(self, config: Config, *, keep_workers: bool = False) -> None:
         """Raises `ConfigError`, and then nothing has changed. Call `prepare` next."""
         destinations, directory = open_destinations(config, self.context.http), Directory(config)
-        runners = self._open_runners(config)
-        self.context.config, self.context.destinations, self.context.directory = config, destinations, directory
-        self.context.source.limit(config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
-        self._final_steps.reconfigure(runners)
+        runners = None if keep_workers else self._open_runners(config)
+        self.context.reconfigure(config, destinations, directory)
+        if runners:
+            self._final_steps.reconfigure(runners)
 
     def sweep(self, *, force: bool = False) -> bool:
         with self._noting_outages():
@@ -176,7 +176,7 @@ class Engine:
                 self._notices.start(name)
         gather = timedelta() if self._final_steps.is_idle else GATHER
         if due_at.assessment and due_at.assessment + gather <= now:
-            started = bool(track(context, context.ledger.threads.claim_due(BATCH)))
+            started = bool(track_many(context, context.ledger.threads.claim_due(BATCH)))
         if due_at.final and due_at.final <= now:
             started = self._final_steps.start_due() > 0 or started
         if started:
@@ -243,6 +243,6 @@ class Engine:
             time.sleep(0.02)
         with suppress(DatabaseError):
             if self._final_steps.has_run:  # so that the last runs are in the audit, and their notices queued
-                track(self.context, self.context.ledger.threads.claim_due(BATCH))
+                track_many(self.context, self.context.ledger.threads.claim_due(BATCH))
             self.context.ledger.controls.resign_scan(self.context.replica_id)
         self.context.close()

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from sweeper.decisions import audit
+from sweeper.decisions.sealing import unsealed_order
 from sweeper.engine.attempt_rules import Ready, next_group, on_first_fit, retry_after
 from sweeper.engine.context import Context
 from sweeper.engine.tracking import track
@@ -52,6 +53,7 @@ class StepAttempts:
         try:
             if isinstance(first := group[0].orders, Refused):
                 raise first
+            group[0] = group[0]._replace(orders=tuple(unsealed_order(o, context.source.unseal) for o in first))
             with self._runners.reserve(first) as runners:
                 policies = [str(item.row.policy) for item in group]
                 if runners is None or context.stopping.is_set() or context.config is not self._config:

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from sweeper.decisions import audit
 from sweeper.decisions.standing import with_ledger
-from sweeper.engine.context import Context
+from sweeper.engine.context import Context, read_in_parts
 from sweeper.errors import DatabaseError, describe
 from sweeper.ledger.outbox import LEASE, AttemptResult
 from sweeper.logs import log
@@ -41,6 +41,7 @@ class NoticeBatch:
     def __init__(self, context: Context, destination: Destination, notices: Sequence[Notice]) -> None:
         self._context, self._destination = context, destination
         self._untried = {notice.id: notice for notice in notices}
+        self._left = Counter(notice.thread_id for notice in notices)
         status, records = context.ledger.threads.read(list({notice.thread_id for notice in notices}))
         self._read_at, self._started = status.now, time.monotonic()
         self._records = {record.thread.thread_id: record for record in records}
@@ -65,8 +66,8 @@ class NoticeBatch:
         rows = [(row, record) for record in self._records.values() for row in record.waits]
         waiting = {row.key for row, record in rows if not record.decision(row.key)}
         with suppress(DatabaseError):  # a needless reminder is better than a missing one
-            threads = self._context.source.read(list(thread_ids), self._context.config.breakpoints)
-            threads = [with_ledger(thread, self._records[thread.id]) for thread in threads]
+            parts = read_in_parts(self._context.config, self._context.source, list(thread_ids))
+            threads = (with_ledger(thread, self._records[thread.id]) for part in parts for thread in part)
             waiting &= {wait.key for thread in threads for wait in thread.waits_and_detached if wait.is_open}
         return waiting
 
@@ -77,7 +78,7 @@ class NoticeBatch:
             if notice.audience and time.monotonic() < self._started + ADDRESSING_SECONDS:
                 roles = Roles.under(context.config, notice.policy, context.directory, self._now(), self._started)
                 addressed = Addressing(notice, notice.audience, roles, self._destination).result()
-                context.ledger.outbox.address(self._untried.pop(notice.id), addressed)
+                context.ledger.outbox.address(notice, addressed, self._take([notice]))
                 if addressed.problem:
                     context.changed = True
                     about = {"thread_id": notice.thread_id, "policy": notice.policy, "detail": addressed.problem}
@@ -134,10 +135,14 @@ class NoticeBatch:
         return [audit.notice_ended(notice, now, versions, outcome, who=who, why=why) for notice in notices]
 
     def _record(self, notices: Sequence[Notice], result: AttemptResult) -> None:
-        self._context.ledger.outbox.end_attempt(notices, result)
+        self._context.ledger.outbox.end_attempt(notices, result, self._take(notices))
         self._context.report(result.audit)
+
+    def _take(self, notices: Sequence[Notice]) -> set[str]:
+        """They have been tried. Gives those of their threads that have more notices here."""
         for notice in notices:
-            del self._untried[notice.id]
+            self._left[self._untried.pop(notice.id).thread_id] -= 1
+        return {notice.thread_id for notice in notices if self._left[notice.thread_id]}
 
     def _now(self) -> datetime:
         """By the ledger's clock."""

@@ -79,6 +79,8 @@ class Planner:
         row = replace(row, overdue_at=plan.overdue_at, deadline=deadline, target_at=target, **people)
         subject = Subject(policy, facts, names, row.fields, row.since, deadline, zone, parties)
         self.result.subjects[row.key] = subject
+        if row.escalated:
+            row = replace(row, escalated=subject.still_named(row.escalated))
         if doubt:
             row = replace(row, attention=Attention.BAD_VALUE, detail=doubt)
         if final:

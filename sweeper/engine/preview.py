@@ -2,24 +2,21 @@
 
 import threading
 import time
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import NamedTuple
 
 from sweeper.engine.assess import assess
 from sweeper.engine.attempt_rules import CarryOut, Ready, is_lasting, next_group, on_first_fit
-from sweeper.engine.context import read_threads
+from sweeper.engine.context import read_in_parts
 from sweeper.engine.pairing import require_own_database
 from sweeper.engine.planner import Assessment
 from sweeper.engine.scan import Pacer
 from sweeper.errors import DatabaseError, NotReady, Refused
 from sweeper.ledger.records import PolicyRow, Record, Status, ThreadRow, WaitRow
-from sweeper.ledger.reports import AGE_BOUNDS, MAX_TYPE_LENGTH, MAX_TYPES, OTHER, Backlog, Group
+from sweeper.ledger.reports import Backlog
 from sweeper.logs import log
-from sweeper.model import GuardMark, Key, Order, Outcome, Result
+from sweeper.model import GuardMark, Key, Order, Outcome, Result, Thread
 from sweeper.policy.schema import Config
 from sweeper.stores import open_ledger, open_source
 
@@ -63,9 +60,13 @@ class Preview:
             return self.ledger.threads.read(thread_ids)[1]
         return [Record(ThreadRow(thread_id)) for thread_id in thread_ids]
 
-    def assess(self, status: Status, thread_ids: Sequence[str]) -> list[Assessment]:
-        pairs = zip(self.records(thread_ids), read_threads(self.config, self.source, thread_ids), strict=True)
-        return [assess(self.config, status, thread, record, {}) for record, thread in pairs]
+    def read(self, thread_ids: Sequence[str]) -> Iterator[tuple[Record, Thread]]:
+        """In any order."""
+        records = dict(zip(thread_ids, self.records(thread_ids), strict=True))
+        return ((records[t.id], t) for part in read_in_parts(self.config, self.source, thread_ids) for t in part)
+
+    def assess(self, status: Status, thread_ids: Sequence[str]) -> Iterator[Assessment]:
+        return (assess(self.config, status, thread, record, {}) for record, thread in self.read(thread_ids))
 
     def close(self) -> None:
         self.source.close()
@@ -97,8 +98,7 @@ class DryRun:
         for batch in preview.batches():
             if self.stopping.is_set():
                 return
-            threads = read_threads(config, preview.source, batch)
-            for thread, record in zip(threads, preview.records(batch), strict=True):
+            for record, thread in preview.read(batch):
                 if known := [self.rows[wait.key] for wait in thread.waits if wait.key in self.rows]:
                     record = replace(record, waits=tuple(known))
                 assessment = assess(config, status, thread, record, {})
@@ -126,19 +126,7 @@ class DryRun:
                     log.info(f"would {orders[0].action}", thread_id=row.thread_id, policy=row.policy)
 
     def backlog(self) -> Backlog | None:
-        if self.status is None:
-            return None
-        now, rows = self.status.now, list(self.rows.values())
-        common = Counter(row.type for row in rows if row.type and len(row.type) <= MAX_TYPE_LENGTH)
-        named = {None, *(kind for kind, _ in common.most_common(MAX_TYPES))}
-        return Backlog(self.status, tuple(_group(row, row.type in named, now) for row in rows))
-
-
-def _group(row: WaitRow, named: bool, now: datetime) -> Group:
-    kind, age = row.type if named else OTHER, bisect_right(AGE_BOUNDS, now - row.since)
-    return Group(
-        kind, row.policy, row.state, row.attention, row.is_overdue(now), age, 1, row.since, row.is_past_target(now)
-    )
+        return Backlog.of(self.status, list(self.rows.values())) if self.status else None
 
 
 class Problem(NamedTuple):
@@ -165,7 +153,8 @@ class Forecast:
         found: dict[Key, Problem] = {}
         pending = [Ready(row, assessment.orders[row.key]) for row in assessment.rows if row.key in assessment.orders]
         while group := next_group([item for item in pending if item.row.policy == pending[0].row.policy]):
-            pending = [item for item in pending if item not in group]
+            done = {item.row.key for item in group}
+            pending = [item for item in pending if item.row.key not in done]
             if problem := self._problem(group):
                 found |= {item.row.key: problem for item in group}
         return found

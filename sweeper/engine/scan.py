@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from sweeper.decisions import audit, transitions
 from sweeper.engine.context import Context
-from sweeper.engine.tracking import track
+from sweeper.engine.tracking import track_many
 from sweeper.errors import DatabaseError
 from sweeper.ledger.threads import LEASE
 from sweeper.logs import log
@@ -133,7 +134,7 @@ class Scanner:
         batches = [pending[start : start + BATCH] for start in range(0, len(pending), BATCH)]
         tracked, trackers = set[str](), ThreadPoolExecutor(2, "track")
         try:
-            for ids in trackers.map(lambda batch: [done.thread.id for done in track(self._context, batch)], batches):
+            for ids in trackers.map(partial(track_many, self._context), batches):
                 tracked.update(ids)
                 self._tracked += len(ids)
                 self._keep_alive()

@@ -4,14 +4,14 @@ A thread that retention has removed is put back first, if a run had loaded it ju
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
 from sweeper.decisions import transitions
 from sweeper.engine.assess import assess
-from sweeper.engine.context import Context, read_threads
+from sweeper.engine.context import Context, read_in_parts
 from sweeper.engine.pairing import report_restore
 from sweeper.engine.planner import Assessment
 from sweeper.errors import BadData, DatabaseError, describe
@@ -22,6 +22,7 @@ from sweeper.logs import log
 from sweeper.metrics import NO_POLICY
 from sweeper.model import SWEEPER, AnswerEvidence, Key, Opaque, Thread
 from sweeper.policy.governing import state_needed
+from sweeper.policy.schema import Config
 from sweeper.sources import Finished
 
 TRIES = 3
@@ -29,38 +30,55 @@ TRIES = 3
 
 def track(context: Context, thread_ids: Sequence[str], *, claimed: bool = False) -> list[Assessment]:
     """The assessments that took effect. A thread that keeps changing under us is left due."""
-    done: list[Assessment] = []
+    return list(_tracked(context, thread_ids, claimed))
+
+
+def track_many(context: Context, thread_ids: Sequence[str]) -> list[str]:
+    """Gives only their ids, because a whole batch of assessments may hold too many large payloads."""
+    return [assessment.thread.id for assessment in _tracked(context, thread_ids, claimed=False)]
+
+
+def _tracked(context: Context, thread_ids: Sequence[str], claimed: bool) -> Iterator[Assessment]:
+    left = dict.fromkeys(thread_ids)
     try:
         for _ in range(TRIES):
-            if thread_ids:
-                applied = _once(context, thread_ids, claimed)
-                done += applied
-                thread_ids = sorted(set(thread_ids) - {assessment.thread.id for assessment in applied})
+            for assessment in _once(context, list(left), claimed) if left else ():
+                del left[assessment.thread.id]
+                yield assessment
     except Exception as error:  # one bad thread never stops a sweep
         if isinstance(error, DatabaseError) and not isinstance(error, BadData):
             raise
-        if len(thread_ids) > 1:
-            return done + [a for one in thread_ids for a in track(context, [one], claimed=claimed)]
-        log.error("cannot track a thread", thread_id=thread_ids[0], error=describe(error))
-        context.ledger.threads.flag_damaged(thread_ids[0], f"{DAMAGED} ({describe(error)})")
-        context.troubles += 1
-        return done
-    if thread_ids:
-        context.ledger.threads.touch(thread_ids)
-    return done
+        if len(left) == 1:
+            log.error("cannot track a thread", thread_id=(only := next(iter(left))), error=describe(error))
+            context.ledger.threads.flag_damaged(only, f"{DAMAGED} ({describe(error)})")
+            context.troubles += 1
+        else:
+            yield from (assessment for one in left for assessment in _tracked(context, [one], claimed))
+        return
+    if left:
+        context.ledger.threads.touch(list(left))
 
 
-def _once(context: Context, thread_ids: Sequence[str], claimed: bool) -> list[Assessment]:
+def _once(context: Context, thread_ids: Sequence[str], claimed: bool) -> Iterator[Assessment]:
     config = context.config
     if config.retention:  # no policy may be chosen by the state of a thread that lacks its older rows
         restore_gone_on(context, thread_ids=thread_ids)
     # The ledger first: whoever learns more of a thread after this raises its revision, and our write fails.
-    status, records = context.ledger.threads.read(thread_ids)
-    pairs = list(zip(read_threads(config, context.source, thread_ids), records, strict=True))
+    status, found = context.ledger.threads.read(thread_ids)
+    records = dict(zip(thread_ids, found, strict=True))
+    # The question of an answer that no scan has seen is read later, and nothing tells its size beforehand.
+    apart = [name for name, r in records.items() if any(not (d.settled or r.row(d.key)) for d in r.decisions)]
+    for threads in read_in_parts(config, context.source, thread_ids, apart):
+        yield from _commit(context, config, status, [(thread, records[thread.id]) for thread in threads], claimed)
+
+
+def _commit(
+    context: Context, config: Config, status: Status, pairs: list[tuple[Thread, Record]], claimed: bool
+) -> list[Assessment]:
     if any(record.waits and not thread.head for thread, record in pairs):
         context.pairing.run()  # the address may lead to another database by now, in which every thread looks deleted
     evidence = _evidence(context, pairs)
-    if _recover_lost_timeouts(context, records, evidence):
+    if _recover_lost_timeouts(context, [record for _, record in pairs], evidence):
         return []
     unseen = unseen_questions(context, status, pairs)
     assessments = [assess(config, status, thread, record, evidence, claimed, unseen) for thread, record in pairs]

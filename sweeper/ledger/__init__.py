@@ -30,9 +30,9 @@ class Ledger:
         self._name, self._read_only = schema, read_only
         self._connect(STATEMENT_TIMEOUT)
 
-    def _connect(self, timeout: float) -> None:
+    def _connect(self, timeout: float, bulk_timeout: float = BULK_TIMEOUT) -> None:
         self.schema = Executor(self._statements, self._name, self._read_only, timeout)
-        in_bulk = Executor(self._statements, self._name, self._read_only, BULK_TIMEOUT)
+        in_bulk = Executor(self._statements, self._name, self._read_only, bulk_timeout)
         self.threads = Threads(self.schema)
         self.finals = Finals(self.schema)
         self.outbox = Outbox(self.schema)
@@ -48,6 +48,14 @@ class Ledger:
         """The same ledger on the same connections, for a caller that cannot wait as long for each statement."""
         twin = copy.copy(self)
         twin._connect(seconds)
+        return twin
+
+    def apart(self, seconds: float) -> "Ledger":
+        """The same ledger on connections of its own, which can only read, and for no longer than so many seconds."""
+        twin = copy.copy(self)
+        twin._statements = twin._locks = self._statements.another()
+        twin.server, twin._read_only = None, True
+        twin._connect(seconds, seconds)
         return twin
 
     def is_same_as(self, other: "Ledger | None") -> bool:

@@ -51,10 +51,12 @@ strpos(translate(lower(thread_id), %(capitals)s, %(smalls)s), %(search)s) > 0;
     WHERE strpos(translate(lower(value), %(capitals)s, %(smalls)s), %(search)s) > 0));
 
 -- name: find_closings
--- The newest that a search finds, of waits that have left the backlog.
+-- The newest that a search finds, of waits that have left the backlog. With `people`, only those that one of them
+-- has decided or asked for.
 SELECT coalesce(json_agg(c), '[]')::text FROM (
     SELECT * FROM closings c
-    WHERE thread_id IS NOT NULL AND {is_found}
+    WHERE thread_id IS NOT NULL AND (%(people)s::text[] IS NULL OR ARRAY[actor, requester] && %(people)s::text[])
+      AND {is_found}
       AND (%(policy)s::text IS NULL OR coalesce(policy, '') = %(policy)s) AND (%(type)s::text IS NULL OR type = %(type)s)
       AND NOT EXISTS (SELECT FROM waits w
                       WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (c.thread_id, c.interrupt_id, c.ordinal))
@@ -67,7 +69,7 @@ SELECT coalesce(json_agg(c ORDER BY ended_at), '[]')::text FROM closings c WHERE
 -- name: make_anonymous
 -- The caller adds which closings.
 UPDATE closings SET thread_id = NULL, interrupt_id = NULL, ordinal = NULL, assignee = NULL, since = NULL,
-                    target_at = NULL, actor = NULL, fields = NULL;
+                    target_at = NULL, actor = NULL, fields = NULL, requester = NULL;
 
 -- name: age_closings
 -- At most `limit` of those that are older than the audit. Gives how many there were.

@@ -54,7 +54,7 @@ class Outbox(Statements):
     """The statements of outbox.sql."""
 
     def claim(self, receiver: str, limit: int) -> list[Notice]:
-        return self._claim("claim_notices", receiver=receiver, limit=limit)
+        return self._claim("claim_notices", receiver=receiver, limit=limit, most=1 if limit == 1 else DIGEST_SIZE)
 
     def claim_digest(self, receiver: str) -> list[Notice]:
         return self._claim("claim_digest", receiver=receiver, limit=DIGEST_SIZE, batch=uuid.uuid4().hex)
@@ -65,13 +65,14 @@ class Outbox(Statements):
     def give_back(self, notices: Sequence[Notice]) -> None:
         self._on("give_back", notices)
 
-    def end_attempt(self, notices: Sequence[Notice], result: AttemptResult) -> None:
+    def end_attempt(self, notices: Sequence[Notice], result: AttemptResult, busy: Collection[str] = ()) -> None:
+        """`busy` are the threads that have more notices in the caller's batch."""
         own = {"audit": dump(result.audit), "threads": list(result.first_heard), "finished": list(result.finished)}
-        self._on("end_attempt", notices, failure=result.failure, delay=result.retry_in, **own)
+        self._on("end_attempt", notices, failure=result.failure, delay=result.retry_in, busy=list(busy), **own)
 
-    def address(self, notice: Notice, addressed: Addressed) -> None:
+    def address(self, notice: Notice, addressed: Addressed, busy: Collection[str] = ()) -> None:
         own = {"copies": dump(addressed.notices), "escalated": dump(addressed.escalated), "problem": addressed.problem}
-        self._on("address", [notice], threads=[notice.thread_id] if addressed.escalated else [], **own)
+        self._on("address", [notice], threads=[notice.thread_id] if addressed.escalated else [], busy=list(busy), **own)
 
     def _claim(self, query: str, **params: Any) -> list[Notice]:
         rows = self._run(SQL[query], {**params, "lease": LEASE})

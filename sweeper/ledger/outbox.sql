@@ -1,9 +1,15 @@
 -- name: claim_notices
--- Lease due notices. Raising `attempts` stops a replica whose lease ran out from ending them.
+-- Lease due notices. Raising `attempts` stops a replica whose lease ran out from ending them. Each batch has to read
+-- its threads, so up to `most` notices of the same threads come along.
+WITH due AS (
+    SELECT id, thread_id, next_at FROM notices WHERE receiver = %(receiver)s AND next_at <= ledger_now()
+    ORDER BY next_at LIMIT %(most)s)
 UPDATE notices n SET attempts = attempts + 1, next_at = ledger_now() + %(lease)s
 WHERE id = ANY (ARRAY(
-    SELECT id FROM notices WHERE receiver = %(receiver)s AND next_at <= ledger_now()
-    ORDER BY next_at LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
+    SELECT id FROM notices
+    WHERE next_at <= ledger_now() AND id = ANY (ARRAY(
+        SELECT id FROM due WHERE thread_id IN (SELECT thread_id FROM due ORDER BY next_at LIMIT %(limit)s)))
+    FOR UPDATE SKIP LOCKED))
 RETURNING to_json(n)::text;
 
 -- name: claim_digest
@@ -43,7 +49,7 @@ UPDATE notices SET next_at = NULL, failed_at = ledger_now(), detail = 'its row i
 -- name: end_attempt
 -- Without a failure the notices go. With one they stay: to be tried again after the delay or, with none, to be seen.
 -- A wait's first delivered notice starts its `min_notice`, so its thread is assessed again.
-{touch};
+{touch_in_a_batch};
 WITH kept AS (
     UPDATE notices
     SET next_at = ledger_now() + %(delay)s::interval, failed_at = CASE WHEN %(delay)s::interval IS NULL THEN ledger_now() END,
@@ -65,7 +71,7 @@ WITH kept AS (
 -- name: address
 -- Replaces a notice with those for its people, and notes whom an escalation is addressed to. If somebody could not
 -- be reached, the first notice stays for a day as a failed one, to say why.
-{touch};
+{touch_in_a_batch};
 WITH kept AS (
     UPDATE notices SET action = 'address', next_at = NULL, failed_at = ledger_now(), detail = %(problem)s
     WHERE %(problem)s::text IS NOT NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal
@@ -78,7 +84,8 @@ WITH kept AS (
     WHERE %(escalated)s::jsonb <> '{}' AND (thread_id, interrupt_id, ordinal) IN (SELECT * FROM mine)
 )
 INSERT INTO notices (id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at,
-                     may_decide, attempts, next_at)
-SELECT id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at, may_decide, 0,
-       least(queued_at, ledger_now())
-FROM jsonb_populate_recordset(NULL::notices, %(copies)s::jsonb) WHERE EXISTS (SELECT FROM mine);
+                     may_decide, is_listed, series, attempts, next_at)
+SELECT id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at, may_decide,
+       is_listed, series, 0, least(queued_at, ledger_now())
+FROM jsonb_populate_recordset(NULL::notices, %(copies)s::jsonb) WHERE EXISTS (SELECT FROM mine)
+{in_place_of_a_repeat};

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from enum import StrEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from sweeper import model
@@ -31,7 +31,8 @@ class Statements:
 
 def pack_order(order: Order) -> str:
     """As text and not jsonb, which would reorder an answer's keys and cannot hold every string."""
-    return json.dumps({part.name: getattr(order, part.name) for part in fields(order)})
+    parts = {part.name: getattr(order, part.name) for part in fields(order)}
+    return json.dumps(parts | ({"answer": None} if order.sealed else {}))
 
 
 def unpack_order(text: str) -> Order:
@@ -281,7 +282,7 @@ class ThreadRow:
         return self.hold_covers is None or key.in_thread in self.hold_covers
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Record:
     """All that the ledger knows of one thread."""
 
@@ -306,13 +307,21 @@ class Record:
         return is_wanted and self.thread.hold_until is not None and self.thread.hold_until > now
 
     def decision(self, key: Key) -> Decision | None:
-        return next((decision for decision in self.decisions if decision.key == key), None)
+        return self._decisions.get(key)
 
     def claim(self, key: Key) -> Claim | None:
         return next((claim for claim in self.claims if claim.key == key), None)
 
     def row(self, key: Key) -> WaitRow | None:
-        return next((row for row in self.waits if row.key == key), None)
+        return self._rows.get(key)
+
+    @cached_property
+    def _rows(self) -> dict[Key, WaitRow]:
+        return {row.key: row for row in self.waits}
+
+    @cached_property
+    def _decisions(self) -> dict[Key, Decision]:
+        return {decision.key: decision for decision in reversed(self.decisions)}
 
     def last_dropped(self, key: Key) -> Decision | None:
         return next((decision for decision in reversed(self.dropped) if decision.key == key), None)

@@ -1,5 +1,7 @@
 """Views of the ledger for metrics, the page and the commands, and the closing records of ended waits."""
 
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -49,6 +51,18 @@ class Backlog:
     groups: tuple[Group, ...] = ()
     alarms: Mapping[str, int] = field(default_factory=dict)
     read_at: datetime = field(default_factory=lambda: datetime.now(UTC))  # by this process's clock
+
+    @classmethod
+    def of(cls, status: Status, rows: Collection[WaitRow]) -> "Backlog":
+        """For rows that are at hand. The statement `backlog` counts the ledger's in the same way."""
+        common = Counter(row.type for row in rows if row.type and len(row.type) <= MAX_TYPE_LENGTH)
+        named, now = {None, *(kind for kind, _ in common.most_common(MAX_TYPES))}, status.now
+
+        def group(row: WaitRow) -> Group:
+            about = row.type if row.type in named else OTHER, row.policy, row.state, row.attention, row.is_overdue(now)
+            return Group(*about, bisect_right(AGE_BOUNDS, now - row.since), 1, row.since, row.is_past_target(now))
+
+        return cls(status, tuple(map(group, rows)))
 
     def attention(self) -> dict[str, int]:
         counts = dict(self.alarms)
@@ -151,12 +165,13 @@ class Reports(Statements):
     def holds(self, thread_ids: Sequence[str]) -> list[ThreadRow]:
         return parse(list[ThreadRow], self._run(SQL["list_holds"], {"threads": list(thread_ids)})[0][0])
 
-    def deciders(self, policies: Sequence[str]) -> list[tuple[str, str | None]]:
-        return [(person, policy) for person, policy in self._run(SQL["list_deciders"], {"policies": list(policies)})]
+    def named(self, to_decide: bool) -> list[tuple[str, str | None]]:
+        """With `to_decide`, this and the next method leave out those who have only asked or have decided already."""
+        return [(person, policy) for person, policy in self._run(SQL["list_named"], {"to_decide": to_decide})]
 
-    def waits_of(self, people: Collection[str], policies: Sequence[str], limit: int) -> list[WaitRow]:
-        given = {"people": list(people), "policies": list(policies), "limit": limit}
-        return parse(list[WaitRow], self._run(SQL["list_waits_of"], given)[0][0])
+    def waits_naming(self, people: Collection[str], to_decide: bool, limit: int) -> list[tuple[WaitRow, str | None]]:
+        given = {"people": list(people), "to_decide": to_decide, "limit": limit, "open": list(OPEN_STATES)}
+        return [(parse(WaitRow, row), actor) for row, actor in self._run(SQL["list_waits_naming"], given)]
 
     def unfinished(self) -> list[str]:
         return [row[0] for row in self._run(SQL["unfinished"])]
@@ -186,6 +201,7 @@ class Closing(Keyed):
     policy: str | None = None
     type: str | None = None
     assignee: str | None = None
+    requester: str | None = None
     since: datetime | None = None
     target_at: datetime | None = None
     actor: str | None = None
@@ -226,8 +242,9 @@ class Closings(Statements):
     def count_in_audit(self, period: Period) -> int:
         return int(self._run(SQL["count_unrecorded"], period._asdict())[0][0])
 
-    def find(self, selection: Selection) -> list[Closing]:
-        return parse(list[Closing], self._run(SQL["find_closings"], selection.params)[0][0])
+    def find(self, selection: Selection, people: Collection[str] | None = None) -> list[Closing]:
+        given = {**selection.params, "people": None if people is None else list(people)}
+        return parse(list[Closing], self._run(SQL["find_closings"], given)[0][0])
 
     def of(self, thread_ids: Sequence[str]) -> list[Closing]:
         return parse(list[Closing], self._run(SQL["closings_of"], {"threads": list(thread_ids)})[0][0])

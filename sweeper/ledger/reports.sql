@@ -85,19 +85,21 @@ SELECT (SELECT count(*) FROM waits w WHERE {is_selected}),
 -- Those of these threads that are on hold.
 SELECT coalesce(json_agg(t), '[]')::text FROM threads t WHERE thread_id = ANY (%(threads)s::text[]) AND hold_until > ledger_now();
 
--- name: list_deciders
--- Everybody who is named on an open wait of these policies: as its assignee, with the policy, or by an escalation.
-WITH open AS (SELECT * FROM waits w WHERE state = 'waiting' AND policy = ANY (%(policies)s::text[]))
-SELECT assignee, policy FROM open WHERE assignee IS NOT NULL
-UNION SELECT jsonb_object_keys(escalated), NULL FROM open WHERE jsonb_typeof(escalated) = 'object';
+-- name: list_named
+-- Everybody who is named on a wait, each with the policy of which they are an assignee, if they are.
+SELECT assignee, policy FROM waits WHERE assignee IS NOT NULL
+UNION SELECT jsonb_object_keys(escalated), NULL FROM waits WHERE jsonb_typeof(escalated) = 'object'
+UNION SELECT requester, NULL FROM waits WHERE requester IS NOT NULL AND NOT %(to_decide)s;
 
--- name: list_waits_of
--- The open waits of these policies that have one of these assignees, or were escalated to one of these people.
-SELECT coalesce(json_agg(w), '[]')::text FROM (
-    SELECT * FROM waits w
-    WHERE state = 'waiting' AND policy = ANY (%(policies)s::text[])
-      AND (assignee = ANY (%(people)s::text[]) OR escalated ?| %(people)s::text[])
-    ORDER BY deadline, since, thread_id, interrupt_id LIMIT %(limit)s) w;
+-- name: list_waits_naming
+-- The waits that name one of these people, or that one of them has decided, each with the actor of its decision.
+SELECT to_json(w)::text, d.actor FROM waits w LEFT JOIN LATERAL (
+    SELECT actor FROM decisions
+    WHERE (thread_id, interrupt_id, ordinal) = (w.thread_id, w.interrupt_id, w.ordinal) AND {stands}
+      AND w.state <> ALL (%(open)s::text[])) d ON true
+WHERE assignee = ANY (%(people)s::text[]) OR escalated ?| %(people)s::text[]
+   OR NOT %(to_decide)s AND ARRAY[requester, d.actor] && %(people)s::text[]
+ORDER BY deadline, since, thread_id, interrupt_id LIMIT %(limit)s;
 
 -- name: unfinished
 -- Threads that a scan of LangGraph's tables may no longer find.

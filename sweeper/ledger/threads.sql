@@ -43,7 +43,7 @@ SELECT ({status}), (SELECT coalesce(json_agg({record} ORDER BY n), '[]')::text
 -- name: audit_columns
 -- All but its id.
 at, thread_id, interrupt_id, ordinal, policy, policy_version, action, outcome, actor, answer, waited_seconds, fields,
-detail, via, choice, comment;
+detail, via, choice, comment, sealed;
 
 -- name: add_audit
 -- From `entries`, which the statement defines.
@@ -67,7 +67,8 @@ SET (place, state, type, node, since, chain, policy, policy_version, assigned_at
 
 -- name: closing_columns
 -- All of them.
-ended_at, seconds, outcome, ending, policy, type, assignee, thread_id, interrupt_id, ordinal, since, target_at, actor, fields;
+ended_at, seconds, outcome, ending, policy, type, assignee, thread_id, interrupt_id, ordinal, since, target_at, actor, fields,
+requester;
 
 -- name: write_closings
 -- For the threads in `won`. A wait whose decision was given up is open again, and so loses its closing record. The guard
@@ -86,6 +87,12 @@ recorded AS (
 ), reopened AS (
     DELETE FROM closings c USING jsonb_populate_recordset(NULL::waits, %(reopened)s::jsonb) k JOIN won USING (thread_id)
     WHERE (c.thread_id, c.interrupt_id, c.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal));
+
+-- name: in_place_of_a_repeat
+-- Ends an INSERT of notices. A queued notice of the same series gets the new content, and keeps its place in the queue.
+ON CONFLICT (series) WHERE series IS NOT NULL AND next_at IS NOT NULL DO UPDATE
+SET (title, data, due, audience, may_decide, is_listed, finished)
+  = (excluded.title, excluded.data, excluded.due, excluded.audience, excluded.may_decide, excluded.is_listed, NULL);
 
 -- name: commit
 -- Each thread's changes apply only if its revision is still the one that was read, and `forget` has not erased it since.
@@ -107,10 +114,11 @@ WITH won AS (
     WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(%(settled)s::jsonb))) AND thread_id IN (TABLE won)
 ), queued AS (
     INSERT INTO notices (id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due,
-                         queued_at, audience, attempts, next_at)
-    SELECT id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at, audience, 0,
+                         queued_at, audience, series, attempts, next_at)
+    SELECT id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at, audience, series, 0,
            queued_at + make_interval(secs => coalesce((%(digests)s::jsonb ->> receiver)::float, 0))
     FROM jsonb_populate_recordset(NULL::notices, %(notices)s::jsonb) JOIN won USING (thread_id)
+    {in_place_of_a_repeat}
 ), entries AS (
     {given_entries} WHERE thread_id IN (SELECT thread_id FROM won)
 ), audited AS ({add_audit})
@@ -136,6 +144,13 @@ SELECT thread_id FROM won;
 INSERT INTO threads AS t (thread_id, due)
 SELECT DISTINCT id, ledger_now() FROM unnest(%(threads)s::text[]) AS id ORDER BY id
 ON CONFLICT (thread_id) DO UPDATE SET revision = t.revision + 1, due = ledger_now(), updated_at = ledger_now();
+
+-- name: touch_in_a_batch
+-- As `touch`. A thread with more notices to come in this batch is assessed a little later, and so once for them all.
+INSERT INTO threads AS t (thread_id, due)
+SELECT DISTINCT id, ledger_now() + CASE WHEN id = ANY (%(busy)s::text[]) THEN interval '5 s' ELSE '0' END
+FROM unnest(%(threads)s::text[]) AS id ORDER BY id
+ON CONFLICT (thread_id) DO UPDATE SET revision = t.revision + 1, due = least(t.due, excluded.due), updated_at = ledger_now();
 
 -- name: announce
 -- The guard's word that a run has stopped. If a crash of the server loses it, the next scan finds the wait.

@@ -16,6 +16,7 @@ from sweeper.people.roles import Roles
 from sweeper.plain import as_text, one_line, storable
 from sweeper.policy.durations import spell
 from sweeper.policy.facts import BREAKPOINT, Facts
+from sweeper.policy.fields import digest, given_keys
 from sweeper.policy.governing import Parties
 from sweeper.policy.people import LONGEST_ID, Person
 from sweeper.policy.rules import ROLES, Policy, Step
@@ -83,8 +84,19 @@ class Subject:
         }
         title = one_line(self._fill("title", step.title) or f"{headline}: {self.topic}", 150)
         about, (addresses, audience) = (step.action, self.policy.name, title), self._addressees(step)
+        series = digest(wait.key, given_keys(step)) if step.every else None
         return [
-            Notice(*wait.key, new_id(), receiver, *about, {**data, "to": to}, due, now, audience=audience)
+            Notice(
+                *wait.key,
+                new_id(),
+                receiver,
+                *about,
+                {**data, "to": to},
+                due,
+                now,
+                audience=audience,
+                series=series and digest(series, receiver, to),
+            )
             for receiver in dict.fromkeys(step.notify or ([] if step.is_final else [LOG]))
             for to in addresses
         ]
@@ -118,6 +130,12 @@ class Subject:
         if self.policy.assignee and step.to:
             return [None], Audience(roles, tuple(named), self.parties.assignee, self.parties.requester)
         return named or [None], None
+
+    def still_named(self, escalated: Mapping[str, str | None]) -> dict[str, str | None]:
+        """A row's `escalated`, less the names that no escalation of today's policy gives."""
+        audiences = (replace(self, passed_over=[])._addressees(step)[1] for step in self.policy.escalations)
+        named = {name for audience in audiences if audience for name in audience.named if name}
+        return {who: next(iter(named & {meant}), who if who in named else None) for who, meant in escalated.items()}
 
     def unusable_templates(self) -> list[PassedOver]:
         """Those that would be passed over if every step's notice were written now."""
@@ -210,10 +228,10 @@ class Addressing:
             notices.append(self._copy(text=f"For {names}\n{text}" if names else text))
         return Addressed(notices, self._escalated, one_line("; ".join(dict.fromkeys(self._problems)), 800) or None)
 
-    def _add(self, role: str, person_id: str) -> None:
+    def _add(self, role: str, meant: str) -> None:
         """Raises `Unresolved`."""
         roles, notice = self._roles, self._notice
-        person_id = roles.stand_in(roles.manager_of(person_id) if role == "manager" else person_id)
+        person_id = roles.stand_in(roles.manager_of(meant) if role == "manager" else meant)
         entry = roles.entry(person_id)
         to = self._destination.address_of(person_id, entry or Person())
         should_decide = notice.is_about_open_wait and (role == "assignee" or notice.action == "escalate")
@@ -226,15 +244,16 @@ class Addressing:
         elif entry is None and roles.directory.is_configured and role != "named" and "@" not in person_id:
             self._problems.append(f"`people` does not know {person_id}, so that id was used as the address")
         if may_decide and notice.action == "escalate":
-            if role == "assignee":
-                self._escalated.setdefault(person_id, self._audience.assignee)
-            else:
-                self._escalated[person_id] = None
+            self._escalated[person_id] = meant if role == "named" else self._escalated.get(person_id)
         if may_decide or person_id not in self._notices:
-            self._notices[person_id] = replace(self._copy(to=to, person=person_id), may_decide=may_decide)
+            self._notices[person_id] = replace(
+                self._copy(to=to, person=person_id), may_decide=may_decide, is_listed=bool(entry)
+            )
 
     def _copy(self, **data: str) -> Notice:
-        return replace(self._notice, id=new_id(), audience=None, data={**self._notice.data, **data})
+        notice = self._notice
+        series = notice.series and digest(notice.series, data.get("person"))
+        return replace(notice, id=new_id(), audience=None, series=series, data={**notice.data, **data})
 
 
 def with_link(notice: Notice, config: Config, destination: Destination, now: datetime) -> Notice:
@@ -242,7 +261,7 @@ def with_link(notice: Notice, config: Config, destination: Destination, now: dat
     http, policy, text, link = config.http, config.by_name.get(notice.policy), notice.data["text"], None
     is_wanted = notice.may_decide and notice.is_about_open_wait and policy and policy.choices and http.link_secret
     if is_wanted and notice.person and destination.is_private(notice.data["to"] or ""):
-        link = personal_link(http, notice.key, notice.person, now)
+        link = personal_link(http, notice.key, notice.person, now, notice.is_listed)
         text += f"\nAnswer here (the link is yours alone, so do not forward it): {link}"
     elif http.public_url:
         text += f"\nDetails: {thread_link(http, notice.thread_id)}"

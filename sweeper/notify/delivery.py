@@ -46,6 +46,8 @@ class Destination:
     has_incidents = False  # what it is told about a wait stays open until it is told that the wait has ended
     is_personal = False  # the configuration says that each message reaches only the person that it names
 
+    can_be_personal = True  # it writes to single people, or hands the person's name to a program
+
     def address_of(self, person_id: str, person: Person) -> str:
         """The `to` of a notice for this person."""
         return person.email or person_id

@@ -1,6 +1,7 @@
 """The destination of each receiver in a configuration."""
 
 import json
+from urllib.parse import urlsplit
 
 from sweeper import signing
 from sweeper.errors import ConfigError, Unreachable, describe
@@ -12,6 +13,20 @@ from sweeper.notify.messages import Message
 from sweeper.outbound import Outbound
 from sweeper.policy.schema import Config, Receiver
 
+# The hosts of the group webhooks of Slack, Teams, DingTalk, WeCom, Feishu, Lark, Google Chat and Discord.
+_CHAT_HOSTS = (
+    ".slack.com",
+    ".powerplatform.com",
+    ".logic.azure.com",
+    ".office.com",
+    ".dingtalk.com",
+    ".weixin.qq.com",
+    ".feishu.cn",
+    ".larksuite.com",
+    ".chat.googleapis.com",
+    ".discord.com",
+)
+
 
 class Webhook(Destination):
     """A receiver with `webhook:`."""
@@ -19,6 +34,7 @@ class Webhook(Destination):
     def __init__(self, http: Outbound, url: str, secret: str | None) -> None:
         self._http, self._url, self._secret = http, url, secret
         self.description = "a signed webhook" if secret else "an unsigned webhook"
+        self.can_be_personal = not f".{urlsplit(url).hostname}".endswith(_CHAT_HOSTS)
 
     def check(self) -> None:
         self._http.client_for(self._url)
@@ -72,6 +88,11 @@ def _open(name: str, receiver: Receiver, http: Outbound) -> Destination:
         except ConfigError as error:
             raise ConfigError(f"receivers.{name}.url: {error}") from None
     destination.per_minute = receiver.per_minute or destination.per_minute
+    if receiver.personal and not destination.can_be_personal:
+        raise ConfigError(
+            f"receivers.{name}.personal: everybody in this group or channel would get one person's link, and could "
+            "decide as them; remove `personal`, and send links by mail, a Slack bot or a webhook of your own"
+        )
     destination.is_personal = receiver.personal
     return destination
 

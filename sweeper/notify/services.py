@@ -44,6 +44,7 @@ class Service(Destination):
         is_bot = kind == "NotifySlack" and self._usual.mode == "bot"
         self._limits = SLACK_BOT if is_bot else BY_PLUGIN.get(kind, Limits())
         self._writes_to_people = is_bot or kind == "NotifyEmail"
+        self.can_be_personal = self._writes_to_people or kind in ("NotifyJSON", "NotifyForm", "NotifyXML")
         self._is_markdown = self._usual.resolve_format("text") == "markdown"
         self.description, self.per_minute = str(self._usual.service_name), self._limits.per_minute
         self.has_incidents = kind == "NotifyPagerDuty" and not {"dedup", "action"} & self._arguments.keys()

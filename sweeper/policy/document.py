@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
+import yaml
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
@@ -46,6 +49,7 @@ class Document:
         try:
             if len(content) > MAX_BYTES:
                 raise _TooLarge(f"the file is over the limit of {MAX_BYTES >> 20} MiB")
+            _require_few_values(content)
             root = self._yaml.compose(content)
             self.value = None if root is None else self._build(root, ())
         except MarkedYAMLError as error:
@@ -130,6 +134,14 @@ class Document:
         if value is None and default is None:
             self.report(location, f"the variable {name} is not set; set it, or write ${{{name}:-default}}")
         return value or default or ""
+
+
+def _require_few_values(content: bytes) -> None:
+    """Our parser knows YAML 1.2, and takes half a minute for a dense megabyte. libyaml counts the values at once."""
+    with suppress(yaml.YAMLError):  # our own parser then says what is wrong, if anything is
+        events = yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        if next(islice((event for event in events if isinstance(event, yaml.NodeEvent)), MAX_VALUES, None), None):
+            raise _TooLarge(f"the file is over the limit of {MAX_VALUES} values")
 
 
 def _syntax_problem(error: MarkedYAMLError) -> Problem:

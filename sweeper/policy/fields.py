@@ -146,6 +146,16 @@ def _http_url(url: SecretStr) -> SecretStr:
     raise ValueError("not an http:// or https:// URL")
 
 
+SHORTEST_SECRET = 32  # characters
+TOO_SHORT = f"it needs at least {SHORTEST_SECRET} characters, so make one with `openssl rand -hex 32`"
+
+
+def long_secret(secret: SecretStr) -> SecretStr:
+    if len(secret.get_secret_value()) < SHORTEST_SECRET:
+        raise ValueError(f"whoever guesses this secret can decide as anybody; {TOO_SHORT}")
+    return secret
+
+
 def _secret(secret: SecretStr) -> SecretStr:
     key = secret.get_secret_value()
     try:

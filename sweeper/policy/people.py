@@ -54,6 +54,8 @@ class Person(Section):
     slack: Text | None = None
     phone: Text | None = None
     manager: Text | None = None
+    left: bool = False
+    """They can decide nothing, and their waits go to their manager."""
     away: Annotated[list[Absence], BeforeValidator(_as_list)] = Field(default=[])
 
     def absence_on(self, day: date) -> Absence | None:

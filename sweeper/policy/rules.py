@@ -284,6 +284,10 @@ class Policy(Section):
             if step.min_notice not in (None, "none") and not before:
                 yield ("steps", index, "min_notice"), "min_notice needs a remind or escalate step before it"
 
+    @property
+    def escalations(self) -> list[Step]:
+        return [step for step in self.steps if step.action == "escalate"]
+
     def _other_faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         where: tuple[str | int, ...] = ("steps", len(self.steps) - 1, "action")
         action = self.final.action if self.final else None

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from sweeper.dsns import sqlite_path
 from sweeper.model import ALL_NODES
@@ -14,6 +14,8 @@ from sweeper.policy.database import DatabaseSection
 from sweeper.policy.declarations import unclear_versions
 from sweeper.policy.facts import channel_of
 from sweeper.policy.fields import (
+    SHORTEST_SECRET,
+    TOO_SHORT,
     Address,
     Day,
     DayRange,
@@ -35,6 +37,7 @@ from sweeper.policy.fields import (
     Zone,
     digest,
     given_keys,
+    long_secret,
 )
 from sweeper.policy.people import People, Person
 from sweeper.policy.rules import Policy, PolicyIndex
@@ -56,13 +59,15 @@ class Http(Section):
 
     listen: Address = "127.0.0.1:9464"
     token: Secret | None = None
-    """Opens the page and its JSON when `listen` is not a loopback address."""
+    """Opens the pages and their JSON. They need it off loopback, and whenever there is a `public_url`."""
     public_url: PublicUrl | None = None
     """The address at which people reach this server. Notices link to it."""
-    link_secret: Annotated[list[Secret], OneOrMany] = Field(default=[])
+    link_secret: Annotated[list[Annotated[Secret, AfterValidator(long_secret)]], OneOrMany] = Field(default=[])
     """Signs personal links. Of several, the first signs and all verify."""
     user_header: Word | None = None
     """The header in which a sign-in proxy names the user. It is believed only beside `token`."""
+    operators: Names = Field(default=[])
+    """The signed-in people who see every wait, by id or address. Anybody else sees only their own."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -72,6 +77,10 @@ class Http(Section):
             raise Faults(
                 [(("user_header",), "anybody could send this header; add a `token` for the proxy to send too")]
             )
+        if self.operators and not self.user_header:
+            raise Faults([(("operators",), "without a sign-in nobody can be told apart; add `user_header`")])
+        if self.user_header and self.token and len(self.token.get_secret_value()) < SHORTEST_SECRET:
+            raise Faults([(("token",), f"with `user_header`, whoever guesses it can decide as anybody; {TOO_SHORT}")])
         return self
 
     @property

@@ -4,8 +4,19 @@ Every call is one message to the server: the settings and the statements togethe
 one transaction. So no setting outlives a call, and PgBouncer's transaction mode is safe.
 """
 
-from sweeper.postgres.connections import Connection, Params, Rows, explain, hung_up
+from sweeper.postgres.connections import Connection, Params, Rows, explain, hung_up, unwanted
 from sweeper.postgres.dsn import conninfo, has_password
 from sweeper.postgres.pool import Database, Executor
 
-__all__ = ["Connection", "Database", "Executor", "Params", "Rows", "conninfo", "explain", "has_password", "hung_up"]
+__all__ = [
+    "Connection",
+    "Database",
+    "Executor",
+    "Params",
+    "Rows",
+    "conninfo",
+    "explain",
+    "has_password",
+    "hung_up",
+    "unwanted",
+]

@@ -5,8 +5,11 @@ A proxy can stop forwarding and still keep its connections open. TCP then sees n
 """
 
 import select
+import threading
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
+from contextlib import suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
@@ -21,12 +24,17 @@ Rows = list[tuple[Any, ...]]
 Params = Mapping[str, Any]
 _Steps = Generator[Any, Any, Any]  # psycopg's: it yields what to wait for, and is sent what has become ready
 
+GRACE = 2.0  # seconds past a statement's timeout, in which the server should have reported it
 PATIENCE = 15.0  # seconds, unless a connection is given another
 # A database that is away, busy or read-only is no fault of a policy or a thread.
 OUTAGES = (psycopg.OperationalError, errors.ReadOnlySqlTransaction)
 
 
-def _until_silent(steps: _Steps, patience: float | None) -> _Steps:
+# Once this event is set, nobody wants the results of this thread's statements, and they are cancelled.
+unwanted: ContextVar[threading.Event | None] = ContextVar("unwanted", default=None)
+
+
+def _until_silent(steps: _Steps, patience: float | None, on_tick: Callable[[], None] = lambda: None) -> _Steps:
     """While psycopg waits, it sends a false value ten times a second, which lets us look at the clock."""
     heard_at = time.monotonic()
     try:
@@ -36,6 +44,8 @@ def _until_silent(steps: _Steps, patience: float | None) -> _Steps:
                 heard_at = time.monotonic()
             elif patience and time.monotonic() > heard_at + patience:
                 raise Silent(f"it has not answered for {patience:g} s, although the connection is open")
+            else:
+                on_tick()
             wanted = steps.send(ready)
     except StopIteration as stop:
         return stop.value
@@ -52,10 +62,15 @@ class Connection(psycopg.Connection[Any]):
 
     def wait(self, gen: _Steps, *args: Any, **kwargs: Any) -> Any:
         try:
-            return super().wait(_until_silent(gen, self.patience), *args, **kwargs)
+            return super().wait(_until_silent(gen, self.patience, self._cancel_if_unwanted), *args, **kwargs)
         except Silent:
             self.pgconn.finish()
             raise
+
+    def _cancel_if_unwanted(self) -> None:
+        if (event := unwanted.get()) and event.is_set():
+            with suppress(psycopg.Error):  # the statement's own time limit ends it then
+                self.cancel_safe(timeout=GRACE)
 
     def run(self, statements: str, params: Params | None = None, settings: str = "") -> Rows:
         """Send several statements as one message. Gives the rows of the last that gave any."""

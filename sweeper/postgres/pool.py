@@ -3,6 +3,7 @@
 The pool of connections starts afresh after an outage, and a forked process does not share it.
 """
 
+import copy
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from sweeper.errors import LimitReached
 from sweeper.model import Identity
 from sweeper.postgres.connections import (
     ADAPTERS,
+    GRACE,
     PATIENCE,
     Connection,
     Params,
@@ -36,7 +38,6 @@ _OPTIONS = {
     "context": ADAPTERS,
 }
 _POOL: dict[str, Any] = {"min_size": 0, "max_idle": 60, "timeout": 10, "reconnect_timeout": 2, "num_workers": 1}
-GRACE = 2.0  # seconds past a statement's timeout, in which the server should have reported it
 _SETTINGS = (
     "datestyle = ISO",
     "timezone = 'UTC'",
@@ -96,6 +97,12 @@ class Database:
             if lender and connection:
                 lender.putconn(connection)
             pool.free.release()
+
+    def another(self) -> "Database":
+        """A pool like this one, which shares no connection with it."""
+        twin = copy.copy(self)
+        twin._pools = {}
+        return twin
 
     def close(self) -> None:
         if pool := self._pools.pop(os.getpid(), None):

@@ -20,6 +20,7 @@ from datetime import timedelta
 
 from sweeper.decisions import transitions
 from sweeper.decisions.recovery import Recovery
+from sweeper.decisions.sealing import unsealed_order
 from sweeper.decisions.standing import undecided, with_ledger
 from sweeper.errors import Busy, DatabaseError, ReadOnly, Refused
 from sweeper.graph.handle import GraphHandle
@@ -134,7 +135,8 @@ class LocalRunner:
     def _run(self, lock: Lock, run: Run, decisions: list[Decision], unanswered: list[Decision], again: bool) -> Result:
         run.host = _Tenure(self, lock, decisions)
         places = {decision.key: decision.place for decision in decisions}
-        result = run.carry_out(places, [decision.order for decision in unanswered], again=again)
+        orders = [unsealed_order(decision.order, self.handle.decoder.unseal) for decision in unanswered]
+        result = run.carry_out(places, orders, again=again)
         if run.was_stopped:
             self.ledger.finals.note_attempt(list(places), may_repeat=True)
         elif result.outcome is Outcome.TRIPPED:

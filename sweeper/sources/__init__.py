@@ -118,6 +118,15 @@ class Source(Reader, Protocol):
     def with_state(self, threads: Sequence[Thread], needs: Callable[[Thread, Wait], Collection[str]]) -> list[Thread]:
         """Fill in the state channels that each wait `needs`. A subgraph's value hides its parents' values."""
 
+    def sparing(self, large: set[str]) -> "Source":
+        """A view that loads only small values. It adds to `large` each thread that it could not read whole."""
+
+    def seal(self, thread_id: str, text: str) -> str | None:
+        """The text as the agent's serializer encrypts it, or None if the agent has not encrypted this thread."""
+
+    def unseal(self, sealed: str) -> str | None:
+        """None without the key."""
+
     def past(self, asked: Sequence[tuple[Key, Place]]) -> dict[Key, Thread]:
         """Each thread with one wait, as it was last asked at that place. Those that cannot be read are left out."""
 

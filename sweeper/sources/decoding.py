@@ -4,6 +4,7 @@ LangGraph's own decoder imports and calls whatever a row names. This one keeps o
 can make it run nothing. Only a serializer that the user hands over ever sees a pickle.
 """
 
+import base64
 import copy
 import json
 import os
@@ -92,12 +93,14 @@ class Decoder:
 
     def __init__(self, serde: Any = None) -> None:
         self._serde = serde
+        self.skipped = 0  # how many values it has been given without their data
 
     def __call__(self, kind: str | None, data: bytes | None) -> Any:
         """The value, or an `Opaque`. No data means that the query found it too large to load."""
         if kind == "null":
             return None
         if data is None:
+            self.skipped += 1
             return Opaque(Attention.OVERSIZED)
         try:
             inner, content = self._decrypt(kind or "", data)
@@ -118,6 +121,18 @@ class Decoder:
         if kind == "msgpack":
             _unpack(data, seen)
         return seen
+
+    @property
+    def can_seal(self) -> bool:
+        return bool(self._serde or default_serde())
+
+    def seal(self, text: str) -> str:
+        kind, data = (self._serde or default_serde()).dumps_typed(text)
+        return f"{kind}:{base64.b64encode(data).decode()}"
+
+    def unseal(self, sealed: str) -> str | None:
+        kind, _, data = sealed.rpartition(":")
+        return text if isinstance(text := self(kind, base64.b64decode(data)), str) else None
 
     def _decrypt(self, kind: str, data: bytes) -> tuple[str, bytes]:
         inner, _, cipher_name = kind.partition("+")

@@ -20,7 +20,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sweeper.model import Opaque, Place, State, Thread, Wait
+from sweeper.model import Opaque, State, Thread, Wait
 from sweeper.sources.breakpoints import find_breakpoints
 from sweeper.sources.rows import BRANCH, ERROR, INTERRUPT, NULL_TASK, RESUME, Task, ThreadRows, steps
 
@@ -38,13 +38,44 @@ class _Copy(NamedTuple):
         return self.task.writes[INTERRUPT].age
 
 
+class _Others:
+    """What judging one question needs of the other tasks. It is worked out once, since a thread may ask hundreds."""
+
+    def __init__(self, rows: ThreadRows, asking: list[Task]) -> None:
+        self._rows = rows
+        self._by_caller: dict[str | None, list[Task]] = defaultdict(list)
+        self._by_name: dict[str | None, list[Task]] = defaultdict(list)
+        for task in filter(rows.is_open, asking):
+            for caller in _callers(task):
+                self._by_caller[caller].append(task)
+            for name in self._names(task):
+                self._by_name[name].append(task)
+        answered = (task.place.checkpoint_id for task in rows.tasks.values() if RESUME in task.writes)
+        self.last_answered = max(answered, default="")  # the newest checkpoint that has an answer
+
+    def _names(self, task: Task) -> tuple[str, str | None]:
+        return task.place.task_id, self._rows.node(task)
+
+    def elsewhere(self, task: Task) -> list[Task]:
+        """The open tasks of other namespaces that ask, and that may run inside this one or around it."""
+        inside = (other for name in self._names(task) for other in self._by_caller.get(name, ()))
+        around = (other for name in _callers(task) for other in self._by_name.get(name, ()))
+        return [other for other in (*inside, *around) if other.place.namespace != task.place.namespace]
+
+
+def _callers(task: Task) -> list[str]:
+    """Each by its task's id or, where the namespace leaves that out, by its node."""
+    return [task_id or node for node, task_id in steps(task.place.namespace)]
+
+
 def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thread:
     """The thread's waits: its questions, and its pauses before the given nodes (None: before any)."""
     asking = [task for task in rows.tasks.values() if INTERRUPT in task.writes]
+    others = _Others(rows, asking)
     waits = [
         wait
         for interrupt_id, copies in _copies(rows, asking).items()
-        if (wait := _judge(rows, asking, interrupt_id, copies))
+        if (wait := _judge(rows, others, interrupt_id, copies))
     ]
     waits += find_breakpoints(rows, breakpoints)
     current = [
@@ -115,13 +146,13 @@ def _is_hidden_copy(rows: ThreadRows, task: Task, asking: list[Task]) -> bool:
     )
 
 
-def _judge(rows: ThreadRows, asking: list[Task], interrupt_id: str, copies: list[_Copy]) -> Wait | None:
+def _judge(rows: ThreadRows, others: _Others, interrupt_id: str, copies: list[_Copy]) -> Wait | None:
     origin = max(copies, key=lambda copy: (len(steps(copy.task.place.namespace)), len(copy.task.path)))
     task = origin.task
     carriers = [c for c in copies if rows.is_open(c.task) and rows.is_live(c.task.place.namespace)]
     if not carriers:
         return None
-    elsewhere = [other for other in asking if other.place.namespace != task.place.namespace and rows.is_open(other)]
+    elsewhere = others.elsewhere(task)
     if any(inner.writes[INTERRUPT].age < origin.age for inner in rows.beneath(task, elsewhere)):
         return None
 
@@ -154,7 +185,7 @@ def _judge(rows: ThreadRows, asking: list[Task], interrupt_id: str, copies: list
         state=state,
         place=task.place,
         since=head.ts,
-        since_exact=not _answered_since(rows, task.place),
+        since_exact=others.last_answered < task.place.checkpoint_id,  # or its time may be an earlier question's
         node=rows.node(task),
         payload=content if isinstance(content, Opaque) else content.get("value"),
         response_schema=None if isinstance(content, Opaque) else content.get("response_schema"),
@@ -222,13 +253,6 @@ def _is_bare_answer_taken(rows: ThreadRows) -> bool:
     current = (t for t in rows.tasks.values() if t.place.task_id != NULL_TASK and t.place.checkpoint_id >= head)
     taken = (task.writes[RESUME].value for task in current if RESUME in task.writes)
     return bare is not None and any(isinstance(answers, list) and answers[-1:] == [bare.value] for answers in taken)
-
-
-def _answered_since(rows: ThreadRows, place: Place) -> bool:
-    """If so, the checkpoint's time may be that of an earlier question."""
-    return any(
-        RESUME in task.writes and task.place.checkpoint_id >= place.checkpoint_id for task in rows.tasks.values()
-    )
 
 
 def is_in_doubt(rows: ThreadRows, task: Task, elsewhere: Sequence[Task]) -> bool:

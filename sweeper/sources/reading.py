@@ -3,15 +3,16 @@
 This is the part that is the same for every store. A store's own reader supplies the rows.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from sweeper.model import AnswerEvidence, Key, Opaque, Place, State, Thread, Wait
+from sweeper.model import AnswerEvidence, Attention, Key, Opaque, Place, State, Thread, Wait
 from sweeper.plain import jsonable
 from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.decoding import Decoder
@@ -19,6 +20,7 @@ from sweeper.sources.pending import UNREADABLE_ID, interpret
 from sweeper.sources.rows import Head, Task, ThreadRows, read_marks
 
 SIZE_LIMIT = 1 << 20
+SMALL = 32 << 10  # bytes; a whole batch of threads can have values of this size
 NO_LIMIT = 2**31 - 1  # for reading beside a graph, which loads every value anyway
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError)  # what rows in a shape that we do not know raise
 
@@ -62,6 +64,21 @@ class RowReader(ABC):
 
     def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
         self._query, self._decode, self._limit = query, decoder or Decoder(), size_limit
+        self._large: set[str] | None = None
+
+    def sparing(self, large: set[str]) -> Self:
+        twin = copy.copy(self)
+        twin._limit, twin._large, twin._decode = min(self._limit, SMALL), large, copy.copy(self._decode)
+        return twin
+
+    @abstractmethod
+    def is_encrypted(self, thread_id: str) -> bool: ...
+
+    def seal(self, thread_id: str, text: str) -> str | None:
+        return self._decode.seal(text) if self._decode.can_seal and self.is_encrypted(thread_id) else None
+
+    def unseal(self, sealed: str) -> str | None:
+        return self._decode.unseal(sealed)
 
     @abstractmethod
     def _rows(self, thread_ids: Sequence[str], wanted: Wanted) -> Iterable[Row]:
@@ -101,7 +118,10 @@ class RowReader(ABC):
 
     def _thread(self, thread_id: str, rows: Sequence[Row], breakpoints: Collection[str] | None) -> Thread:
         try:
-            return interpret(self._arrange(thread_id, rows), breakpoints)
+            skipped, arranged = self._decode.skipped, self._arrange(thread_id, rows)
+            if self._large is not None and self._decode.skipped > skipped:
+                self._large.add(thread_id)
+            return interpret(arranged, breakpoints)
         except MALFORMED:  # show the thread, never act on it, and go on to the next
             place = Place("", max(str(row[3] or "") for row in rows), "")
             wait = Wait(thread_id, UNREADABLE_ID, 0, State.UNREADABLE, place, datetime.now(UTC), False, None, Opaque())
@@ -119,6 +139,8 @@ class RowReader(ABC):
             return list(threads)
         found: dict[Cell, Row] = {cell: (Opaque(),) for _, cell in wanted}  # parallel waits share their cells
         found.update(self._values(list(found)))
+        if self._large is not None:
+            self._large.update(cell.thread_id for cell, value in found.items() if _is_oversized(*value))
         values: dict[Key, dict[str, Any]] = {}
         for key, cell in wanted:
             for value in found[cell]:
@@ -132,7 +154,7 @@ class RowReader(ABC):
     def _updated_value(self, kind: str, data: bytes | None) -> Any:
         """A caller's update. Whether it replaces a collection or adds to it is up to a reducer, which we cannot see."""
         update = self._decode(kind, data)
-        return update if isinstance(update, str | int | float | Decimal | None) else Opaque()
+        return update if isinstance(update, str | int | float | Decimal | None) or _is_oversized(update) else Opaque()
 
     def evidence(self, asked: Asked) -> dict[Key, AnswerEvidence]:
         found = self._aftermaths(asked) if asked else ()
@@ -165,6 +187,10 @@ class RowReader(ABC):
             with suppress(*MALFORMED):
                 found[key] = _as_asked(key, place, *self._past_parts(place, *row))
         return found
+
+
+def _is_oversized(value: Any = None) -> bool:
+    return isinstance(value, Opaque) and value.reason is Attention.OVERSIZED
 
 
 def parse_time(text: str) -> datetime:

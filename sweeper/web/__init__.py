@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from sweeper.errors import SweeperError
 from sweeper.web.backlog_view import BacklogView
+from sweeper.web.connections import BoundedProtocol, most_connections
 from sweeper.web.routes import application
 
 
@@ -23,7 +24,14 @@ class Server:
             raise SweeperError(f"cannot listen on {host}:{port}: {error.strerror}; change http.listen") from None
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         quiet: dict[str, Any] = {"log_config": None, "access_log": False, "server_header": False, "lifespan": "off"}
-        settings = uvicorn.Config(application(view, registry), ws="none", timeout_graceful_shutdown=2, **quiet)
+        settings = uvicorn.Config(
+            application(view, registry),
+            http=BoundedProtocol,
+            backlog=most_connections(),
+            ws="none",
+            timeout_graceful_shutdown=2,
+            **quiet,
+        )
         self._server = uvicorn.Server(settings)
         self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True)
 

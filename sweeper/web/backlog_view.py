@@ -1,43 +1,72 @@
 """The data behind the page and the JSON. Of a payload it holds the policy's `show` fields and nothing else."""
 
-from collections import defaultdict, deque
+import copy
+import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sweeper.approvals.question import read
+from sweeper.approvals.access import Viewer
+from sweeper.approvals.own import OwnWaits
 from sweeper.engine.context import Context
-from sweeper.errors import DatabaseError, NotReady
+from sweeper.errors import NotReady
 from sweeper.ledger import Ledger
-from sweeper.ledger.records import Record, Status, ThreadRow, WaitRow
-from sweeper.ledger.reports import AGES, Alarm, Backlog, Selection
-from sweeper.model import Key, State
+from sweeper.ledger.records import Status, ThreadRow, WaitRow
+from sweeper.ledger.reports import AGES, Alarm, Backlog, Closing, Selection
+from sweeper.model import Key
+from sweeper.people.directory import Directory
 from sweeper.policy.schema import Config
-from sweeper.timeline import obstacle, steps_to_come, stoppage
+from sweeper.timeline import stoppage
 
 RECOUNT_UP_TO = 10_000  # waits. A larger backlog costs too much to count again for each page.
 _WAIT_FIELDS = ["thread_id", "interrupt_id", "ordinal", "type", "node", "state", "policy", "assignee", "since"]
 _WAIT_FIELDS += ["overdue_at", "deadline", "next_action", "next_at", "fields", "attention", "detail"]
-HISTORY_SHOWN = 500
-_ENTRY_FIELDS = ["at", "interrupt_id", "ordinal", "policy", "action", "outcome", "actor", "waited_seconds", "detail"]
-_ENTRY_FIELDS += ["answer", "fields", "via", "choice", "comment", "remark"]
 
 
-@dataclass
 class BacklogView:
     """Answers the routes from the last snapshot of the backlog, and from the ledger."""
 
-    config: Config
-    backlog: Callable[[], Backlog | None]
-    is_alive: Callable[[], bool]
-    context: Context | None  # a dry run has none, and keeps its waits in `rows`
-    rows: Mapping[Key, WaitRow] = field(default_factory=dict)
+    def __init__(
+        self,
+        config: Config,
+        backlog: Callable[[], Backlog | None],
+        is_alive: Callable[[], bool],
+        engine: Context | None,
+    ) -> None:
+        """A dry run has no engine. It keeps its configuration in `dry_config`, and its waits in `rows`."""
+        self.dry_config, self.backlog, self.is_alive, self.engine = config, backlog, is_alive, engine
+        self.context = engine.for_pages if engine else None
+        self.rows: Mapping[Key, WaitRow] = {}
+        self.viewer: Viewer | None = None  # if it is narrowed to one person's waits
+        self.own: OwnWaits | None = None
+
+    @property
+    def config(self) -> Config:
+        return self.engine.config if self.engine else self.dry_config
 
     @property
     def ledger(self) -> Ledger | None:
-        return self.context.ledger if self.context else None
+        """None if the waits to show are those in `rows`."""
+        return self.context.ledger if self.context and not self.viewer else None
+
+    def viewer_for(self, user: str) -> Viewer:
+        directory = self.context.directory if self.context else Directory(self.config)
+        return Viewer(
+            user, self.config, directory, self.context.ledger.now() if self.context else self.now(), time.monotonic()
+        )
+
+    def seen_by(self, user: str | None) -> "BacklogView":
+        """The whole view for the token alone or an operator, and otherwise one with that person's own waits."""
+        if user is None or (viewer := self.viewer_for(user)).is_operator:
+            return self
+        narrow, whole = copy.copy(self), self.scanned()
+        narrow.viewer, narrow.own = viewer, OwnWaits(self.context, viewer) if self.context else None
+        rows = narrow.own.rows if narrow.own else list(filter(viewer.may_see, self.rows.values()))
+        backlog = replace(Backlog.of(replace(whole.status, now=viewer.now), rows), read_at=datetime.now(UTC))
+        narrow.rows, narrow.backlog = {row.key: row for row in rows}, lambda: backlog
+        return narrow
 
     def scanned(self) -> Backlog:
         """Raises rather than let a scan that never worked look like an empty backlog."""
@@ -64,7 +93,7 @@ class BacklogView:
             backlog = self.ledger.reports.backlog(self.config.known_types)
         waiting = [group for group in backlog.groups if group.is_waiting]
         ages: dict[str | None, list[int]] = defaultdict(lambda: [0] * len(AGES))
-        for name in self.config.by_name:
+        for name in () if self.viewer else self.config.by_name:
             ages[name] = [0] * len(AGES)
         for group in waiting:
             ages[group.policy][group.age] += group.count
@@ -72,7 +101,9 @@ class BacklogView:
             "now": self.now(),
             "scanned_at": backlog.status.scanned_at or self.scanned().status.scanned_at,
             "stale": not self.is_ready(),
-            "dry_run": self.ledger is None,
+            "dry_run": self.context is None,
+            "user": self.viewer and self.viewer.user,
+            "incomplete": bool(self.own and (self.own.is_uncertain or self.own.has_more)),
             "waiting": sum(group.count for group in waiting),
             "overdue": sum(group.count for group in waiting if group.overdue),
             "past_target": sum(group.count for group in waiting if group.past_target),
@@ -102,17 +133,24 @@ class BacklogView:
             if not selection.by_age:
                 rows.sort(key=lambda row: (row.deadline is None, row.deadline or row.since))
             total, rows = len(rows), rows[selection.offset : selection.offset + selection.limit]
-        ended = self.ledger.closings.find(selection) if self.ledger and selection.search else []
+        ended = (
+            self.context.ledger.closings.find(selection, self.own.people if self.own else None)
+            if self.context and selection.search
+            else []
+        )
         return {
             "total": total,
             "waits": [self.wait(row, status, holds.get(row.thread_id)) for row in rows],
-            "ended": [asdict(closing) for closing in ended],
+            "ended": [asdict(closing) for closing in ended if self.shows(closing)],
         }
+
+    def shows(self, closing: Closing) -> bool:
+        return self.viewer is None or self.viewer.may_see(closing)
 
     def wait(self, row: WaitRow, status: Status, thread: ThreadRow | None) -> dict[str, Any]:
         is_held = thread and thread.hold_until and thread.hold_until > status.now and thread.hold_is_for(row.key)
         return {
-            **_pick(row, _WAIT_FIELDS),
+            **pick(row, _WAIT_FIELDS),
             "wait_id": row.key.wait_id,
             "target_at": row.target_at or row.deadline,
             "hold": {"until": thread.hold_until, "reason": thread.hold_reason} if thread and is_held else None,
@@ -137,55 +175,5 @@ class BacklogView:
         return [asdict(retries) for retries in self.ledger.reports.retries(thread_id)] if self.ledger else []
 
 
-def _pick(value: object, names: list[str]) -> dict[str, Any]:
+def pick(value: object, names: list[str]) -> dict[str, Any]:
     return {name: getattr(value, name) for name in names}
-
-
-def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
-    status, ledger, config = view.scanned().status, view.ledger, view.config
-    if ledger:
-        status, (record,) = ledger.threads.read([thread_id])
-    else:
-        record = Record(ThreadRow(thread_id), tuple(row for row in view.rows.values() if row.thread_id == thread_id))
-    history = list(deque(ledger.reports.audit(thread_id=thread_id), HISTORY_SHOWN)) if ledger else []
-    ended = ledger.closings.of([thread_id])[-HISTORY_SHOWN:] if ledger else []
-    stuck = {row.key for row in record.waits if row.state is State.STUCK}  # reports count them, but they are not over
-    copies = ledger.trash.of(thread_id) if ledger else []
-    links, hold = _links(view, record), {"until": record.thread.hold_until, "reason": record.thread.hold_reason}
-    return {
-        "thread_id": thread_id,
-        "is_known": bool(record.waits or history or ended or copies) or _is_stored(view, thread_id),
-        "hold": hold if record.is_held(status.now) else None,
-        "trash": _pick(copies[-1], ["removed_at", "expires_at"]) if copies else None,
-        "alarms": view.alarms(thread_id),
-        "retrying": view.retries(thread_id),
-        "waits": [
-            {
-                **view.wait(row, status, record.thread),
-                "link": links.get(row.key),
-                "obstacle": obstacle(config, status, row),
-                "to_come": [
-                    {"action": due.step.action, "due": due.at, "notify": due.step.notify}
-                    for due in steps_to_come(config, status, record.thread, row)
-                ],
-            }
-            for row in record.waits
-        ],
-        "ended": [asdict(closing) for closing in ended if closing.key not in stuck],
-        "history": [_pick(entry, _ENTRY_FIELDS) for entry in history],
-    }
-
-
-def _is_stored(view: BacklogView, thread_id: str) -> bool:
-    """A dry run knows only the threads that wait."""
-    return bool(view.context and view.context.source.read([thread_id])[0].head)
-
-
-def _links(view: BacklogView, record: Record) -> dict[Key, str | None]:
-    """A link is made from the payload, so there is none while the agent's database is away."""
-    policies = view.config.by_name
-    keys = [row.key for row in record.waits if row.policy in policies and policies[str(row.policy)].link]
-    with suppress(DatabaseError):
-        questions = read(view.context, keys) if view.context and keys else []
-        return {question.key: question.subject.link() for question in questions if question.subject}
-    return {}

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -13,8 +14,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sweeper import errors
-from sweeper.approvals.answering import LONGEST_COMMENT, SHOWN, Inbox, Visitor, answer, await_outcome, inbox
+from sweeper.approvals.access import Visitor, may_decide
+from sweeper.approvals.answering import LONGEST_COMMENT, answer, answer_together, await_outcome
+from sweeper.approvals.own import SHOWN, OwnWaits
 from sweeper.approvals.question import PATIENCE, Outcome, Question, Stage, outcome_of, read
+from sweeper.decisions.sealing import unsealed_entry
 from sweeper.engine.context import Context
 from sweeper.errors import BadInput, Busy, DatabaseError, LookupFailed, NotEntitled, NotOpen, SweeperError, Unconfirmed
 from sweeper.ledger.records import Decision
@@ -23,6 +27,8 @@ from sweeper.model import Key
 from sweeper.notify.compose import FATES
 from sweeper.people.links import read_link
 from sweeper.policy.schema import Http
+from sweeper.web.backlog_view import BacklogView
+from sweeper.web.lanes import Lanes
 from sweeper.web.rendering import HEADERS, page
 from sweeper.web.requests import Form, denial, read_form, require_own_site, signed_in_user, wait_field
 
@@ -33,16 +39,17 @@ _LOOK_AGAIN = "reload this page in a minute to see how it stands"
 _UNAVAILABLE = f"the sweeper cannot check this at the moment; {_LOOK_AGAIN}"
 _SHARED = {"wait_field": wait_field, "outcome_of": outcome_of, "fates": FATES, "longest_comment": LONGEST_COMMENT}
 
-Handler = Callable[[Context, Request, Form | None], Response]
+Handler = Callable[[BacklogView, Context, Request, Form | None], Response]
 
 
-def deciding_routes(http: Http, context: Context | None) -> list[Route]:
-    """A dry run has no context."""
+def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
+    """A page that is only looked at is read in a lane, as other pages are. A form is never kept waiting for those."""
 
-    def route(path: str, handle: Handler, *, is_on: bool, is_link: bool) -> list[Route]:
+    def route(path: str, handle: Handler, *, is_link: bool) -> Route:
         async def endpoint(request: Request) -> Response:
+            http = view.config.http
             try:
-                response = (http.user_header and denial(request, http)) or await respond(request)
+                response = (http.user_header and denial(request, http)) or await respond(request, http)
             except HTTPException as error:
                 response = _message(error.detail, error.status_code)
             except _REFUSALS as error:
@@ -53,21 +60,22 @@ def deciding_routes(http: Http, context: Context | None) -> list[Route]:
             response.headers.update(HEADERS)
             return response
 
-        async def respond(request: Request) -> Response:
-            if context is None:
+        async def respond(request: Request, http: Http) -> Response:
+            if not (is_link or http.user_header):
+                raise HTTPException(404, "this page needs a sign-in; set http.user_header")
+            if view.engine is None:
                 raise HTTPException(503, "this is a dry run, in which nothing can be decided")
             if is_link:
                 read_link(http, request.path_params["token"])  # so that a stranger's body is not even read
-            if is_post := request.method == "POST":
-                require_own_site(request, http, is_signed_in=not is_link)
-            return await run_in_threadpool(handle, context, request, await read_form(request) if is_post else None)
+            if request.method != "POST":
+                lane = lanes.links if is_link else lanes.pages
+                return await lane.run(request, partial(handle, view, view.engine.for_pages, request, None))
+            require_own_site(request, http, is_signed_in=not is_link)
+            return await run_in_threadpool(handle, view, view.engine, request, await read_form(request))
 
-        return [Route(path, endpoint, methods=["GET", "POST"])] if is_on else []
+        return Route(path, endpoint, methods=["GET", "POST"])
 
-    return [
-        *route("/answer/{token:path}", _by_link, is_on=True, is_link=True),
-        *route("/mine", _mine, is_on=http.user_header is not None, is_link=False),
-    ]
+    return [route("/answer/{token:path}", _by_link, is_link=True), route("/mine", _mine, is_link=False)]
 
 
 def _said(refusal: SweeperError) -> str:
@@ -78,12 +86,12 @@ def _message(text: str, status: int) -> Response:
     return page("answer.html", {**_SHARED, "error": text, "question": None, "outcome": None}, status)
 
 
-def _by_link(context: Context, request: Request, form: Form | None) -> Response:
+def _by_link(view: BacklogView, context: Context, request: Request, form: Form | None) -> Response:
     http = context.config.http
     link = read_link(http, request.path_params["token"])
-    visitor = Visitor("link", link.person, signed_in_user(request, http))
+    visitor = Visitor("link", link.person, signed_in_user(request, http), link.was_listed)
     (question,) = read(context, [link.key])
-    visitor.require_own_link(question)
+    visitor.require_valid_link(question.roles(time.monotonic()))
     if question.now > link.expires_at:
         raise HTTPException(410, "this link has expired; use the one in a newer reminder, or ask an operator")
     error: SweeperError | None = None
@@ -91,7 +99,8 @@ def _by_link(context: Context, request: Request, form: Form | None) -> Response:
         if form.waits.keys() - {link.key}:
             raise NotEntitled("this link is for another request")
         try:
-            decision = answer(context, link.key, visitor, replace(form.reply, digest=form.waits.get(link.key)))
+            digest = form.waits.get(link.key) or _as_notified(question)
+            decision = answer(context, link.key, visitor, replace(form.reply, digest=digest))
             outcome = await_outcome(context, decision, OUTCOME_SECONDS)
             if outcome.stage is not Stage.OPEN:  # nothing from here on may turn the confirmation into an error
                 return _link_page(context, link.person, None, outcome)
@@ -99,11 +108,18 @@ def _by_link(context: Context, request: Request, form: Form | None) -> Response:
             error = refusal
         (question,) = read(context, [link.key])
     if question.is_undecided:
-        visitor.decider(question, time.monotonic())
+        may_decide(visitor, question, time.monotonic())
     said = error and (str(error) if question.is_undecided else "This was decided already. Nothing was changed.")
     refused: Any = {"reply": form.reply, "error": said, "status": _STATUS[type(error)]} if form and error else {}
     still_open = question if question.is_undecided else None
     return _link_page(context, link.person, still_open, outcome_of(question), **refused)
+
+
+def _as_notified(question: Question) -> str:
+    """The digest for a form that does not say what it was shown. It is good only if no notice showed anything else."""
+    entries, row = question.context.ledger.reports.audit(thread_id=question.key.thread_id), question.row
+    told = (e.fields for e in entries if e.outcome == "sent" and (e.interrupt_id, e.ordinal) == question.key[1:])
+    return question.digest if row and all(fields == row.fields for fields in told) else "changed"
 
 
 def _link_page(
@@ -115,11 +131,13 @@ def _link_page(
         with suppress(DatabaseError):
             entries = context.ledger.reports.audit(thread_id=decision.thread_id)
             given = [None, *(e for e in entries if e.via and decision.key[1:] == (e.interrupt_id, e.ordinal))][-1]
+            if given and outcome.stage in (Stage.UNDER_WAY, Stage.FAILED):
+                given = unsealed_entry(given, context.source.unseal)
     values = {"question": question, "outcome": outcome, "person": person, "given": given, "reply": None, "error": None}
     return page("answer.html", {**_SHARED, **values, **refused}, status)
 
 
-def _mine(context: Context, request: Request, form: Form | None) -> Response:
+def _mine(view: BacklogView, context: Context, request: Request, form: Form | None) -> Response:
     user = str(signed_in_user(request, context.config.http))
     answers = _answer_each(context, Visitor("page", user=user), form) if form else {}
     refusals = {key: given for key, given in answers.items() if isinstance(given, SweeperError)}
@@ -132,17 +150,16 @@ def _mine(context: Context, request: Request, form: Form | None) -> Response:
         results.append({"thread_id": key.thread_id, "is_good": stage in (Stage.TAKEN, Stage.UNDER_WAY), "text": text})
     error = "Select at least one request." if form and not form.waits else None
     status = 400 if error else min((_STATUS[type(refusals[k])] if k in refusals else 200 for k in answers), default=200)
+    typed = {key: form.reply for key in refusals if form and len(answers) == 1}
+    values = {**_SHARED, "user": user, "results": results, "typed": typed, "is_operator": False}
     try:
-        mine = inbox(context, user)
-    except DatabaseError:
+        viewer = view.viewer_for(user)
+        own = OwnWaits(view.context or context, viewer, to_decide=True)
+        return page("mine.html", {**values, "own": own, "is_operator": viewer.is_operator, "error": error}, status)
+    except (DatabaseError, LookupFailed):
         if not results:
             raise
-        mine, error = Inbox([], has_more=False, is_uncertain=False), f"the list cannot be shown; {_LOOK_AGAIN}"
-    # Only what needs nothing typed can be chosen for several waits at once.
-    shared = {offer.name: offer.label for question in mine.questions for offer in question.offers if offer.is_one_click}
-    typed = {key: form.reply for key in refusals if form and len(answers) == 1}
-    values = {"user": user, "inbox": mine, "shared": shared, "results": results, "typed": typed}
-    return page("mine.html", {**_SHARED, **values, "error": error}, status)
+        return page("mine.html", {**values, "own": None, "error": f"the list cannot be shown; {_LOOK_AGAIN}"}, status)
 
 
 def _answer_each(context: Context, visitor: Visitor, form: Form) -> dict[Key, Decision | SweeperError]:
@@ -151,12 +168,14 @@ def _answer_each(context: Context, visitor: Visitor, form: Form) -> dict[Key, De
         raise BadInput(f"at most {SHOWN} requests can be decided at once")
     answers: dict[Key, Decision | SweeperError] = {}
     give_up_at = time.monotonic() + PATIENCE.total_seconds()
-    for key, digest in form.waits.items():
+    for thread_id in dict.fromkeys(key.thread_id for key in form.waits):
+        digests = {key: digest for key, digest in form.waits.items() if key.thread_id == thread_id}
         try:
-            answers[key] = answer(context, key, visitor, replace(form.reply, digest=digest), give_up_at)
+            answers |= answer_together(context, digests, visitor, form.reply, give_up_at)
         except _REFUSALS as refusal:
-            answers[key] = refusal
+            answers |= dict.fromkeys(digests, refusal)
         except (LookupFailed, DatabaseError) as failure:
             log.error("a page failed", error=str(failure))
-            answers[key] = Busy("this cannot be checked at the moment, so nothing was decided; try again")
+            unknown = Busy("this cannot be checked at the moment, so nothing was decided; try again")
+            answers |= dict.fromkeys(digests, unknown)
     return answers

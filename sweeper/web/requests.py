@@ -1,4 +1,4 @@
-"""What a request may see, who has sent it, and what form it posts.
+"""Whether a request may come in, who has sent it, and what form it posts.
 
 Metrics and health are open to all, and a personal link needs no token. A form is refused if it is too large, comes
 from another site or could be read in two ways.
@@ -38,9 +38,11 @@ def denial(request: Request, http: Http) -> Response | None:
         text = "Give http.token as a bearer token, or as the password with any user name.\n"
         return PlainTextResponse(text, 401, {"www-authenticate": 'Basic realm="sweeper", charset="UTF-8"'})
     # The Host header too, or a page elsewhere could point its own name at this machine and read ours.
-    if is_loopback(http.address[0]) and is_loopback(request.url.hostname):
+    # With a `public_url` there is a proxy, whose requests look just like those from this machine.
+    if is_loopback(http.address[0]) and is_loopback(request.url.hostname) and not http.public_url:
         return None
-    return PlainTextResponse("Off loopback, the page and its JSON need http.token in the configuration.\n", 403)
+    text = "Off loopback, or with http.public_url, the pages and their JSON need http.token in the configuration.\n"
+    return PlainTextResponse(text, 403)
 
 
 def signed_in_user(request: Request, http: Http) -> str | None:

@@ -1,26 +1,31 @@
-"""The routes. Those of this file are all GET, and change nothing."""
+"""The routes. Those of this file are all GET, and change nothing.
+
+But for the probes and the metrics, each gets a view that holds only what its reader may see.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib.resources import files
 from typing import Any
 
 from prometheus_client import CollectorRegistry, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from sweeper import reporting
-from sweeper.errors import ConfigError, DatabaseError, NotReady
+from sweeper.errors import ConfigError, DatabaseError, LookupFailed, NotEntitled, NotReady
 from sweeper.ledger import Ledger
 from sweeper.ledger.reports import Selection
 from sweeper.plain import jsonable
-from sweeper.web.backlog_view import BacklogView, thread_story
+from sweeper.web.backlog_view import BacklogView
 from sweeper.web.deciding import deciding_routes
+from sweeper.web.lanes import Lanes
 from sweeper.web.rendering import HEADERS, NO_POLICY, page
-from sweeper.web.requests import denial
+from sweeper.web.requests import denial, signed_in_user
+from sweeper.web.thread_story import thread_story
 
 PAGE_SIZE = 50
 TROUBLES_SHOWN = 5
@@ -66,6 +71,8 @@ def _page(view: BacklogView, template: str, details: Callable[[], dict[str, Any]
 
 
 def _report(view: BacklogView, request: Request) -> tuple[Ledger, reporting.Request]:
+    if view.viewer:
+        raise NotEntitled("reports count everybody's waits, so they are only for the people in http.operators")
     if view.ledger is None:
         raise NotReady("a dry run keeps no record")
     since, until, by = (_given(request, name) for name in ("since", "until", "by"))
@@ -85,9 +92,9 @@ def _report_page(view: BacklogView, request: Request) -> Response:
     filters = {name: request.query_params.get(name, "") for name in ("since", "until", "by")}
     try:
         return _page(view, "report.html", details, filters=filters)
-    except _BadQuery as error:
+    except (_BadQuery, NotEntitled) as error:
         nothing = {"summary": None, "details": None, "has_sign_in": bool(view.config.http.user_header)}
-        return page("report.html", {**nothing, "filters": filters, "error": str(error)}, 400)
+        return page("report.html", {**nothing, "filters": filters, "error": str(error)}, _status(error))
 
 
 def _backlog_page(view: BacklogView, request: Request) -> Response:
@@ -103,23 +110,44 @@ def _backlog_page(view: BacklogView, request: Request) -> Response:
     return _page(view, "backlog.html", details, selection=selection, filters=filters)
 
 
+def _status(error: Exception) -> int:
+    return 400 if isinstance(error, _BadQuery) else 403 if isinstance(error, NotEntitled) else 503
+
+
+def _thread(view: BacklogView, request: Request) -> dict[str, Any]:
+    return thread_story(view, _given(request, "id") or "")
+
+
 def application(view: BacklogView, registry: CollectorRegistry) -> Starlette:
-    def private(path: str, respond: Callable[[Request], Response]) -> Route:
-        def endpoint(request: Request) -> Response:
+    lanes = Lanes()
+
+    def private(path: str, respond: Callable[[BacklogView, Request], Response]) -> Route:
+        def narrowed(request: Request) -> Response:
+            http = view.config.http
+            user = signed_in_user(request, http) if http.user_header and http.user_header in request.headers else None
+            return respond(view.seen_by(user), request)
+
+        async def endpoint(request: Request) -> Response:
+            lane = lanes.searches if "report" in path or request.query_params.get("q") else lanes.pages
             try:
-                response = denial(request, view.config.http) or respond(request)
-            except (_BadQuery, DatabaseError) as error:
-                response = JSONResponse({"error": str(error)}, 400 if isinstance(error, _BadQuery) else 503)
+                response = denial(request, view.config.http) or await lane.run(request, partial(narrowed, request))
+            except (_BadQuery, NotEntitled, LookupFailed, DatabaseError) as error:
+                said = "people cannot be looked up at the moment" if isinstance(error, LookupFailed) else str(error)
+                response = JSONResponse({"error": said}, _status(error))
             response.headers.update(HEADERS)
             return response
 
         return Route(path, endpoint)
 
-    def data(path: str, read: Callable[[Request], object]) -> Route:
-        return private(path, lambda request: JSONResponse(jsonable(read(request))))
+    def data(path: str, read: Callable[[BacklogView, Request], object]) -> Route:
+        return private(path, lambda seen, request: JSONResponse(jsonable(read(seen, request))))
 
-    def thread(request: Request) -> dict[str, Any]:
-        return thread_story(view, _given(request, "id") or "")
+    def static(name: str, kind: str) -> Route:
+        async def endpoint(request: Request) -> Response:
+            return denial(request, view.config.http) or Response(content, media_type=kind)
+
+        content = (files(__package__) / "static" / name).read_bytes()
+        return Route(f"/static/{name}", endpoint)
 
     # These three are async so that they need no thread: slow pages cannot crowd them out.
     async def metrics(request: Request) -> Response:
@@ -136,14 +164,17 @@ def application(view: BacklogView, registry: CollectorRegistry) -> Starlette:
             Route("/metrics", metrics),
             Route("/healthz", health),
             Route("/readyz", readiness),
-            private("/", partial(_backlog_page, view)),
-            private("/report", partial(_report_page, view)),
-            private("/thread", lambda request: _page(view, "thread.html", lambda: thread(request))),
-            data("/api/backlog", lambda _: {**view.summary(), "alarms": view.alarms(), "retrying": view.retries()}),
-            data("/api/waits", lambda request: view.waits(_selection(request))),
-            data("/api/thread", thread),
-            data("/api/report", lambda request: reporting.rows(*_report(view, request))),
-            *deciding_routes(view.config.http, view.context),
-            Mount("/static", StaticFiles(packages=[(__package__, "static")])),
+            private("/", _backlog_page),
+            private("/report", _report_page),
+            private("/thread", lambda seen, request: _page(seen, "thread.html", partial(_thread, seen, request))),
+            data(
+                "/api/backlog", lambda seen, _: {**seen.summary(), "alarms": seen.alarms(), "retrying": seen.retries()}
+            ),
+            data("/api/waits", lambda seen, request: seen.waits(_selection(request))),
+            data("/api/thread", _thread),
+            data("/api/report", lambda seen, request: reporting.rows(*_report(seen, request))),
+            *deciding_routes(view, lanes),
+            static("page.css", "text/css"),
+            static("page.js", "text/javascript"),
         ]
     )

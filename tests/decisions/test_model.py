@@ -17,6 +17,7 @@ import io
 import itertools
 import os
 import random
+import re
 import threading
 from collections import Counter, defaultdict
 from contextlib import redirect_stderr, redirect_stdout, suppress
@@ -28,7 +29,8 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.types import Command, interrupt
 
 from sweeper import AlreadyDecided, GuardUnavailable
-from sweeper.approvals.answering import Reply, Visitor, answer
+from sweeper.approvals.access import Visitor
+from sweeper.approvals.answering import Reply, answer
 from sweeper.approvals.question import read
 from sweeper.cli import operating, releasing, removing
 from sweeper.engine import retention
@@ -139,7 +141,7 @@ class Model:
         self.confirmed = {}  # question -> the answer, the price that was shown, and the wait's key
         self.price, self.rounds, self.mishaps = 100, itertools.count(), 0
         self.holder, self.typing, self.cut_off = None, None, []  # parked runs
-        self.has_forked = self.has_repriced = self.may_not_fit = False
+        self.has_forked = self.has_repriced = self.has_cut_jump = False
         self.known, self.orders, self.history, self.faults, self.seen = {}, [], [], [], Counter()
         self.new_input(mishap=None)
 
@@ -266,9 +268,9 @@ class Model:
             self.resume("carry on", None)
 
     def jump(self):
-        """A kill can leave the output of its node without the jump. No graph fits that, so an operator has to look."""
+        """A kill can leave the jump without its node's output, or the reverse. An operator then has to look."""
         if self.waits():
-            self.may_not_fit |= self.resume("goto", Command(goto="elsewhere")).is_killed
+            self.has_cut_jump |= self.resume("goto", Command(goto="elsewhere")).is_killed
 
     def new_input(self, mishap="any"):
         """Two runs with new input at once fork a thread, with or without the guard. So only one is ever parked."""
@@ -371,7 +373,7 @@ class Model:
         self.check()
         # An answer that may have been read cannot be withdrawn, and must not be run again for another price.
         left = [label for label in self.owed() if not (self.has_repriced and (self.read[label] or self.mishaps))]
-        is_refused = self.may_not_fit and "does not have the nodes" in str(self.history[-1])
+        is_refused = self.has_cut_jump and re.search("does not have the nodes|another branch", str(self.history[-1]))
         assert not left or self.has_forked or is_refused, self.story(f"{left} was never carried out")
         removing._forget(self.context, self.thread, True) if self.context.source.read([self.thread])[0].head else None
 

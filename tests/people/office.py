@@ -15,7 +15,7 @@ from tests import agents
 from tests.servers import free_port
 from tests.world import policy, reject, remind
 
-SECRET, TOKEN = "a-secret-that-is-long-enough", "the-token-of-the-proxy"
+SECRET, TOKEN = "a-secret-for-tests-that-is-long-enough", "the-token-of-the-proxy-in-these-tests"
 YES, NO = {"ok": True}, {"ok": False, "reason": ""}
 CHOICES = {
     "approve": {"answer": YES},
@@ -117,13 +117,20 @@ class Office:
     def signed(self, thread, person, index=0):
         """A true link that no notice held, as if the person had had the right to one earlier."""
         key = Key(*self.world.waits(thread)[index].key)
-        return personal_link(self.world.config.http, key, person, datetime.now(UTC) + self.world.offset)
+        return personal_link(
+            self.world.config.http, key, person, datetime.now(UTC) + self.world.offset, is_listed=False
+        )
 
     def open(self, link, **options):
         return self.serve().get(link, **options)
 
     def post(self, link, choice="approve", headers=None, **fields):
         return self.serve().post(link, data={"choice": choice, **fields}, headers=headers)
+
+    def submit(self, link, choice="approve", **options):
+        """As a browser does: it opens the page, and sends its form."""
+        field = said(self.open(link, **options)).partition('name="wait" value="')[2].partition('">')[0]
+        return self.post(link, choice, wait=field, **options)
 
     def answers(self, thread):
         self.world.run()

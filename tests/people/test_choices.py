@@ -114,7 +114,7 @@ POLICY = "graphs: {g: {import: 'a:b'}}\npolicies: [{name: p, match: {}, steps: [
         (POLICY % "choices: {ok: {answer: yes}}", "", "yes"),
         (POLICY % "choices: {ok: {answr: 1}}", "", 'did you mean "answer"'),
         ("http: {user_header: X-User}\npolicies: []", "", "add a `token`"),
-        ("http: {link_secret: abc}\npolicies: []", "", "add `public_url"),
+        ("http: {link_secret: abcdefghijklmnopqrstuvwxyz0123456789}\npolicies: []", "", "add `public_url"),
         ("http: {public_url: sla.example.com}\npolicies: []", "", "https://"),
         ("people: {file: missing.yaml}\npolicies: []", "", "missing.yaml: No such file"),
         ("people: {file: people.yaml}\npolicies: []", "a: {}\na: {}", "people.yaml:2"),

@@ -13,7 +13,8 @@ import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided
-from sweeper.approvals.answering import Reply, Visitor, answer
+from sweeper.approvals.access import Visitor
+from sweeper.approvals.answering import Reply, answer
 from sweeper.errors import NotOpen
 from sweeper.model import Key, Order
 from sweeper.runners import http_client
@@ -97,7 +98,7 @@ def test_an_approval_is_only_for_the_values_that_were_shown(office, world, choic
         if not at_once:
             assert "another payload.q than was shown" in world.rows(changed)[0].detail
             world.graph.invoke(None, world.on(changed))
-            assert ("9000" in said(office.open(link)), office.post(link).status_code) == (True, 200)
+            assert ("9000" in said(office.open(link)), office.submit(link).status_code) == (True, 200)
             world.run()
             assert world.effects(changed) == ["yes to 9000"]
 

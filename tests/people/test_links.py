@@ -114,7 +114,7 @@ def test_a_link_lasts_seven_days(office, world):
 
 
 def test_the_first_secret_signs_and_all_verify(world):
-    now, rotated = world.sql("SELECT now()")[0][0], Http(public_url=HTTP.public_url, link_secret=["new", SECRET])
+    now, rotated = world.sql("SELECT now()")[0][0], Http(public_url=HTTP.public_url, link_secret=[SECRET[::-1], SECRET])
     old, new = (personal_link(http, Key("t", "i", 0), "lead", now).rpartition("/")[2] for http in (HTTP, rotated))
     assert read_link(rotated, old) == read_link(rotated, new)
     for http in (HTTP, Http()):
@@ -138,7 +138,7 @@ def test_a_link_for_an_earlier_question_does_not_answer_the_next(office, world, 
     assert office.post(link, wait=wait).status_code == 403
 
 
-def test_a_reassignment_revokes_links_but_not_that_of_the_manager(office, world):
+def test_a_reassignment_revokes_the_links_of_the_assignee_and_of_their_manager(office, world):
     thread = office.configure().ask()
     world.advance("1d")
     assert world.cli("reassign", thread, "--to", "auditor", "--reason", "conflict of interest").code == 0
@@ -148,7 +148,7 @@ def test_a_reassignment_revokes_links_but_not_that_of_the_manager(office, world)
         False,
         403,
     )
-    assert (is_untouched(world), office.open(office.link("director")).status_code) == (True, 200)
+    assert (is_untouched(world), office.post(office.link("director")).status_code) == (True, 403)
 
 
 def test_a_manager_may_not_decide_before_an_escalation_nor_a_delegate_after_the_holiday(office, world):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sweeper.errors import ConfigError, LookupFailed
-from sweeper.people import roles
+from sweeper.people import directory
 from tests.notify.services import DingTalk, MailServer, PagerDuty, Slack, SlackBot
 from tests.people import lookups
 from tests.people.office import away, staff
@@ -111,11 +111,11 @@ def test_a_function_can_give_the_people(office, world, hook, function):
 
 
 def test_calls_that_hang_keep_only_so_many_threads(office, world, monkeypatch):
-    monkeypatch.setattr(roles, "MOST_CALLS", 1)
+    monkeypatch.setattr(directory, "MOST_CALLS", 1)
     office.configure()
     world.settings["people"] = {"import": "tests.people.lookups:hangs", "timeout": "50ms"}
     world.write_configuration()
-    people = roles.Directory(world.config)
+    people = directory.Directory(world.config)
     for why in ("longer than", "still hanging"):
         with pytest.raises(LookupFailed, match=why):
             people.find("lead", time.monotonic())
@@ -238,7 +238,7 @@ def test_a_link_is_never_stored_or_logged(office, world, hook, logged, serve, tu
     pager, replies = serve(PagerDuty), iter([500, 200])
     hook.reply = lambda *_: next(replies)
     office.configure(remind("0s", notify="out", to="assignee"), remind("1m", to="assignee")).ask()
-    world.settings["receivers"]["pager"] = {"url": PagerDuty.address, "personal": True}
+    world.settings["receivers"]["pager"] = {"url": PagerDuty.address}
     world.settings["policies"][0]["steps"][0]["notify"] = ["out", "pager"]
     world.write_configuration()
     for _ in range(3):

@@ -22,6 +22,8 @@ def upgraded(name, folder):
         (RELEASED / name)
         .read_text()
         .replace("prefer_json: true\n", "")
+        .replace("secret of the fixture", "and longer secret of the fixture")
+        .replace("  token: token", "  token: a token that is long enough for a sign-in")
         .replace("change: {", "change: {means: approve, ")
     )
     shutil.copy(RELEASED / "format-2-people.yaml", folder)

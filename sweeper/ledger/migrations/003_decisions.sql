@@ -11,7 +11,7 @@ ALTER TABLE waits
     ADD assignee      text,
     ADD requester     text,
     ADD reassigned_at timestamptz,  -- if set, an operator chose the assignee, and the policy's template no longer does
-    ADD escalated     jsonb,        -- those whom an escalation reached, each with the assignee that they were, if any
+    ADD escalated     jsonb,        -- those whom an escalation reached, each with the name in its `to`, if it was no role
     ADD extended_to   timestamptz,  -- its final step runs no sooner
     ADD target_at     timestamptz,  -- when a person should have answered, if that is not its deadline
     ADD answer_due    timestamptz;  -- when to run a person's decision
@@ -20,6 +20,14 @@ SET (assignee, requester, reassigned_at, escalated, extended_to, target_at, answ
     = (d.assignee, d.requester, d.reassigned_at, d.escalated, d.extended_to, d.target_at, d.answer_due)
 FROM wait_details d WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal);
 CREATE INDEX waits_answer_due ON waits (answer_due) WHERE answer_due IS NOT NULL;
+
+ALTER TABLE closings ADD requester text;
+ALTER TABLE audit ADD sealed text;  -- the answer, typed values and comment, encrypted by the agent's serializer
+ALTER TABLE notices
+    ADD is_listed boolean,  -- `people` had an entry for its person
+    ADD series    text;     -- the same for all repeats of one reminder to one recipient
+-- A repeat takes the place of one that is still queued, so a receiver's outage leaves no pile of reminders.
+CREATE UNIQUE INDEX notices_series ON notices (series) WHERE series IS NOT NULL AND next_at IS NOT NULL;
 
 ALTER TABLE decisions RENAME TO decisions_of_format_2;
 ALTER TABLE decisions_of_format_2 RENAME CONSTRAINT decisions_pkey TO decisions_of_format_2_pkey;

@@ -1,0 +1,73 @@
+"""Find a signed-in person's own waits.
+
+A lookup function goes only from an id to a person. So everybody whom a wait names is looked up, to see whom the user
+is or stands in for. Those lookups are used again for a while, and `access.py` then judges each wait on fresh ones.
+"""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from sweeper.approvals.access import Viewer, Visitor, may_decide
+from sweeper.approvals.question import Question, each
+from sweeper.engine.context import Context
+from sweeper.errors import LookupFailed, NotEntitled
+from sweeper.ledger.records import WaitRow
+from sweeper.model import State
+from sweeper.people.directory import MOST_CALLS
+
+MOST_OWN = 5000  # waits
+SHOWN = 50  # questions on the page "Mine"
+REUSE_SECONDS = 300.0
+LOOKUP_SECONDS = 20.0  # for all of the lookups of one list. The next list goes on where they stopped.
+_ONE_AT_A_TIME = threading.Lock()  # so that a second list uses the lookups of the first
+
+
+class OwnWaits:
+    """Those with the nearest deadlines. With `to_decide`, the ones that the person has asked for are left out."""
+
+    def __init__(self, context: Context, viewer: Viewer, *, to_decide: bool = False) -> None:
+        self._context, self._viewer = context, viewer
+        self.is_uncertain = False  # a lookup has failed, so some waits may be missing
+        self.people = {viewer.user, *viewer.directory.ids_with(viewer.user), *self._people(to_decide)}
+        found = context.ledger.reports.waits_naming(self.people, to_decide, MOST_OWN + 1)
+        self.has_more = len(found) > MOST_OWN
+        self.rows: list[WaitRow] = []
+        for row, decided_by in found[:MOST_OWN]:
+            try:
+                self.rows += [row] if viewer.may_see(row, decided_by) else []
+            except LookupFailed:
+                self.is_uncertain = True
+
+    def _people(self, to_decide: bool) -> list[str]:
+        started, named = time.monotonic(), self._context.ledger.reports.named(to_decide)
+
+        def matters(name: tuple[str, str | None]) -> bool:
+            with suppress(LookupFailed):
+                if time.monotonic() < started + LOOKUP_SECONDS:
+                    return self._viewer.may_act_as(*name, since=started - REUSE_SECONDS)
+            self.is_uncertain = True
+            return False
+
+        if not (people := self._viewer.config.people) or not people.source:
+            return [person for person, _ in filter(matters, named)]
+        with _ONE_AT_A_TIME, ThreadPoolExecutor(MOST_CALLS - 4, "people") as pool:  # which leaves some for other pages
+            return [person for (person, _), found in zip(named, pool.map(matters, named), strict=True) if found]
+
+    def questions(self) -> Iterator[Question]:
+        """Those that the person may decide now, read a few at a time."""
+        keys = [row.key for row in self.rows if row.state is State.WAITING]
+        visitor, count = Visitor("page", user=self._viewer.user), 0
+        for question in each(self._context, keys):
+            try:
+                if not (question.is_undecided and may_decide(visitor, question, self._viewer.since)):
+                    continue
+            except (NotEntitled, LookupFailed) as error:
+                self.is_uncertain |= isinstance(error, LookupFailed)
+                continue
+            if (count := count + 1) > SHOWN:
+                self.has_more = True
+                return
+            yield question

@@ -1,0 +1,45 @@
+"""What a person types stays encrypted in the ledger, if the agent encrypts its checkpoints. No I/O.
+
+An order and an audit row then hold it in `sealed`, as JSON that has been through the agent's own serializer.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from sweeper.errors import Refused
+from sweeper.model import Attention, Entry, Order
+
+Seal = Callable[[str], str | None]  # either way. It gives None if the agent does not encrypt, or the key is missing.
+TYPED = "input."  # what the names of typed values begin with, among an audit row's fields
+
+
+def sealed_order(order: Order, seal: Seal) -> Order:
+    """It keeps its answer, which `pack_order` leaves out."""
+    return replace(order, sealed=seal(json.dumps(order.answer)))
+
+
+def unsealed_order(order: Order, unseal: Seal) -> Order:
+    """Raises `Refused`."""
+    if order.sealed is None:
+        return order
+    if (text := unseal(order.sealed)) is None:
+        raise Refused(Attention.UNREADABLE, "the answer is encrypted; give the sweeper the agent's key or serializer")
+    return replace(order, answer=json.loads(text))
+
+
+def sealed_entry(entry: Entry, seal: Seal) -> Entry:
+    fields = entry.fields or {}
+    typed = {name: value for name, value in fields.items() if name.startswith(TYPED)}
+    if (sealed := seal(json.dumps([entry.answer, typed, entry.comment]))) is None:
+        return entry
+    shown = {name: value for name, value in fields.items() if name not in typed}
+    return replace(entry, answer=None, fields=shown, comment=None, sealed=sealed)
+
+
+def unsealed_entry(entry: Entry, unseal: Seal) -> Entry:
+    """It stays sealed without the key."""
+    if entry.sealed is None or (text := unseal(entry.sealed)) is None:
+        return entry
+    answer, typed, comment = json.loads(text)
+    return replace(entry, answer=answer, fields={**(entry.fields or {}), **typed}, comment=comment, sealed=None)
