@@ -56,7 +56,10 @@ def test_the_notices_of_parallel_questions_do_not_each_cost_an_assessment(world,
     world.configure(rules, graph="fifty", receivers={"h": {"webhook": hook.url}})
     thread, reads, source = world.pause(), [], world.engine.context.source
     monkeypatch.setattr(source, "read", lambda *given, real=source.read: reads.append(given) or real(*given))
+    due = []
+    hook.reply = lambda *_: due.extend(world.sql("SELECT 1 FROM sweeper.threads WHERE due <= now()")) or 200
     world.run()
+    assert due == []
     assert (len(hook.events), all(row.final_due for row in world.rows(thread))) == (50, True)
     assert len(reads) < 10
 

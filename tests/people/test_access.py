@@ -98,6 +98,8 @@ def test_somebody_who_has_left_sees_nothing_and_their_manager_has_their_waits(bu
         set(),
         {"7001"},
     ]
+    busy.configure(http=SIGN_IN, people=staff(lead={"left": True}, deputy={"left": True}))
+    assert amounts(pages(busy, signed_in("deputy"))) == set()
     assert "7001" in said(busy.open(f"{busy.url}/mine", headers=signed_in("director")))
 
 
