@@ -1,6 +1,7 @@
-"""Who may see a wait, and who may decide it. Every way in asks `may_see` or `may_decide`, and nothing else does.
+"""Who may see a wait, and who may decide it. Every page and command asks `may_see` or `may_decide`.
 
 Both go by the people and the policy of this moment. A link or a sign-in only proves who somebody is.
+Once a wait is decided, whoever had a link to it or its form is told who decided it, and nothing of its payload.
 """
 
 from dataclasses import dataclass, replace
@@ -79,9 +80,9 @@ class Viewer:
         people = filter(None, (wait.actor if isinstance(wait, Closing) else decided_by, wait.requester))
         return any(_is_user(roles, self.user, person) for group in (responsible, people) for person in group)
 
-    def may_act_as(self, person: str, policy: str | None, since: float) -> bool:
+    def may_act_as(self, person: str, policy: str | None, since: float | None) -> bool:
         """A cheap first test of whether the waits that name this person are worth a look."""
-        roles = replace(self, since=since).roles(policy)
+        roles = replace(self.roles(policy), since=since)
         return any(roles.is_signed_in_as(self.user, holder) for holder in roles.holders(person))
 
 

@@ -8,7 +8,8 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
+from itertools import compress
 
 from sweeper.approvals.access import Viewer, Visitor, may_decide
 from sweeper.approvals.question import Question, each
@@ -22,16 +23,16 @@ MOST_OWN = 5000  # waits
 SHOWN = 50  # questions on the page "Mine"
 REUSE_SECONDS = 300.0
 LOOKUP_SECONDS = 20.0  # for all of the lookups of one list. The next list goes on where they stopped.
-_ONE_AT_A_TIME = threading.Lock()  # so that a second list uses the lookups of the first
+_ONE_AT_A_TIME = threading.Lock()  # the other lists make do with what is known, so that they keep no page waiting
 
 
 class OwnWaits:
     """Those with the nearest deadlines. With `to_decide`, the ones that the person has asked for are left out."""
 
-    def __init__(self, context: Context, viewer: Viewer, *, to_decide: bool = False) -> None:
+    def __init__(self, context: Context, viewer: Viewer, *, to_decide: bool = False, may_look_up: bool = True) -> None:
         self._context, self._viewer = context, viewer
         self.is_uncertain = False  # a lookup has failed, so some waits may be missing
-        self.people = {viewer.user, *viewer.directory.ids_with(viewer.user), *self._people(to_decide)}
+        self.people = {viewer.user, *viewer.directory.ids_with(viewer.user), *self._people(to_decide, may_look_up)}
         found = context.ledger.reports.waits_naming(self.people, to_decide, MOST_OWN + 1)
         self.has_more = len(found) > MOST_OWN
         self.rows: list[WaitRow] = []
@@ -41,20 +42,27 @@ class OwnWaits:
             except LookupFailed:
                 self.is_uncertain = True
 
-    def _people(self, to_decide: bool) -> list[str]:
+    def _people(self, to_decide: bool, may_look_up: bool) -> list[str]:
         started, named = time.monotonic(), self._context.ledger.reports.named(to_decide)
 
-        def matters(name: tuple[str, str | None]) -> bool:
-            with suppress(LookupFailed):
-                if time.monotonic() < started + LOOKUP_SECONDS:
-                    return self._viewer.may_act_as(*name, since=started - REUSE_SECONDS)
-            self.is_uncertain = True
-            return False
+        def matters(name: tuple[str, str | None], until: float = 0) -> bool:
+            try:
+                return self._viewer.may_act_as(
+                    *name, since=started - REUSE_SECONDS if time.monotonic() < until else None
+                )
+            except LookupFailed:
+                self.is_uncertain = True
+                return False
 
-        if not (people := self._viewer.config.people) or not people.source:
+        people = self._viewer.config.people
+        if not (may_look_up and people and people.source and _ONE_AT_A_TIME.acquire(timeout=1)):
             return [person for person, _ in filter(matters, named)]
-        with _ONE_AT_A_TIME, ThreadPoolExecutor(MOST_CALLS - 4, "people") as pool:  # which leaves some for other pages
-            return [person for (person, _), found in zip(named, pool.map(matters, named), strict=True) if found]
+        try:
+            with ThreadPoolExecutor(MOST_CALLS - 4, "people") as pool:  # which leaves some calls for other pages
+                found = pool.map(partial(matters, until=started + LOOKUP_SECONDS), named)
+                return [person for person, _ in compress(named, found)]
+        finally:
+            _ONE_AT_A_TIME.release()
 
     def questions(self) -> Iterator[Question]:
         """Those that the person may decide now, read a few at a time."""

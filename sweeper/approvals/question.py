@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 from sweeper.decisions.admission import since
 from sweeper.decisions.standing import is_being_replaced
 from sweeper.engine.assess import assess
-from sweeper.engine.context import Context, large_threads_at_once, read_threads
+from sweeper.engine.context import Context, read_threads
 from sweeper.engine.planner import Assessment
 from sweeper.engine.tracking import track
 from sweeper.errors import Busy, ConfigError, NotOpen, SweeperError
@@ -120,14 +121,12 @@ def read(context: Context, keys: Sequence[Key]) -> list[Question]:
 
 
 def each(context: Context, keys: Sequence[Key]) -> Iterator[Question]:
-    """In order, and a few threads at a time, because their payloads may be too large to hold all at once."""
-    part: list[Key] = []
+    """A thread at a time, because their payloads may be too large to hold all at once."""
+    by_thread: dict[str, list[Key]] = defaultdict(list)
     for key in keys:
-        if len({other.thread_id for other in (*part, key)}) > large_threads_at_once(context.config):
-            yield from read(context, part)
-            part = []
-        part.append(key)
-    yield from read(context, part) if part else ()
+        by_thread[key.thread_id].append(key)
+    for own in by_thread.values():
+        yield from read(context, own)
 
 
 def readings(context: Context, key: Key, give_up_at: float | None = None) -> Iterator[Question]:

@@ -4,7 +4,8 @@ import copy
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from sweeper.engine.pairing import PairingCheck
@@ -21,7 +22,8 @@ from sweeper.policy.schema import Config
 from sweeper.sources import Source
 from sweeper.stores import open_ledger, open_source
 
-BATCH_BYTES = 8 << 20  # of large values that are read at once, at one for each thread
+LARGE_BYTES = 8 << 20  # that the large values of the threads which are read at once may add up to
+_READING_LARGE = threading.Lock()  # on their way in, values take several times their size
 PAGE_SECONDS = 15.0  # for one statement of a page
 _TROUBLE = ("failed", "refused", "tripped", "double_outcome")
 
@@ -32,23 +34,31 @@ def read_threads(config: Config, source: Source, thread_ids: Sequence[str]) -> l
     return source.with_state(threads, partial(state_needed, config)) if config.reads_state else threads
 
 
-def large_threads_at_once(config: Config) -> int:
-    return max(1, BATCH_BYTES // config.scan.max_bytes)
-
-
 def read_in_parts(
     config: Config, source: Source, thread_ids: Sequence[str], apart: Collection[str] = ()
 ) -> Iterator[list[Thread]]:
-    """The same, in any order. Threads that have a large value come a few at a time, and so do those `apart`."""
-    large, size = set(apart), large_threads_at_once(config)
-    if len(thread_ids) <= size:
+    """The same, in any order. Threads with large values come a few at a time, and so do those `apart`."""
+    if len(thread_ids) == 1:
         yield read_threads(config, source, thread_ids)
         return
-    threads = read_threads(config, source.sparing(large), [name for name in thread_ids if name not in large])
-    yield [thread for thread in threads if thread.id not in large]
-    rest = [name for name in thread_ids if name in large]
-    for start in range(0, len(rest), size):
-        yield read_threads(config, source, rest[start : start + size])
+    large = Counter(apart)  # how many such values each has
+    if small := [name for name in thread_ids if name not in large]:
+        yield [thread for thread in read_threads(config, source.sparing(large), small) if thread.id not in large]
+    for part in _parts([name for name in thread_ids if name in large], large, LARGE_BYTES // config.scan.max_bytes):
+        with _READING_LARGE:
+            threads = read_threads(config, source, part)
+        yield threads
+        del threads
+
+
+def _parts(names: Sequence[str], sizes: Mapping[str, int], most: int) -> Iterator[list[str]]:
+    part, room = list[str](), most
+    for name in names:
+        if sizes[name] > room and part:
+            yield part
+            part, room = [], most
+        part, room = [*part, name], room - sizes[name]
+    yield from [part] if part else []
 
 
 class Context:

@@ -10,7 +10,7 @@ from sweeper.decisions import audit
 from sweeper.decisions.sealing import unsealed_order
 from sweeper.engine.attempt_rules import Ready, next_group, on_first_fit, retry_after
 from sweeper.engine.context import Context
-from sweeper.engine.tracking import track
+from sweeper.engine.tracking import each_tracked
 from sweeper.errors import DatabaseError, Refused, describe
 from sweeper.ledger.finals import AttemptReport
 from sweeper.ledger.threads import LEASE
@@ -147,7 +147,7 @@ class FinalSteps:
         context, attempts = self._context, StepAttempts(self._context, self._runners)
         room = max(1, LEASED_PER_WORKER * context.config.resume.workers - len(self._busy))
         claimed = context.ledger.finals.claim(attempts.replica, room, self._busy.copy(), only)
-        ready = {assessment.thread.id: assessment.ready for assessment in track(context, claimed, claimed=True)}
+        ready = {assessment.thread.id: assessment.ready for assessment in each_tracked(context, claimed, claimed=True)}
         for thread_id in claimed:
             self._busy.add(thread_id)
             self.has_run = True

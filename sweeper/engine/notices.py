@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from sweeper.decisions import audit
 from sweeper.decisions.standing import with_ledger
 from sweeper.engine.context import Context, read_in_parts
-from sweeper.errors import DatabaseError, describe
+from sweeper.errors import DatabaseError, LookupFailed, describe
 from sweeper.ledger.outbox import LEASE, AttemptResult
 from sweeper.logs import log
 from sweeper.model import Attention, Entry, Key
@@ -52,7 +52,7 @@ class NoticeBatch:
         return list(self._untried.values())
 
     def drop_stale(self) -> None:
-        """Those are the reminders of waits that have been decided or have gone."""
+        """Those are the reminders of waits that have been decided or have gone, and notices to people who have left."""
         reminders = [notice for notice in self.untried if notice.is_about_open_wait]
         waiting = self._still_waiting({notice.thread_id for notice in reminders})
         stale, entries = [notice for notice in reminders if notice.key not in waiting], []
@@ -60,6 +60,16 @@ class NoticeBatch:
             why = "the wait had ended" + (f"; before that, {notice.detail}" if notice.detail else "")
             entries += self._entries([notice], "dropped", why=why)
         self._record(stale, AttemptResult(entries))
+        of_leavers = list(filter(self._is_for_a_leaver, self.untried))
+        self._record(of_leavers, AttemptResult(self._entries(of_leavers, "dropped", why="its person has left")))
+
+    def _is_for_a_leaver(self, notice: Notice) -> bool:
+        """Its person was looked up when it was addressed, which may be long ago."""
+        with suppress(LookupFailed):
+            if notice.person and time.monotonic() < self._started + BATCH_SECONDS / 2:
+                person = self._context.directory.find(notice.person, self._started - LEASE.total_seconds())
+                return bool(person and person.left)
+        return False
 
     def _still_waiting(self, thread_ids: set[str]) -> set[Key]:
         """The ledger may be a scan behind the tables, so both are asked."""

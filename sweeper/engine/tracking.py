@@ -30,15 +30,16 @@ TRIES = 3
 
 def track(context: Context, thread_ids: Sequence[str], *, claimed: bool = False) -> list[Assessment]:
     """The assessments that took effect. A thread that keeps changing under us is left due."""
-    return list(_tracked(context, thread_ids, claimed))
+    return list(each_tracked(context, thread_ids, claimed))
 
 
 def track_many(context: Context, thread_ids: Sequence[str]) -> list[str]:
     """Gives only their ids, because a whole batch of assessments may hold too many large payloads."""
-    return [assessment.thread.id for assessment in _tracked(context, thread_ids, claimed=False)]
+    return [assessment.thread.id for assessment in each_tracked(context, thread_ids, claimed=False)]
 
 
-def _tracked(context: Context, thread_ids: Sequence[str], claimed: bool) -> Iterator[Assessment]:
+def each_tracked(context: Context, thread_ids: Sequence[str], claimed: bool) -> Iterator[Assessment]:
+    """For a caller that drops each assessment in turn."""
     left = dict.fromkeys(thread_ids)
     try:
         for _ in range(TRIES):
@@ -53,7 +54,7 @@ def _tracked(context: Context, thread_ids: Sequence[str], claimed: bool) -> Iter
             context.ledger.threads.flag_damaged(only, f"{DAMAGED} ({describe(error)})")
             context.troubles += 1
         else:
-            yield from (assessment for one in left for assessment in _tracked(context, [one], claimed))
+            yield from (assessment for one in left for assessment in each_tracked(context, [one], claimed))
         return
     if left:
         context.ledger.threads.touch(list(left))

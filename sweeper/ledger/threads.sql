@@ -89,10 +89,12 @@ recorded AS (
     WHERE (c.thread_id, c.interrupt_id, c.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal));
 
 -- name: in_place_of_a_repeat
--- Ends an INSERT of notices. A queued notice of the same series gets the new content, and keeps its place in the queue.
+-- Ends an INSERT of notices. A queued notice of the same series becomes the new one, which keeps its place in the
+-- queue. With its id goes the lease of any replica that is sending it, so that replica cannot remove the new one.
 ON CONFLICT (series) WHERE series IS NOT NULL AND next_at IS NOT NULL DO UPDATE
-SET (title, data, due, audience, may_decide, is_listed, finished)
-  = (excluded.title, excluded.data, excluded.due, excluded.audience, excluded.may_decide, excluded.is_listed, NULL);
+SET (id, title, data, due, audience, may_decide, is_listed, finished, batch) = (
+    excluded.id, excluded.title, excluded.data, excluded.due, excluded.audience, excluded.may_decide, excluded.is_listed,
+    NULL, NULL);
 
 -- name: commit
 -- Each thread's changes apply only if its revision is still the one that was read, and `forget` has not erased it since.

@@ -31,7 +31,8 @@ class Message:
 
     @property
     def at(self) -> datetime:
-        return self.notices[0].queued_at
+        """A repeat that has taken the place of a queued one is newer than its row."""
+        return max(self.notices[0].queued_at, self.notices[0].due)
 
     @property
     def to(self) -> str | None:

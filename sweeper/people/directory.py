@@ -33,8 +33,9 @@ class Directory:
 
     def __init__(self, config: Config) -> None:
         self._listed, self.is_configured = config.listed_people, config.people is not None
-        # A payload may name somebody by their address, and that must not bring back somebody who has left.
-        self._left = {lowered(p.email): p for p in self._listed.values() if p.left and p.email}
+        # A payload may name somebody by their address. If it has passed to a successor, it is theirs.
+        by_leaving = sorted(self._listed.items(), key=lambda item: not item[1].left)
+        self._by_address = {lowered(p.email or name): p for name, p in by_leaving if "@" in (p.email or name)}
         self._function: Callable[[str], Any] | None = None
         if config.people and config.people.source:
             self._function, self._timeout = resolve(config.people.source, config.folder), config.people.timeout
@@ -43,13 +44,18 @@ class Directory:
         self._calls = threading.Semaphore(MOST_CALLS)
         self._recent: dict[str, tuple[float, Person | str | None]] = {}  # a text says why the lookup failed
 
-    def find(self, person_id: str, since: float) -> Person | None:
-        """Raises `LookupFailed`. What the function has said after `since`, a monotonic time, is not asked again."""
+    def find(self, person_id: str, since: float | None) -> Person | None:
+        """What the function has said after `since`, a monotonic time, is not asked again. With None, nothing is asked.
+
+        Raises `LookupFailed`.
+        """
         if self._function is None:
-            return self._listed.get(person_id) or self._left.get(lowered(person_id))
+            return self._listed.get(person_id) or self._by_address.get(lowered(person_id))
         known = self._recent.get(person_id)
-        if known is None or known[0] < max(
-            since, time.monotonic() - FAILURE_SECONDS if isinstance(known[1], str) else 0
+        if since is None:
+            known = known or (0, "has not been made yet")
+        elif known is None or known[0] < (
+            max(since, time.monotonic() - FAILURE_SECONDS) if isinstance(known[1], str) else since
         ):
             found = self._ask(self._function, person_id)
             if len(self._recent) >= MOST_REMEMBERED:

@@ -52,4 +52,4 @@ def read_link(http: Http, token: str) -> Link:
             return Link(Key(*key), person, datetime.fromtimestamp(expires, UTC), was_listed)
     except BadData:
         pass
-    raise NotEntitled("this link is not valid; check that all of it was copied")
+    raise NotEntitled("this link is not valid; check that all of it was copied, or use the one in a newer reminder")

@@ -23,10 +23,12 @@ class Roles:
 
     directory: Directory
     day: date
-    since: float  # a monotonic time; lookups that are newer are used again
+    since: float | None  # as in `Directory.find`
 
     @classmethod
-    def under(cls, config: Config, policy: str | None, directory: Directory, now: datetime, since: float) -> Self:
+    def under(
+        cls, config: Config, policy: str | None, directory: Directory, now: datetime, since: float | None
+    ) -> Self:
         """Days begin and end in the time zone of the policy's calendar, or else in UTC."""
         known = config.by_name.get(policy or "")
         return cls(directory, now.astimezone((config.time_of(known) if known else WallTime()).zone).date(), since)

@@ -3,6 +3,7 @@
 A store hands over one thread's rows (`rows.py`), and the pending rule (`pending.py`) says what is open in them.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
@@ -118,8 +119,8 @@ class Source(Reader, Protocol):
     def with_state(self, threads: Sequence[Thread], needs: Callable[[Thread, Wait], Collection[str]]) -> list[Thread]:
         """Fill in the state channels that each wait `needs`. A subgraph's value hides its parents' values."""
 
-    def sparing(self, large: set[str]) -> "Source":
-        """A view that loads only small values. It adds to `large` each thread that it could not read whole."""
+    def sparing(self, large: Counter[str]) -> "Source":
+        """A view that loads only small values. It counts in `large`, by thread, those that it has left out."""
 
     def seal(self, thread_id: str, text: str) -> str | None:
         """The text as the agent's serializer encrypts it, or None if the agent has not encrypted this thread."""

@@ -5,6 +5,7 @@ This is the part that is the same for every store. A store's own reader supplies
 
 import copy
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -64,9 +65,9 @@ class RowReader(ABC):
 
     def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
         self._query, self._decode, self._limit = query, decoder or Decoder(), size_limit
-        self._large: set[str] | None = None
+        self._large: Counter[str] | None = None
 
-    def sparing(self, large: set[str]) -> Self:
+    def sparing(self, large: Counter[str]) -> Self:
         twin = copy.copy(self)
         twin._limit, twin._large, twin._decode = min(self._limit, SMALL), large, copy.copy(self._decode)
         return twin
@@ -120,7 +121,7 @@ class RowReader(ABC):
         try:
             skipped, arranged = self._decode.skipped, self._arrange(thread_id, rows)
             if self._large is not None and self._decode.skipped > skipped:
-                self._large.add(thread_id)
+                self._large[thread_id] += self._decode.skipped - skipped
             return interpret(arranged, breakpoints)
         except MALFORMED:  # show the thread, never act on it, and go on to the next
             place = Place("", max(str(row[3] or "") for row in rows), "")

@@ -123,16 +123,17 @@ class BacklogView:
         }
 
     def waits(self, selection: Selection) -> dict[str, Any]:
-        status, holds = replace(self.scanned().status, now=self.now()), {}
+        status = replace(self.scanned().status, now=self.now())
         if self.ledger:
             total, rows = self.ledger.reports.waits(selection)
             status = self.ledger.threads.status()
-            holds = {hold.thread_id: hold for hold in self.ledger.reports.holds([row.thread_id for row in rows])}
         else:
             rows = sorted((r for r in self.rows.values() if selection.admits(r, status.now)), key=lambda r: r.since)
             if not selection.by_age:
                 rows.sort(key=lambda row: (row.deadline is None, row.deadline or row.since))
             total, rows = len(rows), rows[selection.offset : selection.offset + selection.limit]
+        held = self.context.ledger.reports.holds([row.thread_id for row in rows]) if self.context else []
+        holds = {hold.thread_id: hold for hold in held}
         ended = (
             self.context.ledger.closings.find(selection, self.own.people if self.own else None)
             if self.context and selection.search

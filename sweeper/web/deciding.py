@@ -1,7 +1,8 @@
 """The pages on which people decide: that of a personal link, and "Mine". Only a POST changes anything."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -33,13 +34,16 @@ from sweeper.web.rendering import HEADERS, page
 from sweeper.web.requests import Form, denial, read_form, require_own_site, signed_in_user, wait_field
 
 OUTCOME_SECONDS = 3.0  # for which a POST waits to see the agent take the answer
+LIST_SECONDS = 3.0  # for which it then waits for the rest of "Mine"
+_NOTHING_POSTED: dict[str, Any] = {"results": [], "typed": {}, "error": None}
 _STATUS = {BadInput: 400, NotEntitled: 403, NotOpen: 409, Busy: 503, Unconfirmed: 503}
 _REFUSALS = (BadInput, NotEntitled, NotOpen, Busy, Unconfirmed)
 _LOOK_AGAIN = "reload this page in a minute to see how it stands"
 _UNAVAILABLE = f"the sweeper cannot check this at the moment; {_LOOK_AGAIN}"
 _SHARED = {"wait_field": wait_field, "outcome_of": outcome_of, "fates": FATES, "longest_comment": LONGEST_COMMENT}
 
-Handler = Callable[[BacklogView, Context, Request, Form | None], Response]
+Handler = Callable[[Context, Request, Form | None], Awaitable[Response]]
+Answers = dict[Key, Decision | SweeperError]
 
 
 def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
@@ -56,7 +60,9 @@ def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
                 response = _message(_said(error), _STATUS[type(error)])
             except Exception as error:  # its text is for operators, and the server's own log line would have the link
                 log.error("a page failed", error=errors.describe(error))
-                response = _message(_UNAVAILABLE, 503 if isinstance(error, DatabaseError | LookupFailed) else 500)
+                response = _message(
+                    _UNAVAILABLE, 503 if isinstance(error, DatabaseError | LookupFailed | TimeoutError) else 500
+                )
             response.headers.update(HEADERS)
             return response
 
@@ -67,15 +73,31 @@ def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
                 raise HTTPException(503, "this is a dry run, in which nothing can be decided")
             if is_link:
                 read_link(http, request.path_params["token"])  # so that a stranger's body is not even read
-            if request.method != "POST":
-                lane = lanes.links if is_link else lanes.pages
-                return await lane.run(request, partial(handle, view, view.engine.for_pages, request, None))
-            require_own_site(request, http, is_signed_in=not is_link)
-            return await run_in_threadpool(handle, view, view.engine, request, await read_form(request))
+            if is_post := request.method == "POST":
+                require_own_site(request, http, is_signed_in=not is_link)
+            return await handle(view.engine, request, await read_form(request) if is_post else None)
 
         return Route(path, endpoint, methods=["GET", "POST"])
 
-    return [route("/answer/{token:path}", _by_link, is_link=True), route("/mine", _mine, is_link=False)]
+    async def link(context: Context, request: Request, form: Form | None) -> Response:
+        if form:
+            return await run_in_threadpool(_by_link, context, request, form)
+        return await lanes.links.run(request, partial(_by_link, context.for_pages, request, None))
+
+    async def mine(context: Context, request: Request, form: Form | None) -> Response:
+        user = str(signed_in_user(request, context.config.http))
+        values, status = await run_in_threadpool(_decide, context, user, form) if form else (_NOTHING_POSTED, 200)
+        values = {**_SHARED, **values, "user": user}
+        try:  # nothing may keep a confirmation back for long
+            async with asyncio.timeout(LIST_SECONDS if form else None):
+                return await lanes.pages.run(request, partial(_mine, view, context.for_pages, values, status))
+        except (DatabaseError, LookupFailed, TimeoutError):
+            if not values["results"]:
+                raise
+            without = {"own": None, "is_operator": False, "error": f"the list cannot be shown; {_LOOK_AGAIN}"}
+            return page("mine.html", {**values, **without}, status)
+
+    return [route("/answer/{token:path}", link, is_link=True), route("/mine", mine, is_link=False)]
 
 
 def _said(refusal: SweeperError) -> str:
@@ -86,7 +108,7 @@ def _message(text: str, status: int) -> Response:
     return page("answer.html", {**_SHARED, "error": text, "question": None, "outcome": None}, status)
 
 
-def _by_link(view: BacklogView, context: Context, request: Request, form: Form | None) -> Response:
+def _by_link(context: Context, request: Request, form: Form | None) -> Response:
     http = context.config.http
     link = read_link(http, request.path_params["token"])
     visitor = Visitor("link", link.person, signed_in_user(request, http), link.was_listed)
@@ -137,9 +159,15 @@ def _link_page(
     return page("answer.html", {**_SHARED, **values, **refused}, status)
 
 
-def _mine(view: BacklogView, context: Context, request: Request, form: Form | None) -> Response:
-    user = str(signed_in_user(request, context.config.http))
-    answers = _answer_each(context, Visitor("page", user=user), form) if form else {}
+def _mine(view: BacklogView, context: Context, values: dict[str, Any], status: int) -> Response:
+    viewer = view.viewer_for(values["user"])
+    own = OwnWaits(context, viewer, to_decide=True, may_look_up=not values["results"])
+    return page("mine.html", {**values, "own": own, "is_operator": viewer.is_operator}, status)
+
+
+def _decide(context: Context, user: str, form: Form) -> tuple[dict[str, Any], int]:
+    """What the page says of a form, and its status."""
+    answers = _answer_each(context, Visitor("page", user=user), form)
     refusals = {key: given for key, given in answers.items() if isinstance(given, SweeperError)}
     results, give_up_at = [], time.monotonic() + OUTCOME_SECONDS
     for key, given in answers.items():
@@ -148,25 +176,17 @@ def _mine(view: BacklogView, context: Context, request: Request, form: Form | No
         else:
             stage, text = Stage.OPEN, _said(given)
         results.append({"thread_id": key.thread_id, "is_good": stage in (Stage.TAKEN, Stage.UNDER_WAY), "text": text})
-    error = "Select at least one request." if form and not form.waits else None
+    error = "Select at least one request." if not form.waits else None
     status = 400 if error else min((_STATUS[type(refusals[k])] if k in refusals else 200 for k in answers), default=200)
-    typed = {key: form.reply for key in refusals if form and len(answers) == 1}
-    values = {**_SHARED, "user": user, "results": results, "typed": typed, "is_operator": False}
-    try:
-        viewer = view.viewer_for(user)
-        own = OwnWaits(view.context or context, viewer, to_decide=True)
-        return page("mine.html", {**values, "own": own, "is_operator": viewer.is_operator, "error": error}, status)
-    except (DatabaseError, LookupFailed):
-        if not results:
-            raise
-        return page("mine.html", {**values, "own": None, "error": f"the list cannot be shown; {_LOOK_AGAIN}"}, status)
+    typed = {key: form.reply for key in refusals if len(answers) == 1}
+    return {"results": results, "typed": typed, "error": error}, status
 
 
-def _answer_each(context: Context, visitor: Visitor, form: Form) -> dict[Key, Decision | SweeperError]:
+def _answer_each(context: Context, visitor: Visitor, form: Form) -> Answers:
     """Each is a decision of its own, so one that is refused does not stop the others, or hide that they were made."""
     if len(form.waits) > SHOWN:
         raise BadInput(f"at most {SHOWN} requests can be decided at once")
-    answers: dict[Key, Decision | SweeperError] = {}
+    answers: Answers = {}
     give_up_at = time.monotonic() + PATIENCE.total_seconds()
     for thread_id in dict.fromkeys(key.thread_id for key in form.waits):
         digests = {key: digest for key, digest in form.waits.items() if key.thread_id == thread_id}

@@ -11,10 +11,12 @@ from starlette.requests import Request
 
 from sweeper.errors import LimitReached
 from sweeper.postgres import unwanted
+from sweeper.web.connections import most_connections
 
 T = TypeVar("T")
 
 QUEUE_SECONDS = 15.0  # for which a request waits for its turn
+_CROWDED = "too many pages are being asked for at once; try again in a moment"
 
 
 class Lane:
@@ -22,13 +24,16 @@ class Lane:
 
     def __init__(self, width: int) -> None:
         self._threads = ThreadPoolExecutor(width, "page")
+        self._room = width + most_connections() // 8  # so that full lanes leave most connections for decisions
 
     async def run(self, request: Request, work: Callable[[], T]) -> T:
+        if not self._room:
+            raise LimitReached(_CROWDED)
         has_left, asked_at = threading.Event(), time.monotonic()
 
         def turn() -> T:
             if has_left.is_set() or time.monotonic() > asked_at + QUEUE_SECONDS:
-                raise LimitReached("too many pages are being asked for at once; try again in a moment")
+                raise LimitReached(_CROWDED)
             unwanted.set(has_left)
             return work()
 
@@ -38,9 +43,11 @@ class Lane:
             has_left.set()
 
         watching = asyncio.create_task(watch())
+        self._room -= 1
         try:
             return await asyncio.wrap_future(self._threads.submit(turn))
         finally:
+            self._room += 1
             watching.cancel()
             has_left.set()
 

@@ -92,9 +92,11 @@ def _report_page(view: BacklogView, request: Request) -> Response:
     filters = {name: request.query_params.get(name, "") for name in ("since", "until", "by")}
     try:
         return _page(view, "report.html", details, filters=filters)
-    except (_BadQuery, NotEntitled) as error:
+    except NotEntitled as error:
+        return page("base.html", {"summary": view.summary(), "error": None, "has_sign_in": True, "note": error}, 403)
+    except _BadQuery as error:
         nothing = {"summary": None, "details": None, "has_sign_in": bool(view.config.http.user_header)}
-        return page("report.html", {**nothing, "filters": filters, "error": str(error)}, _status(error))
+        return page("report.html", {**nothing, "filters": filters, "error": str(error)}, 400)
 
 
 def _backlog_page(view: BacklogView, request: Request) -> Response:

@@ -1,10 +1,12 @@
 """Queues and batches that must not grow with an outage or with the payloads."""
 
 import pytest
+from langgraph.types import interrupt
 
 from sweeper import logs
 from sweeper.cli import listing
 from sweeper.engine.context import read_in_parts
+from sweeper.engine.tracking import track
 from sweeper.errors import ConfigError
 from sweeper.policy.loading import load
 from tests import agents
@@ -23,6 +25,38 @@ def test_a_receiver_that_was_down_gets_only_the_newest_repeat_of_each_reminder(o
     world.move_clock("20m"), world.run()
     texts = sorted(event["data"]["text"].splitlines()[0] for event in hook.events[failed:])
     assert texts == ["another step", *["repeat after 5h"] * (2 if to else 1)]
+
+
+def test_a_repeat_that_falls_due_while_the_last_is_being_sent_is_not_lost(world, hook):
+    def repeat(*_):
+        hook.reply = lambda *_: 200
+        world.move_clock("1h")
+        track(world.engine.context, [thread])
+        return 200
+
+    step = remind("0s", notify="h", every="1h", message="after {{ age[:2] }}")
+    world.configure(policy(step), receivers={"h": {"webhook": hook.url}})
+    thread, hook.reply = world.ask("x"), repeat
+    world.advance("1m")
+    assert (hook.events[-1]["data"]["text"], len({r.headers["webhook-id"] for r in hook.requests})) == ("after 1h", 2)
+
+
+def test_a_repeat_has_its_own_three_days(world, hook):
+    world.configure(policy(remind("0s", notify="h", every="1d")), receivers={"h": {"webhook": hook.url}})
+    world.ask("x")
+    hook.reply = lambda *_: 503
+    for span in ("1d", "1d", "1d", "20m"):
+        world.advance(span)
+    hook.reply = lambda *_: 200
+    world.advance("20m")
+    assert world.story() == ["remind sent"]
+
+
+def test_a_thread_with_several_large_questions_counts_for_all_of_them(world):
+    world.use(agents.parallel(**dict.fromkeys("abcde", lambda state: interrupt(state["payload"]))))
+    world.configure(policy())
+    threads = [world.pause({"payload": "x" * 50_000}) for _ in range(2)]
+    assert [len(part) for part in read_in_parts(world.config, world.engine.context.source, threads)] == [0, 1, 1]
 
 
 @pytest.mark.both_stores

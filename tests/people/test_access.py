@@ -7,6 +7,7 @@ from itsdangerous import base64_encode
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from prometheus_client import CollectorRegistry
 
+from sweeper.approvals import own
 from sweeper.people import links
 from sweeper.web import BacklogView
 from sweeper.web.routes import application
@@ -116,6 +117,15 @@ ADDRESSED = {"lead@example.com": {"name": "the lead"}}
 LOST_RIGHTS = {  # the step, who gets it, the people before and after, the assignee afterwards, and the reason
     "removed": (REMIND, "lead", staff(), {"director": {}}, "lead", "no longer among the people"),
     "removed by address": (REMIND, "lead@example.com", ADDRESSED, {"director": {}}, None, "no longer among the people"),
+    "removed, named by address": (REMIND, "lead@example.com", staff(), {"director": {}}, None, "no longer among"),
+    "left, in capitals": (
+        REMIND,
+        "Lead@example.com",
+        ADDRESSED,
+        {"lead@example.com": {"left": True}},
+        None,
+        "has left",
+    ),
     "left": (REMIND, "lead", staff(), staff(lead={"left": True}), "lead", "has left"),
     "left, by address": (REMIND, "lead@example.com", staff(), staff(lead={"left": True}), None, "has left"),
     "another assignee": ({**ESCALATE, "to": "manager"}, "director", staff(), staff(), "clerk", "not yours"),
@@ -184,6 +194,33 @@ def test_reminders_of_somebody_who_has_left_go_to_their_manager(office, world):
     world.run()
     assert (office.told, office.post(office.link("director")).status_code) == ([("remind", "director")], 200)
     assert office.answers(thread) == [{"ok": True}]
+
+
+def test_an_address_that_has_passed_to_a_successor_is_theirs(office, world):
+    people = {"new": {"email": "cfo@example.com"}, "old": {"email": "cfo@example.com", "left": True, "manager": "new"}}
+    office.configure(people=people).ask("cfo@example.com")
+    world.run()
+    assert office.post(office.link("cfo@example.com")).status_code == 200
+
+
+def test_a_queued_notice_is_not_sent_to_somebody_who_has_left_since(office, world, hook):
+    hook.reply = lambda *_: 503
+    office.configure().ask()
+    world.run()
+    office.configure(people=staff(lead={"left": True}))
+    world.advance("5m")
+    assert (len(hook.requests), world.story()) == (1, ["remind dropped"])
+
+
+def test_a_list_does_not_wait_for_the_lookups_of_another(office, world):
+    office.configure(http=SIGN_IN)
+    world.settings["people"] = {"import": "tests.people.lookups:plain"}
+    world.write_configuration()
+    office.ask(), office.ask("deputy")
+    world.run()
+    with own._ONE_AT_A_TIME:
+        page = said(office.open(f"{office.url}/mine", headers=signed_in("lead")))
+    assert ("1200" in page, "may be missing" in page) == (True, True)
 
 
 def test_a_form_that_names_no_wait_does_not_approve_a_question_that_has_changed(office, world):

@@ -274,13 +274,13 @@ def test_a_post_from_another_site_is_refused(office, world, headers, public_url)
 
 def test_markup_and_template_syntax_stay_text(office, world):
     text = '</textarea><script>alert(1)</script>{{ payload.iban }}{% for %}"\r\n=1+1\x1b[2J'
-    thread = office.configure().ask(amount=text, type=text)
+    thread = office.configure(http={"token": TOKEN}).ask(amount=text, type=text)
     world.run()
     refused = office.post(office.link(), "change", comment=text, **{"input.amount": text, "input.why": text})
     assert (refused.status_code, said(refused).count(text)) == (400, 4)  # nothing that was typed is lost
     taken = office.post(office.link(), "change", comment=text, **{"input.amount": "7", "input.why": text})
     assert office.answers(thread) == [{"amount": 7, "why": text.replace("\r", "")}]
-    for page in (refused, taken, office.open(f"{office.url}/thread?id={thread}")):
+    for page in (refused, taken, office.open(f"{office.url}/thread?id={thread}", headers=signed_in("lead"))):
         assert ("<script>alert" in page.text, "&lt;script&gt;" in page.text, "never-shown" in page.text) == (
             False,
             True,

@@ -9,10 +9,10 @@ import pytest
 
 from sweeper.errors import ConfigError, LookupFailed
 from sweeper.people import directory
-from tests.notify.services import DingTalk, MailServer, PagerDuty, Slack, SlackBot
+from tests.notify.services import DingTalk, MailServer, Slack, SlackBot
 from tests.people import lookups
 from tests.people.office import away, staff
-from tests.servers import eventually
+from tests.servers import Receiver, eventually
 from tests.world import policy, remind
 
 
@@ -234,12 +234,12 @@ def test_a_digest_holds_the_links_of_one_person(office, world, hook):
     assert len({request.headers["webhook-id"] for request in hook.requests}) == 2
 
 
-def test_a_link_is_never_stored_or_logged(office, world, hook, logged, serve, turns):
-    pager, replies = serve(PagerDuty), iter([500, 200])
+def test_a_link_is_never_stored_or_logged(office, world, hook, logged, turns):
+    service, replies = world.enter_context(Receiver()), iter([500, 200])
     hook.reply = lambda *_: next(replies)
     office.configure(remind("0s", notify="out", to="assignee"), remind("1m", to="assignee")).ask()
-    world.settings["receivers"]["pager"] = {"url": PagerDuty.address}
-    world.settings["policies"][0]["steps"][0]["notify"] = ["out", "pager"]
+    world.settings["receivers"]["service"] = {"url": service.url.replace("http:", "json:"), "personal": True}
+    world.settings["policies"][0]["steps"][0]["notify"] = ["out", "service"]
     world.write_configuration()
     for _ in range(3):
         turns(2, "40s")
@@ -247,7 +247,7 @@ def test_a_link_is_never_stored_or_logged(office, world, hook, logged, serve, tu
         assert "/answer/" not in str([world.sql(f"SELECT t::text FROM sweeper.{name} t") for name in tables])
     link = office.link()
     assert (office.open(link).status_code, office.post(link, "nonsense").status_code) == (200, 400)
-    assert "/answer/" in json.dumps(pager.taken)
+    assert "/answer/" in json.dumps(service.events)
     assert "notice" in [line["event"] for line in logged()]
     assert link.rpartition(".")[2] not in json.dumps(logged())
 

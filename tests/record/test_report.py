@@ -155,7 +155,7 @@ def test_answers_through_the_sweeper_count_when_they_were_given(office, world):
 
 
 def test_the_page_its_json_the_csv_and_the_metrics_agree(office, world):
-    office.configure(remind("1h"), reject("2h"), rules={"target": "30m"})
+    office.configure(remind("1h"), reject("2h"), rules={"target": "30m"}, http={"public_url": None, "link_secret": []})
     office.ask(type="=cmd()<b>")
     world.advance("90m")
     office.ask()

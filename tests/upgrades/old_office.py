@@ -31,7 +31,8 @@ attempt_rules.backoff = lambda *_: timedelta(minutes=30)
 with World(sys.argv[1], Path(sys.argv[2])) as world, Receiver() as hook:
     steps = remind("0s", notify="out", to="assignee"), reject("30d", never_run=["pay"])
     sections = {"resume": {"max_attempts": 2}, "retention": {"threads": "finished", "after": "1d"}}
-    office = Office(world, hook).for_graph("gated", *steps, guarded=True, **sections)
+    http = {"link_secret": "a-secret-for-tests-that-is-long-enough"}  # today's tests/people/office.py has the same
+    office = Office(world, hook).for_graph("gated", *steps, guarded=True, http=http, **sections)
 
     def asked(thread):
         world.pause(thread=thread)

@@ -25,7 +25,11 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
     def everything(waits):
         tables = ("audit", "closings", "notices", "trash")
         holds = world.sql("SELECT thread_id, hold_until, hold_covers FROM sweeper.threads ORDER BY 1")
-        return holds, world.sql(KEPT.format(waits)), *(world.sql(f"SELECT t::text FROM sweeper.{t} t") for t in tables)
+        return (
+            holds,
+            world.sql(KEPT.format(waits)),
+            *(world.sql(f"SELECT jsonb_strip_nulls(to_jsonb(t)) FROM sweeper.{t} t") for t in tables),
+        )
 
     def story(thread):
         return [(e.outcome, e.actor) for e in world.audit(thread) if e.action == "answer" and e.outcome != "failed"]

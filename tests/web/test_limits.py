@@ -43,6 +43,21 @@ def test_searches_take_one_connection_of_their_own_and_end_when_their_clients_le
     assert context.for_pages.ledger.schema.database is not context.ledger.schema.database
 
 
+def test_readers_who_stay_connected_leave_room_for_a_decision(office, world, monkeypatch):
+    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 24)
+    office.configure(http={"token": TOKEN}).ask()
+    world.run()
+    office.serve()
+    with psycopg.connect(world.dsn) as slow:
+        slow.execute("LOCK sweeper.closings")
+        for _ in range(4):
+            ask_for(office, world, "/api/waits?q=supplier")
+        eventually(lambda: searches(world))
+        for _ in range(30):
+            assert b" 503 " in ask_for(office, world, "/api/waits?q=supplier").recv(20)
+        assert office.submit(office.link()).status_code == 200
+
+
 def is_closed(client):
     with suppress(BlockingIOError):
         try:
