@@ -34,7 +34,7 @@ soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(ARGS)
 
 schema: $(VENV)/.demo
-	$(BIN)/python -c "import json, sweeper.policy.loading as l; print(json.dumps(l.json_schema(), indent=2))" \
+	$(BIN)/python -c "import json, sweeper.config.loading as l; print(json.dumps(l.json_schema(), indent=2))" \
 		> policies/sweeper.schema.json
 
 clean:

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import acting, crowding, footprint, record, scanning, sqlite
-from sweeper import logs
+from sweeper.base import logs
 from sweeper.demo.postgres import server
 
 BENCHMARKS = {

@@ -18,9 +18,9 @@ from benchmarks import agent, data
 from benchmarks.measuring import cost, report
 from benchmarks.processes import daemon, delayed
 from sweeper import guard
+from sweeper.config.loading import load
 from sweeper.engine.engine import Engine
-from sweeper.metrics import Metrics
-from sweeper.policy.loading import load
+from sweeper.engine.metrics import Metrics
 from tests.servers import Receiver, eventually
 from tests.world import command
 

@@ -17,9 +17,9 @@ from benchmarks.measuring import report, seconds
 from benchmarks.processes import daemon
 from benchmarks.record import CLOSINGS
 from sweeper import guard
-from sweeper.model import Key
+from sweeper.base.model import Key
+from sweeper.config.loading import load
 from sweeper.people.links import personal_link
-from sweeper.policy.loading import load
 from tests.servers import eventually
 
 TOKEN = "a token and a secret for the benchmark"

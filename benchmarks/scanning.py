@@ -13,9 +13,9 @@ from prometheus_client import generate_latest
 from benchmarks import agent, data
 from benchmarks.acting import first_notice
 from benchmarks.measuring import medians, report, seconds, statements
+from sweeper.config.loading import load
 from sweeper.engine.engine import Engine
-from sweeper.metrics import Metrics
-from sweeper.policy.loading import load
+from sweeper.engine.metrics import Metrics
 from sweeper.sources.postgres import discovery
 from sweeper.sources.postgres.inspection import build_index
 from sweeper.sources.postgres.source import PostgresSource

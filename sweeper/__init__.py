@@ -6,17 +6,17 @@ The names here and `sweeper.testing` are the whole Python API. Everything else i
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sweeper.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
+from sweeper.base.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
 
 if TYPE_CHECKING:
-    from sweeper.guarding.wrapper import guard
-    from sweeper.runners.http_endpoint import ahandle_resume, handle_resume
+    from sweeper.agent.resume_route import ahandle_resume, handle_resume
+    from sweeper.agent.wrapper import guard
 
 __version__ = "2.0.0.dev0"
 __all__ = ["AlreadyDecided", "GuardUnavailable", "UnknownQuestion", "ahandle_resume", "guard", "handle_resume"]
 
 # These load LangGraph, which takes a second or more and which the command line does not need.
-_LAZY = {"guard": "guarding.wrapper", **dict.fromkeys(["handle_resume", "ahandle_resume"], "runners.http_endpoint")}
+_LAZY = {"guard": "agent.wrapper", **dict.fromkeys(["handle_resume", "ahandle_resume"], "agent.resume_route")}
 
 
 def __getattr__(name: str) -> object:

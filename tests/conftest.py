@@ -14,9 +14,9 @@ from hypothesis import settings
 from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from sweeper import logs
+from sweeper.base import logs
 from sweeper.demo.postgres import scratch_database, server
-from sweeper.engine import attempt_rules
+from sweeper.planning import attempt_rules
 from sweeper.web import deciding
 from tests.backups import dump, restore
 from tests.people.office import Office
@@ -43,7 +43,7 @@ def logged(tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_workers(monkeypatch):
-    monkeypatch.setattr("sweeper.runners.pool.subprocess", SimpleNamespace(Popen=ForkedWorker, DEVNULL=None))
+    monkeypatch.setattr("sweeper.runners.worker_pool.subprocess", SimpleNamespace(Popen=ForkedWorker, DEVNULL=None))
 
 
 @pytest.fixture(autouse=True)
@@ -176,4 +176,4 @@ def turns(world):
 @pytest.fixture(autouse=True)
 def no_marks_in_the_background(monkeypatch):
     """Their threads would outlive the test's database. A guarded call marks the ledger all the same."""
-    monkeypatch.setattr("sweeper.guarding.marking.is_wanted", False)
+    monkeypatch.setattr("sweeper.graph.marking.is_wanted", False)

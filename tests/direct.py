@@ -5,13 +5,13 @@ from datetime import timedelta
 
 from langgraph.types import Command
 
+from sweeper.base.model import Order
+from sweeper.decisions.carrying_out import LocalRunner
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.options import Options
-from sweeper.model import Order
-from sweeper.policy.answers import preset_answer
-from sweeper.policy.shapes import shape_of
-from sweeper.runners.local import LocalRunner
+from sweeper.questions.answers import preset_answer
+from sweeper.questions.shapes import shape_of
 from sweeper.sources.postgres.savers import AsyncSaver
 from sweeper.sources.sqlite.file import File
 from sweeper.sources.sqlite.worker_savers import SqliteWorkerSavers

@@ -7,8 +7,8 @@ import pytest
 from prometheus_client import generate_latest
 
 from sweeper.daemon import Daemon
+from sweeper.engine.metrics import ALWAYS_SHOWN
 from sweeper.ledger.reports import MAX_TYPES
-from sweeper.metrics import ALWAYS_SHOWN
 from tests import agents
 from tests.people.office import SECRET, TOKEN, signed_in
 from tests.servers import eventually, program

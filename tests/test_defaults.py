@@ -12,7 +12,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from sweeper import guard
-from sweeper.guarding import marking
+from sweeper.graph import marking
 from tests import agents
 from tests.servers import Receiver, eventually
 from tests.world import ROOT, policy, reject, remind

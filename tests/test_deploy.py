@@ -13,7 +13,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from ruamel.yaml import YAML
 
-from sweeper.policy.loading import load
+from sweeper.config.loading import load
 from tests.servers import eventually, free_port, program
 from tests.world import ROOT, metric
 

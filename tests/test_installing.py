@@ -10,7 +10,7 @@ import tomllib
 import psutil
 import pytest
 
-from sweeper.errors import ConfigError
+from sweeper.base.errors import ConfigError
 from sweeper.graph import SUPPORTED
 from sweeper.postgres import conninfo
 from tests.servers import eventually

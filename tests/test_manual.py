@@ -16,9 +16,10 @@ from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from sweeper import cli, signing
-from sweeper.model import Attention
-from sweeper.policy.loading import load
+from sweeper import cli
+from sweeper.base import signing
+from sweeper.base.model import Attention
+from sweeper.config.loading import load
 from sweeper.policy.schema import Config
 from sweeper.testing import Rehearsal
 from tests import agents
@@ -132,7 +133,7 @@ def test_every_key_flag_reason_and_alert_is_described():
         }
         assert {flag for flag in flags if flag not in row} == set()
     alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/prometheus/alerts.yaml").read_text())
-    metrics = re.findall(r'"(sweeper_[a-z_]+)"', (ROOT / "sweeper/metrics.py").read_text())
+    metrics = re.findall(r'"(sweeper_[a-z_]+)"', (ROOT / "sweeper/engine/metrics.py").read_text())
     assert [name for name in [*Attention, *alerts] if f"`{name}`" not in PAGES["runbook.md"]] == []
     assert [name for name in metrics if f"`{name}" not in PAGES["monitoring.md"]] == []
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from sweeper.errors import BadData, NotReady
+from sweeper.base.errors import BadData, NotReady
 from sweeper.postgres import Database, Executor
 
 ECHO = "SELECT %(text)s::text || '%%', 6 / %(n)s::int"

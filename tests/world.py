@@ -26,12 +26,12 @@ from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool
 
 from sweeper import cli, guard
+from sweeper.agent.wrapper import shared_ledger
+from sweeper.config.loading import load
 from sweeper.engine.engine import Engine
-from sweeper.guarding.wrapper import shared_ledger
+from sweeper.engine.metrics import Metrics
 from sweeper.ledger import Ledger
-from sweeper.metrics import Metrics
 from sweeper.policy.durations import parse_duration
-from sweeper.policy.loading import load
 from sweeper.sources.postgres.source import PostgresSource
 from sweeper.sources.sqlite.source import SqliteSource
 from tests import agents

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Literal
 
 from sweeper.approvals.question import Question
-from sweeper.errors import NotEntitled
+from sweeper.base.errors import NotEntitled
 from sweeper.ledger.records import WaitRow
 from sweeper.ledger.reports import Closing
 from sweeper.people.directory import Directory

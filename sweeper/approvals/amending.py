@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from sweeper.approvals.question import Question, readings, require_undecided
+from sweeper.base.errors import BadInput, NotOpen
+from sweeper.base.model import Entry, Key
 from sweeper.decisions import audit
 from sweeper.engine.context import Context
-from sweeper.errors import BadInput, NotOpen
 from sweeper.ledger.records import WaitRow
-from sweeper.model import Entry, Key
 from sweeper.policy.durations import Duration, spell
 from sweeper.policy.rules import DAYS_ARE_AMBIGUOUS, Policy
 

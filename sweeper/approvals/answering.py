@@ -18,19 +18,19 @@ from sweeper.approvals.question import (
     readings,
     require_undecided,
 )
+from sweeper.base.errors import BadInput, DatabaseError, NotEntitled, NotOpen, Refused, SweeperError, Unconfirmed
+from sweeper.base.logs import log
+from sweeper.base.model import Key, Order
+from sweeper.base.plain import storable
 from sweeper.decisions import audit, transitions
 from sweeper.decisions.sealing import sealed_entry, sealed_order
 from sweeper.engine.context import Context
-from sweeper.errors import BadInput, DatabaseError, NotEntitled, NotOpen, Refused, SweeperError, Unconfirmed
 from sweeper.ledger.records import Decision, DecisionState
-from sweeper.logs import log
-from sweeper.model import Key, Order
-from sweeper.plain import storable
-from sweeper.policy.answers import check_answer
-from sweeper.policy.choices import shown_digest
 from sweeper.policy.governing import facts_of
 from sweeper.policy.inputs import with_plain_newlines
 from sweeper.policy.orders import on_each_graph
+from sweeper.questions.answers import check_answer
+from sweeper.questions.facts import shown_digest
 
 LONGEST_COMMENT = 2000  # characters
 CONFIRM_SECONDS = 10.0  # for which a ledger that went away during a commit is asked whether it has the decision

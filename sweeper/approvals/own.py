@@ -13,10 +13,10 @@ from itertools import compress
 
 from sweeper.approvals.access import Viewer, Visitor, may_decide
 from sweeper.approvals.question import Question, each
+from sweeper.base.errors import LookupFailed, NotEntitled
+from sweeper.base.model import State
 from sweeper.engine.context import Context
-from sweeper.errors import LookupFailed, NotEntitled
 from sweeper.ledger.records import WaitRow
-from sweeper.model import State
 from sweeper.people.directory import MOST_CALLS
 
 MOST_OWN = 5000  # waits

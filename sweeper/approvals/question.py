@@ -12,21 +12,21 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from sweeper.base.errors import Busy, ConfigError, NotOpen, SweeperError
+from sweeper.base.model import ENDINGS, Attention, Key, Wait
+from sweeper.base.plain import jsonable
 from sweeper.decisions.admission import since
 from sweeper.decisions.standing import is_being_replaced
-from sweeper.engine.assess import assess
 from sweeper.engine.context import Context, read_threads
-from sweeper.engine.planner import Assessment
 from sweeper.engine.tracking import track
-from sweeper.errors import Busy, ConfigError, NotOpen, SweeperError
 from sweeper.ledger.records import Decision, DecisionState, Status, WaitRow
-from sweeper.model import ENDINGS, Attention, Key, Wait
 from sweeper.notify.compose import Subject
 from sweeper.people.roles import Roles
-from sweeper.plain import jsonable
+from sweeper.planning.assess import assess
+from sweeper.planning.planner import Assessment
+from sweeper.planning.timeline import lacks_guard
 from sweeper.policy.choices import Offer, offers
 from sweeper.policy.schema import Config
-from sweeper.timeline import lacks_guard
 
 PATIENCE = timedelta(seconds=20)  # with a thread that a run has, or that keeps changing
 

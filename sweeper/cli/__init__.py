@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from sweeper import __version__
-from sweeper.errors import ConfigError, SweeperError
+from sweeper.base.errors import ConfigError, SweeperError
 
 FILE_HELP = "The configuration [default: $SWEEPER_CONFIG, sweeper.yaml]."
 File = Annotated[Path | None, typer.Option("-c", "--config", metavar="FILE", help=FILE_HELP)]
@@ -31,9 +31,9 @@ GROUPS = {
     },
     "Deal with one thread": {
         "explain": ("planning:explain", "Show a thread's policy, clock, past and future."),
-        "answer": ("answering:give_answer", "Answer a question as $SWEEPER_ACTOR, and wait until the node has it."),
-        "extend": ("answering:extend", "Give one wait more time before it times out. Reminders go on."),
-        "reassign": ("answering:reassign", "Give one wait to somebody else, and tell them. The clock runs on."),
+        "answer": ("answer:give_answer", "Answer a question as $SWEEPER_ACTOR, and wait until the node has it."),
+        "extend": ("answer:extend", "Give one wait more time before it times out. Reminders go on."),
+        "reassign": ("answer:reassign", "Give one wait to somebody else, and tell them. The clock runs on."),
         "hold": ("operating:hold", "Stop one thread's reminders and timeouts for a while."),
         "release": ("releasing:release", "End a thread's hold or, if it has none, clear its alarms."),
         "retry": ("operating:retry", "Run a thread's failed answer or timeout again."),

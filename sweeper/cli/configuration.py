@@ -8,8 +8,8 @@ from typing import Annotated
 from typer import Option
 
 from sweeper.cli import FILE_HELP, File
-from sweeper.policy.doubts import region_advice
-from sweeper.policy.loading import load
+from sweeper.config.doubts import region_advice
+from sweeper.config.loading import load
 from sweeper.policy.schema import Config
 
 
@@ -34,8 +34,8 @@ def check(file: File = None) -> None:
     for advice in region_advice(config := load_config(file)):
         print(f"warning: {config_path(file)}: {advice}", file=sys.stderr)
     if any(receiver.personal for receiver in config.receivers.values()):
+        from sweeper.base.outbound import Outbound
         from sweeper.notify.destinations import open_destinations  # only a destination knows whom it reaches
-        from sweeper.outbound import Outbound
 
         open_destinations(config, Outbound())
     count = len(config.policies)

@@ -13,30 +13,38 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from sweeper.base.errors import (
+    ConfigError,
+    DatabaseError,
+    LookupFailed,
+    NotReady,
+    SweeperError,
+    Unreachable,
+    Unresolved,
+)
+from sweeper.base.model import Attention, GuardMark
+from sweeper.base.notice import RESOLVE, Notice
+from sweeper.base.outbound import Outbound
+from sweeper.base.plain import many_lines
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.output import cell
 from sweeper.cli.planning import Coverage
+from sweeper.config.doubts import region_advice
+from sweeper.config.stores import open_ledger, open_source
 from sweeper.engine.pairing import require_own_database
-from sweeper.engine.planner import Assessment
 from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
-from sweeper.errors import ConfigError, DatabaseError, LookupFailed, NotReady, SweeperError, Unreachable, Unresolved
 from sweeper.ledger.migrate import check_privileges
 from sweeper.ledger.reports import Backlog
-from sweeper.model import Attention, GuardMark
-from sweeper.notice import RESOLVE, Notice
 from sweeper.notify.destinations import attempt, open_destinations
 from sweeper.notify.messages import Message, message_of
-from sweeper.outbound import Outbound
 from sweeper.people.directory import Directory
 from sweeper.people.roles import Roles
-from sweeper.plain import many_lines
-from sweeper.policy.doubts import region_advice
+from sweeper.planning.planner import Assessment
+from sweeper.planning.timeline import UNGUARDED
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import find_programs
-from sweeper.runners.pool import Pool
-from sweeper.stores import open_ledger, open_source
-from sweeper.timeline import UNGUARDED
+from sweeper.runners.worker_pool import Pool
 
 MOST_PROBLEMS = 20
 MOST_LOOKUPS = 100

@@ -13,22 +13,22 @@ from typing import Annotated, Any
 from pydantic import SecretStr
 from typer import Option
 
+from sweeper.base.dsns import check_store, sqlite_path
+from sweeper.base.errors import ConfigError, SweeperError
+from sweeper.base.model import OPEN_STATES, Attention, Key, Opaque, State, Thread
+from sweeper.base.plain import jsonable, one_line
 from sweeper.cli import File
 from sweeper.cli.configuration import config_path, load_config
 from sweeper.cli.output import AsJson, print_array, print_table, warn, with_progress
 from sweeper.decisions.standing import state_of, with_ledger
-from sweeper.dsns import check_store, sqlite_path
 from sweeper.engine.preview import Preview
-from sweeper.errors import ConfigError, SweeperError
 from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
-from sweeper.model import OPEN_STATES, Attention, Key, Opaque, State, Thread
-from sweeper.plain import jsonable, one_line
 from sweeper.policy.database import DatabaseSection
 from sweeper.policy.durations import duration_of, spell
-from sweeper.policy.facts import BadValue, Facts
 from sweeper.policy.governing import facts_of, governing, parties_of, template_names
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
+from sweeper.questions.facts import BadValue, Facts
 from sweeper.sources.pending import UNREADABLE_ID
 
 IN_MEMORY = 64 << 20  # bytes

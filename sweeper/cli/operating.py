@@ -10,22 +10,22 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Option
 
-from sweeper import logs
+from sweeper.base import logs
+from sweeper.base.errors import ConfigError, SweeperError
+from sweeper.base.plain import one_line
 from sweeper.cli import Reason, ThreadId
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.output import cell, warn
+from sweeper.config.stores import open_ledger, open_source
 from sweeper.decisions.standing import with_ledger
 from sweeper.engine.context import Context
+from sweeper.engine.metrics import Metrics
 from sweeper.engine.pairing import Comparison, PairingCheck, require_own_database
-from sweeper.errors import ConfigError, SweeperError
 from sweeper.ledger import Ledger
-from sweeper.metrics import Metrics
-from sweeper.plain import one_line
 from sweeper.policy.durations import duration_of
 from sweeper.policy.fields import suggest
 from sweeper.policy.schema import Config
 from sweeper.sources import Source
-from sweeper.stores import open_ledger, open_source
 
 Both = tuple[Ledger, Source]
 Span = Annotated[str, Option("--for", metavar="DURATION", help="Such as 4h or 2d.")]

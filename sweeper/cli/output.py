@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from typer import Option
 
-from sweeper.plain import jsonable, one_line
+from sweeper.base.plain import jsonable, one_line
 
 TABLE_PART = 10_000  # rows
 AsJson = Annotated[bool, Option("--json", help="Print one JSON array.")]

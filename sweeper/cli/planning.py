@@ -11,22 +11,22 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from sweeper.base.errors import ConfigError, Refused, SweeperError
+from sweeper.base.model import Attention, GuardMark, Key
+from sweeper.base.plain import one_line
 from sweeper.cli import ThreadId
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.output import AsJson, cell, print_json, print_table, warn, with_progress
-from sweeper.engine.planner import Assessment
 from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
-from sweeper.errors import ConfigError, Refused, SweeperError
 from sweeper.ledger.records import Status, WaitRow
-from sweeper.model import Attention, GuardMark, Key
 from sweeper.notify.compose import PassedOver
-from sweeper.plain import one_line
+from sweeper.planning.planner import Assessment
+from sweeper.planning.timeline import obstacle, steps_to_come
 from sweeper.policy.durations import moment_of, spell
-from sweeper.policy.facts import BadValue
 from sweeper.policy.governing import candidates, facts_of, holds
 from sweeper.policy.schema import Config
-from sweeper.runners.pool import Pool
-from sweeper.timeline import obstacle, steps_to_come
+from sweeper.questions.facts import BadValue
+from sweeper.runners.worker_pool import Pool
 
 MOST_TYPES = 5
 

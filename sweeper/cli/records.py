@@ -10,18 +10,18 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sweeper import reporting
+from sweeper.base.errors import ConfigError
+from sweeper.base.model import Entry
+from sweeper.base.plain import one_line
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.output import AsJson, cell, print_csv, print_json, print_table, warn
+from sweeper.config.stores import open_ledger
 from sweeper.decisions.sealing import unsealed_entry
-from sweeper.errors import ConfigError
+from sweeper.engine import reporting
 from sweeper.ledger import Ledger
-from sweeper.model import Entry
-from sweeper.plain import one_line
 from sweeper.policy.durations import moment_of, spell
 from sweeper.policy.schema import Config
 from sweeper.sources.decoding import Decoder, configured_serde
-from sweeper.stores import open_ledger
 
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV that is safe in a spreadsheet.")]
 Moment = Annotated[str | None, Option(metavar="TIME|DURATION", help="An ISO time, or how long ago, such as 24h.")]

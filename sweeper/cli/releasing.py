@@ -4,18 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
+from sweeper.base.errors import ConfigError, SweeperError
+from sweeper.base.model import Attention, Outcome, Result, State, Thread
 from sweeper.cli import ThreadId, WaitId
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import operator, own_ledger
 from sweeper.cli.output import cell, warn
 from sweeper.decisions import transitions
 from sweeper.decisions.standing import giving_up, is_replayed, is_still_asked, with_ledger
-from sweeper.errors import ConfigError, SweeperError
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.parsing import DAMAGED
 from sweeper.ledger.records import Decision, DecisionState, Record
-from sweeper.model import Attention, Outcome, Result, State, Thread
 
 _ALLOWS = {
     "asked": "the question can get another answer, and its timeout starts anew",

@@ -10,16 +10,16 @@ from typing import Annotated
 from rich.console import Console
 from typer import Argument, Exit, Option
 
+from sweeper.base.errors import Busy, ConfigError, NotOpen, SweeperError
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import opened, operator
 from sweeper.cli.output import cell, warn
 from sweeper.decisions.standing import with_ledger
 from sweeper.engine.context import Context
+from sweeper.engine.metrics import Metrics
 from sweeper.engine.retention import Progress, Pruning
 from sweeper.engine.tracking import put_back, restore_gone_on, track
-from sweeper.errors import Busy, ConfigError, NotOpen, SweeperError
 from sweeper.ledger.reports import Erased
-from sweeper.metrics import Metrics
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
 

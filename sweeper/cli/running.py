@@ -8,15 +8,15 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from sweeper import logs
+from sweeper.base import logs
+from sweeper.base.errors import ConfigError, SweeperError
 from sweeper.cli import File
 from sweeper.cli.configuration import config_path
+from sweeper.config.loading import load
 from sweeper.engine.engine import Engine
+from sweeper.engine.metrics import Metrics
 from sweeper.engine.preview import DryRun
 from sweeper.engine.scan import Stopped
-from sweeper.errors import ConfigError, SweeperError
-from sweeper.metrics import Metrics
-from sweeper.policy.loading import load
 
 
 def _on_stop(action: Callable[[], None]) -> None:

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from sweeper.base.dsns import sqlite_path
+from sweeper.base.errors import Refused
+from sweeper.base.model import State
+from sweeper.base.plain import one_line
 from sweeper.cli.listing import SchemaName, with_database
 from sweeper.cli.output import warn, with_progress
-from sweeper.dsns import sqlite_path
 from sweeper.engine.preview import Preview
-from sweeper.errors import Refused
-from sweeper.model import State
-from sweeper.plain import one_line
-from sweeper.policy.answers import check_answer, preset_answer
-from sweeper.policy.facts import Facts, JsonText
 from sweeper.policy.schema import Config
-from sweeper.policy.shapes import shape_of
 from sweeper.postgres import has_password
+from sweeper.questions.answers import check_answer, preset_answer
+from sweeper.questions.facts import Facts, JsonText
+from sweeper.questions.shapes import shape_of
 
 if TYPE_CHECKING:
     from sweeper.cli.starter_graph import SeenGraph

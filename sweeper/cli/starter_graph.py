@@ -12,13 +12,13 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START
 from pydantic import ValidationError
 
-from sweeper.errors import ConfigError
+from sweeper.base.errors import ConfigError
+from sweeper.base.plain import one_line
+from sweeper.graph import marking
 from sweeper.graph.inventory import Inventory
-from sweeper.graph.loading import LoadedGraph
 from sweeper.graph.loop_thread import LoopThread
-from sweeper.guarding import marking
-from sweeper.plain import one_line
 from sweeper.policy.schema import Graph
+from sweeper.runners.imported_graphs import LoadedGraph
 
 MOST_NAMES = 30
 _NO_GUARD = """\

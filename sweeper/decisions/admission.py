@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, is_dataclass, replace
 from datetime import datetime
 from typing import Any, NoReturn
 
+from sweeper.base.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
+from sweeper.base.model import ENDINGS, AnswerEvidence, Key, Place, State, Thread, Wait
+from sweeper.base.plain import jsonable
 from sweeper.decisions.standing import COPIED, giving_up, is_replayed, is_still_asked
-from sweeper.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
 from sweeper.ledger.records import Claim, Decision, Record
-from sweeper.model import ENDINGS, AnswerEvidence, Key, Place, State, Thread, Wait
-from sweeper.plain import jsonable
 from sweeper.sources import Reader
 
 _MAY_HAVE_ACTED = (

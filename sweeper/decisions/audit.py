@@ -5,11 +5,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from sweeper.base.model import SWEEPER, AnswerEvidence, Entry, Order, State, Wait
+from sweeper.base.notice import Notice
+from sweeper.base.plain import storable
 from sweeper.decisions.sealing import TYPED
 from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
-from sweeper.model import SWEEPER, AnswerEvidence, Entry, Order, State, Wait
-from sweeper.notice import Notice
-from sweeper.plain import storable
 
 
 def seconds_between(start: datetime, end: datetime) -> float:

@@ -6,13 +6,13 @@ guarded new input. All three first record what the tables prove. They differ onl
 
 from collections.abc import Callable, Sequence
 
+from sweeper.base.model import AnswerEvidence, Order, Result, State, Thread
 from sweeper.decisions import transitions
 from sweeper.decisions.sealing import unsealed_order
+from sweeper.graph.edges import forbidden_route
 from sweeper.graph.handle import GraphHandle
-from sweeper.graph.routes import forbidden_route
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Decision
-from sweeper.model import AnswerEvidence, Order, Result, State, Thread
 from sweeper.sources.rows import TRIP_MARK
 
 

@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 
-from sweeper.errors import Refused
-from sweeper.model import Attention, Entry, Order
+from sweeper.base.errors import Refused
+from sweeper.base.model import Attention, Entry, Order
 
 Seal = Callable[[str], str | None]  # either way. It gives None if the agent does not encrypt, or the key is missing.
 TYPED = "input."  # what the names of typed values begin with, among an audit row's fields

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from sweeper.errors import Refused
+from sweeper.base.errors import Refused
+from sweeper.base.model import ABANDONED_AFTER, Attention, Key, Opaque, Order, Place, State, Thread, Wait
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Claim, Decision, DecisionState, Record, WaitRow
-from sweeper.model import ABANDONED_AFTER, Attention, Key, Opaque, Order, Place, State, Thread, Wait
 from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.rows import steps
 

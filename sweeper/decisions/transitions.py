@@ -9,12 +9,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
+from sweeper.base.model import AnswerEvidence, Entry, Key, Meaning, Order, Place, Result, Thread
+from sweeper.base.plain import jsonable
 from sweeper.decisions.audit import about_answer
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock, Moved
 from sweeper.ledger.records import Claim, Decision, DecisionState, Record, WaitRow
-from sweeper.model import AnswerEvidence, Entry, Key, Meaning, Order, Place, Result, Thread
-from sweeper.plain import jsonable
 
 MOVED_ON = "the question had gone before this answer could be run"
 

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
 
-from sweeper.errors import SweeperError
+from sweeper.base.errors import SweeperError
 from sweeper.postgres import conninfo, explain, programs
 
 

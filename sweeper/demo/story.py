@@ -21,18 +21,19 @@ from pydantic import SecretStr
 from rich.console import Console
 from rich.text import Text
 
-from sweeper import AlreadyDecided, logs
+from sweeper import AlreadyDecided
+from sweeper.agent.wrapper import guard, shared_ledger
+from sweeper.base import logs
+from sweeper.base.errors import SweeperError
+from sweeper.base.importing import resolve
+from sweeper.base.model import Entry, Key
+from sweeper.base.plain import one_line
+from sweeper.config.loading import load
 from sweeper.daemon import Daemon
 from sweeper.demo.postgres import scratch_database, server
-from sweeper.errors import SweeperError
-from sweeper.graph.loading import attach
-from sweeper.guarding.wrapper import guard, shared_ledger
-from sweeper.importing import resolve
-from sweeper.model import Entry, Key
 from sweeper.people.links import personal_link
-from sweeper.plain import one_line
-from sweeper.policy.loading import load
 from sweeper.policy.schema import Config, Http
+from sweeper.runners.imported_graphs import attach
 
 PATIENCE = 90.0  # seconds
 CAST: dict[str, tuple[str, dict[str, Any]]] = {

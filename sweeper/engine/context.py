@@ -8,19 +8,19 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
+from sweeper.base.logs import log
+from sweeper.base.model import SWEEPER, Entry, Thread
+from sweeper.base.outbound import Outbound
+from sweeper.config.stores import open_ledger, open_source
+from sweeper.engine.metrics import Metrics
 from sweeper.engine.pairing import PairingCheck
 from sweeper.ledger.finals import Replica
-from sweeper.logs import log
-from sweeper.metrics import Metrics
-from sweeper.model import SWEEPER, Entry, Thread
 from sweeper.notify.delivery import Destination
 from sweeper.notify.destinations import open_destinations
-from sweeper.outbound import Outbound
 from sweeper.people.directory import Directory
 from sweeper.policy.governing import state_needed
 from sweeper.policy.schema import Config
 from sweeper.sources import Source
-from sweeper.stores import open_ledger, open_source
 
 LARGE_BYTES = 8 << 20  # that the large values of the threads which are read at once may add up to
 _READING_LARGE = threading.Lock()  # on their way in, values take several times their size

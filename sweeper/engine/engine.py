@@ -11,24 +11,24 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import NamedTuple
 
+from sweeper.base.errors import DatabaseError, NotReady, TablesMissing
+from sweeper.base.logs import log
+from sweeper.base.model import ABANDONED_AFTER, OPEN_STATES, SWEEPER
 from sweeper.engine.context import Context
 from sweeper.engine.final_steps import FinalSteps
+from sweeper.engine.metrics import Metrics
 from sweeper.engine.notices import NoticeSender
 from sweeper.engine.retention import Progress, Pruning
 from sweeper.engine.scan import Scanner
 from sweeper.engine.tracking import restore_gone_on, track_many
-from sweeper.errors import DatabaseError, NotReady, TablesMissing
 from sweeper.ledger.reports import Backlog, Selection
 from sweeper.ledger.threads import LEASE
-from sweeper.logs import log
-from sweeper.metrics import Metrics
-from sweeper.model import ABANDONED_AFTER, OPEN_STATES, SWEEPER
 from sweeper.notify.destinations import open_destinations
 from sweeper.people.directory import Directory
+from sweeper.planning.timeline import obstacle
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 from sweeper.sources import BATCH
-from sweeper.timeline import obstacle
 
 POLL = 0.5  # seconds between looks at the ledger, for work that another process has put there
 CONTENDED = 0.2  # seconds between looks at work that is due, and that another process has

@@ -6,16 +6,16 @@ A final step's attempt takes a rate token. A person's answer needs none, so no p
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from sweeper.base.errors import DatabaseError, Refused, describe
+from sweeper.base.logs import log
+from sweeper.base.model import SWEEPER, Attention, Outcome, Result
 from sweeper.decisions import audit
 from sweeper.decisions.sealing import unsealed_order
-from sweeper.engine.attempt_rules import Ready, next_group, on_first_fit, retry_after
 from sweeper.engine.context import Context
 from sweeper.engine.tracking import each_tracked
-from sweeper.errors import DatabaseError, Refused, describe
 from sweeper.ledger.finals import AttemptReport
 from sweeper.ledger.threads import LEASE
-from sweeper.logs import log
-from sweeper.model import SWEEPER, Attention, Outcome, Result
+from sweeper.planning.attempt_rules import Ready, next_group, on_first_fit, retry_after
 from sweeper.runners.choice import Runners
 
 # Leasing and assessing cost the ledger less in batches, so a replica leases this many threads for each worker.

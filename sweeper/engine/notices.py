@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from sweeper.base.errors import DatabaseError, LookupFailed, describe
+from sweeper.base.logs import log
+from sweeper.base.model import Attention, Entry, Key
+from sweeper.base.notice import RESOLVE, Notice
 from sweeper.decisions import audit
 from sweeper.decisions.standing import with_ledger
 from sweeper.engine.context import Context, read_in_parts
-from sweeper.errors import DatabaseError, LookupFailed, describe
 from sweeper.ledger.outbox import LEASE, AttemptResult
-from sweeper.logs import log
-from sweeper.model import Attention, Entry, Key
-from sweeper.notice import RESOLVE, Notice
 from sweeper.notify.compose import Addressing, with_link
 from sweeper.notify.delivery import Delivery, Destination, Failure
 from sweeper.notify.destinations import MISSING, attempt

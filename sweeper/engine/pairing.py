@@ -8,10 +8,10 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from sweeper.errors import WrongDatabase
+from sweeper.base.errors import WrongDatabase
+from sweeper.base.logs import log
+from sweeper.base.model import SWEEPER
 from sweeper.ledger import Ledger
-from sweeper.logs import log
-from sweeper.model import SWEEPER
 from sweeper.sources import Source
 
 _RESTORED = (

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from sweeper.engine.assess import assess
-from sweeper.engine.attempt_rules import CarryOut, Ready, is_lasting, next_group, on_first_fit
+from sweeper.base.errors import DatabaseError, NotReady, Refused
+from sweeper.base.logs import log
+from sweeper.base.model import GuardMark, Key, Order, Outcome, Result, Thread
+from sweeper.config.stores import open_ledger, open_source
 from sweeper.engine.context import read_in_parts
 from sweeper.engine.pairing import require_own_database
-from sweeper.engine.planner import Assessment
 from sweeper.engine.scan import Pacer
-from sweeper.errors import DatabaseError, NotReady, Refused
 from sweeper.ledger.records import PolicyRow, Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import Backlog
-from sweeper.logs import log
-from sweeper.model import GuardMark, Key, Order, Outcome, Result, Thread
+from sweeper.planning.assess import assess
+from sweeper.planning.attempt_rules import CarryOut, Ready, is_lasting, next_group, on_first_fit
+from sweeper.planning.planner import Assessment
 from sweeper.policy.schema import Config
-from sweeper.stores import open_ledger, open_source
 
 MOST_CHECKED = 5000  # threads; loading each one into its graph takes several milliseconds
 

@@ -10,10 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from sweeper.base.errors import BadData, describe
+from sweeper.base.logs import log
 from sweeper.engine.context import Context
 from sweeper.engine.tracking import restore_gone_on, track
-from sweeper.errors import BadData, describe
-from sweeper.logs import log
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Retention
 from sweeper.sources import Finished

@@ -11,15 +11,15 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
+from sweeper.base.errors import DatabaseError
+from sweeper.base.logs import log
 from sweeper.decisions import audit, transitions
 from sweeper.engine.context import Context
 from sweeper.engine.tracking import track_many
-from sweeper.errors import DatabaseError
 from sweeper.ledger.threads import LEASE
-from sweeper.logs import log
+from sweeper.planning.timeline import stamp_of
 from sweeper.policy.schema import Scan
 from sweeper.sources import BATCH, Source
-from sweeper.timeline import stamp_of
 
 REPORT_EVERY = 5.0  # seconds
 INSPECT_EVERY = timedelta(minutes=5)

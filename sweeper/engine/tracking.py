@@ -9,18 +9,18 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
+from sweeper.base.errors import BadData, DatabaseError, describe
+from sweeper.base.logs import log
+from sweeper.base.model import SWEEPER, AnswerEvidence, Key, Opaque, Thread
 from sweeper.decisions import transitions
-from sweeper.engine.assess import assess
 from sweeper.engine.context import Context, read_in_parts
+from sweeper.engine.metrics import NO_POLICY
 from sweeper.engine.pairing import report_restore
-from sweeper.engine.planner import Assessment
-from sweeper.errors import BadData, DatabaseError, describe
 from sweeper.ledger.parsing import DAMAGED
 from sweeper.ledger.records import RESTORED, Decision, Record, Status
 from sweeper.ledger.trash import Copy
-from sweeper.logs import log
-from sweeper.metrics import NO_POLICY
-from sweeper.model import SWEEPER, AnswerEvidence, Key, Opaque, Thread
+from sweeper.planning.assess import assess
+from sweeper.planning.planner import Assessment
 from sweeper.policy.governing import state_needed
 from sweeper.policy.schema import Config
 from sweeper.sources import Finished

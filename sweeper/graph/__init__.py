@@ -3,7 +3,7 @@
 import re
 from importlib.metadata import version
 
-from sweeper.errors import UnsupportedVersion
+from sweeper.base.errors import UnsupportedVersion
 
 # From the first, and before the second, since we use private names. pip does not always enforce these ranges.
 SUPPORTED = {"langgraph": ("1.2.25", "1.4"), "langgraph-checkpoint-postgres": ("3.2", "4")}

@@ -13,9 +13,9 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphInterrupt
 
-from sweeper.errors import UnknownQuestion
+from sweeper.base.errors import UnknownQuestion
+from sweeper.base.model import Wait
 from sweeper.graph import internals
-from sweeper.model import Wait
 from sweeper.sources.rows import steps
 
 

@@ -14,16 +14,16 @@ from langgraph.channels import LastValue
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.graph import END, START
 
-from sweeper.errors import Moved, Refused, describe
+from sweeper.base.errors import Moved, Refused, describe
+from sweeper.base.model import Attention, Order
+from sweeper.base.plain import jsonable
 from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.internals import Structure
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.saver_hooks import EVERY_CHANNEL, with_latest
 from sweeper.graph.writes import Writes, check_updates, state_updates
-from sweeper.model import Attention, Order
-from sweeper.plain import jsonable
-from sweeper.policy.shapes import is_tool_reply, tool_reply, unanswered_calls
+from sweeper.questions.shapes import is_tool_reply, tool_reply, unanswered_calls
 from sweeper.sources.rows import NULL_TASK, TRIGGERS
 from sweeper.sources.savers import database_error
 

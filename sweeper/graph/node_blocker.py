@@ -9,14 +9,14 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphInterrupt, ParentCommand
 
-from sweeper.errors import BadOutput, DatabaseError, NotTaken, Refused
-from sweeper.forks import end_if_forked
+from sweeper.base.errors import BadOutput, DatabaseError, NotTaken, Refused
+from sweeper.base.forks import end_if_forked
+from sweeper.base.model import AGENT_NAME, Attention, Key
 from sweeper.graph import internals
+from sweeper.graph.edges import bound_by_writes
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof, Task
-from sweeper.graph.routes import bound_by_writes
 from sweeper.graph.writes import check_storable, check_task_writes
-from sweeper.model import AGENT_NAME, Attention, Key
 from sweeper.sources.rows import steps
 
 # LangChain logs whatever a callback raises as an error, but raising is how this one stops a node.

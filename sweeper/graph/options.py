@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sweeper.errors import Refused
+from sweeper.base.errors import Refused
+from sweeper.base.model import Attention, Thread
 from sweeper.graph import internals
 from sweeper.graph.internals import Graph
-from sweeper.model import Attention, Thread
 from sweeper.sources.rows import MARK, TRIGGERS, TRIP_MARK
 
 # Metadata that is LangGraph's own, or that belongs to the run that wrote it.

@@ -16,12 +16,12 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.graph import START
 from langgraph.pregel import Pregel
 
-from sweeper.errors import Moved, Refused, describe
+from sweeper.base.errors import Moved, Refused, describe
+from sweeper.base.model import AGENT_NAME, Attention, Place, Thread, Wait
 from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.internals import Graph, Structure
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks, with_latest
-from sweeper.model import AGENT_NAME, Attention, Place, Thread, Wait
 from sweeper.sources.rows import ERROR, HANDLED, NULL_TASK, RESUME, TRIGGERS, is_called_by, steps
 from sweeper.sources.savers import database_error
 

@@ -25,12 +25,12 @@ from typing import Any
 
 from langgraph.errors import GraphInterrupt
 
-from sweeper.errors import Busy, Changed, NotTaken
+from sweeper.base.errors import Busy, Changed, NotTaken
+from sweeper.base.model import Key, Wait
+from sweeper.base.plain import jsonable
 from sweeper.graph.position import GraphPosition
-from sweeper.model import Key, Wait
-from sweeper.plain import jsonable
-from sweeper.policy.facts import Facts, present
-from sweeper.policy.shapes import shape_of
+from sweeper.questions.facts import Facts, present
+from sweeper.questions.shapes import shape_of
 from sweeper.sources.rows import INTERRUPT, steps
 
 _ANOTHER = "now asks another question than the one that waits (if only a time or an id varies, set `identify_by`)"

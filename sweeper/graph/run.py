@@ -14,22 +14,22 @@ from uuid import uuid4
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
 
-from sweeper.errors import Busy, Changed, DatabaseError, Moved, NotBuilt, NotTaken, Refused, describe
-from sweeper.forks import end_if_forked
+from sweeper.base.errors import Busy, Changed, DatabaseError, Moved, NotBuilt, NotTaken, Refused, describe
+from sweeper.base.forks import end_if_forked
+from sweeper.base.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place, Result, State, Thread
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
+from sweeper.graph.edges import bound_to_run, forbidden_route
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.node_blocker import Host, NodeBlocker
 from sweeper.graph.options import Options
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof
-from sweeper.graph.routes import bound_to_run, forbidden_route
 from sweeper.graph.saver_hooks import LoadHooks, WriteBuffer, with_buffer, with_hooks
 from sweeper.graph.writes import Writes, check_updates, state_updates
-from sweeper.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place, Result, State, Thread
-from sweeper.policy.answers import check_answer
-from sweeper.policy.choices import shown_digest
+from sweeper.questions.answers import check_answer
+from sweeper.questions.facts import shown_digest
 from sweeper.sources.postgres.savers import is_outage
 from sweeper.sources.rows import TRIP_MARK, mark_of
 

@@ -13,9 +13,9 @@ from langgraph.channels import BaseChannel, LastValue, UntrackedValue
 from langgraph.errors import InvalidUpdateError
 from pydantic import ValidationError
 
-from sweeper.errors import Refused, describe
+from sweeper.base.errors import Refused, describe
+from sweeper.base.model import Attention, Order
 from sweeper.graph.internals import MISSING, Loop, Structure
-from sweeper.model import Attention, Order
 from sweeper.sources.rows import TRIGGERS
 
 Writes = Sequence[tuple[str, Any]]

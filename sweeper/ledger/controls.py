@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
+from sweeper.base.model import Identity, Key
 from sweeper.ledger.parsing import dump
 from sweeper.ledger.records import RESTORED, SQL
-from sweeper.model import Identity, Key
 from sweeper.postgres import Executor, Rows
 
 PRUNE_BATCH = 5000

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import psycopg
 
+from sweeper.base.model import Entry, GuardMark, Identity
 from sweeper.ledger.migrate import require_format
 from sweeper.ledger.parsing import dump, parse
 from sweeper.ledger.records import SQL, Claim, Decision, Record
-from sweeper.model import Entry, GuardMark, Identity
 from sweeper.postgres import Connection, Executor, hung_up
 
 Moved = list[Decision]  # the decisions that a statement has written, as they now are

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
+from sweeper.base.model import Entry, Key, Order
 from sweeper.ledger.parsing import dump
 from sweeper.ledger.records import SQL, Retry, Statements, pack_order
 from sweeper.ledger.threads import LEASE
-from sweeper.model import Entry, Key, Order
 
 # A policy that has not succeeded since it last changed or failed runs one final step at a time, so that a
 # wrong answer meets one thread and not a backlog. A slow one holds up the rest for no longer than this.

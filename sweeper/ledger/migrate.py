@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from psycopg import errors, sql
 
-from sweeper.errors import DatabaseError, NotReady, WrongFormat
+from sweeper.base.errors import DatabaseError, NotReady, WrongFormat
 from sweeper.ledger.migrations import format_3
 from sweeper.postgres import Connection, Executor
 

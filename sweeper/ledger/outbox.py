@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import AwareDatetime, BaseModel
 
+from sweeper.base.model import Entry
+from sweeper.base.notice import Addressed, Notice
 from sweeper.ledger.parsing import dump, parse
 from sweeper.ledger.records import SQL, Statements
-from sweeper.model import Entry
-from sweeper.notice import Addressed, Notice
 
 LEASE = timedelta(seconds=40)
 DIGEST_SIZE = 1000

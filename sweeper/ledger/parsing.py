@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from sweeper.errors import BadData
-from sweeper.model import Attention
+from sweeper.base.errors import BadData
+from sweeper.base.model import Attention
 
 T = TypeVar("T")
 

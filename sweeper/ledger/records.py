@@ -9,12 +9,12 @@ from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
-from sweeper import model
+from sweeper.base import model
+from sweeper.base.model import Attention, Key, Keyed, Meaning, Order, Place, State
+from sweeper.base.notice import Notice, Sent
+from sweeper.base.statements import named_sql
 from sweeper.ledger.parsing import adapter
-from sweeper.model import Attention, Key, Keyed, Meaning, Order, Place, State
-from sweeper.notice import Notice, Sent
 from sweeper.postgres import Executor
-from sweeper.statements import named_sql
 
 _FILES = "threads closings trash receivers finals decisions outbox controls pairing reports"
 SQL = named_sql(__package__, *(f"{name}.sql" for name in _FILES.split()))

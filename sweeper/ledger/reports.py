@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from sweeper.base.model import OPEN_STATES, Entry, Keyed, State
+from sweeper.base.plain import as_text
 from sweeper.ledger.controls import PRUNE_BATCH
 from sweeper.ledger.parsing import parse
 from sweeper.ledger.records import SQL, Statements, Status, ThreadRow, WaitRow
-from sweeper.model import OPEN_STATES, Entry, Keyed, State
-from sweeper.plain import as_text
 
 AGES = ("0-15m", "15m-1h", "1h-4h", "4h-1d", "1d-3d", "3d-7d", "7d+")
 AGE_BOUNDS = [timedelta(hours=hours) for hours in (0.25, 1, 4, 24, 72, 168)]

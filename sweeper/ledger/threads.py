@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from sweeper.base.model import Entry, Key
+from sweeper.base.notice import Notice
 from sweeper.ledger.parsing import dump, parse
 from sweeper.ledger.records import SQL, Record, Statements, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import Closing
-from sweeper.model import Entry, Key
-from sweeper.notice import Notice
 
 LEASE = timedelta(seconds=15)
 PAGE = 2000

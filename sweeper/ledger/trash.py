@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from sweeper.base.model import ABANDONED_AFTER
 from sweeper.ledger.records import SQL, Statements
-from sweeper.model import ABANDONED_AFTER
 
 PAGE = 1000
 

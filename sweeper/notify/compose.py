@@ -5,23 +5,23 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from sweeper.errors import Unresolved
+from sweeper.base.errors import Unresolved
+from sweeper.base.model import Opaque, Wait
+from sweeper.base.notice import UNTAKEN, Addressed, Audience, Notice, new_id
+from sweeper.base.plain import as_text, digest, one_line, storable
 from sweeper.ledger.records import WaitRow
-from sweeper.model import Opaque, Wait
-from sweeper.notice import UNTAKEN, Addressed, Audience, Notice, new_id
 from sweeper.notify.delivery import Destination
 from sweeper.notify.messages import shorten
 from sweeper.people.links import personal_link, thread_link
 from sweeper.people.roles import Roles
-from sweeper.plain import as_text, one_line, storable
 from sweeper.policy.durations import spell
-from sweeper.policy.facts import BREAKPOINT, Facts
-from sweeper.policy.fields import digest, given_keys
+from sweeper.policy.fields import given_keys
 from sweeper.policy.governing import Parties
 from sweeper.policy.people import LONGEST_ID, Person
 from sweeper.policy.rules import ROLES, Policy, Step
 from sweeper.policy.schema import Config
 from sweeper.policy.templates import RenderError, TooCostly, render
+from sweeper.questions.facts import BREAKPOINT, Facts
 
 LOG = ""  # the receiver of a step that names none
 MOST_CHARACTERS = 8000  # of a text

@@ -3,14 +3,14 @@
 import json
 from urllib.parse import urlsplit
 
-from sweeper import signing
-from sweeper.errors import ConfigError, Unreachable, describe
-from sweeper.logs import log
-from sweeper.notice import RESOLVE
+from sweeper.base import signing
+from sweeper.base.errors import ConfigError, Unreachable, describe
+from sweeper.base.logs import log
+from sweeper.base.notice import RESOLVE
+from sweeper.base.outbound import Outbound
 from sweeper.notify.compose import LOG
 from sweeper.notify.delivery import TIMEOUT, Delivery, Destination, Failure, http_failure
 from sweeper.notify.messages import Message
-from sweeper.outbound import Outbound
 from sweeper.policy.schema import Config, Receiver
 
 # The hosts of the group webhooks of Slack, Teams, DingTalk, WeCom, Feishu, Lark, Google Chat and Discord.

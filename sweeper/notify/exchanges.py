@@ -18,9 +18,9 @@ from urllib.parse import urlsplit
 
 import requests
 
+from sweeper.base.outbound import is_loopback
 from sweeper.notify.delivery import Delivery, Failure, http_failure
 from sweeper.notify.limits import Limits
-from sweeper.outbound import is_loopback
 
 START_WITHIN = 10.0  # seconds. A mail that began later might outlast its attempt, and then be sent twice.
 _UNEXPLAINED = Failure("the receiver could not be reached, or did not take it")

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sweeper.notice import Notice
-from sweeper.plain import one_line
+from sweeper.base.notice import Notice
+from sweeper.base.plain import one_line
 
 LINE_LENGTH = 300  # in a digest, not counting links
 # What ends a link. Chinese puts no space after one, so its punctuation counts too.

@@ -13,14 +13,14 @@ import apprise
 from apprise.conversion import convert_between
 from apprise.plugins import url_to_dict
 
-from sweeper.errors import ConfigError, Unreachable
-from sweeper.logs import log
-from sweeper.notice import RESOLVE
+from sweeper.base.errors import ConfigError, Unreachable
+from sweeper.base.logs import log
+from sweeper.base.notice import RESOLVE
+from sweeper.base.outbound import is_loopback
 from sweeper.notify.delivery import TIMEOUT, Delivery, Destination
 from sweeper.notify.exchanges import http_verdict, mail_verdict, watching
 from sweeper.notify.limits import BY_PLUGIN, SLACK_BOT, Limits
 from sweeper.notify.messages import LINK, Message, main_link, shorten
-from sweeper.outbound import is_loopback
 from sweeper.policy.people import Person
 
 logging.getLogger("apprise").propagate = False  # its lines quote URLs and messages

@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sweeper.errors import ConfigError, LookupFailed, describe
-from sweeper.importing import resolve
-from sweeper.plain import jsonable, one_line
+from sweeper.base.errors import ConfigError, LookupFailed, describe
+from sweeper.base.importing import resolve
+from sweeper.base.plain import jsonable, one_line
 from sweeper.policy.people import Person
 from sweeper.policy.schema import Config
 

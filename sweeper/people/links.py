@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 
 from itsdangerous import BadData, Signer, base64_decode, base64_encode
 
-from sweeper.errors import NotEntitled
-from sweeper.model import Key
+from sweeper.base.errors import NotEntitled
+from sweeper.base.model import Key
 from sweeper.policy.schema import Http
 
 LIFETIME = timedelta(days=7)

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from typing import Self
 from unicodedata import normalize
 
-from sweeper.errors import LookupFailed, Unresolved
+from sweeper.base.errors import LookupFailed, Unresolved
 from sweeper.ledger.records import WaitRow
 from sweeper.people.directory import Directory, lowered
 from sweeper.policy.calendars import WallTime

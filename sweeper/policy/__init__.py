@@ -1,1 +1,1 @@
-"""The configuration file, and what its policies say about a wait."""
+"""The keys of the configuration, and what its policies say about a wait. No I/O."""

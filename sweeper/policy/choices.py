@@ -6,16 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from sweeper.errors import BadInput, Refused
-from sweeper.model import Wait
-from sweeper.plain import jsonable
-from sweeper.policy.answers import allowed_decisions
-from sweeper.policy.facts import Facts, present
-from sweeper.policy.fields import digest
+from sweeper.base.errors import BadInput, Refused
+from sweeper.base.model import Wait
 from sweeper.policy.inputs import Input
 from sweeper.policy.rules import Choice, Policy
-from sweeper.policy.shapes import requested_calls, shape_of
 from sweeper.policy.templates import RenderError, render
+from sweeper.questions.answers import allowed_decisions
+from sweeper.questions.shapes import requested_calls, shape_of
 
 _SHAPES = {"langchain": ("batched", "per_call"), "agent_inbox": ("agent_inbox",)}
 # The presets' choices, each with its name in LangChain and in Agent Inbox.
@@ -68,12 +65,6 @@ def offers(policy: Policy, wait: Wait, names: Mapping[str, Any]) -> list[Offer]:
         if policy.choices and shape_of(wait.payload) in _SHAPES[policy.choices]:
             return list(_Request(wait).offers())
     return []
-
-
-def shown_digest(wait: Wait, paths: Sequence[str]) -> str:
-    """Of these fields of its payload. A node that asks again keeps its question's id, but may change them."""
-    values = map(Facts(wait, {}).get, paths)
-    return digest([jsonable(present(value)) for value in values])
 
 
 def _label(name: str) -> str:

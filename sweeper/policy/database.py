@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from sweeper.dsns import sqlite_path
+from sweeper.base.dsns import sqlite_path
 from sweeper.policy.fields import Dsn, Faults, Reference, Section, StoreDsn
 
 

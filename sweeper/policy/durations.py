@@ -4,7 +4,7 @@ import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
-from sweeper.errors import ConfigError
+from sweeper.base.errors import ConfigError
 
 LONGEST = timedelta(days=3650)
 _HINT = "write 90s, 30m, 4h, 2d or 1h30m"

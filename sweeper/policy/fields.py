@@ -2,7 +2,6 @@
 
 import base64
 import difflib
-import hashlib
 import re
 from collections.abc import Callable, Collection
 from datetime import date
@@ -22,12 +21,12 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from sweeper.dsns import check_postgres, check_store
+from sweeper.base.dsns import check_postgres, check_store
 from sweeper.policy import templates
 from sweeper.policy.calendars import Hours, parse_days, parse_hours, public_holidays
 from sweeper.policy.durations import Duration, parse_duration
-from sweeper.policy.facts import check_path
 from sweeper.policy.matching import check_condition
+from sweeper.questions.facts import check_path
 
 
 class Section(BaseModel):
@@ -213,14 +212,3 @@ def given_keys(section: Section) -> dict[str, Any]:
     """The keys that differ from their defaults, so that a key added by a later release changes no digest."""
     fields = type(section).model_fields.items()
     return {key: getattr(section, key) for key, field in fields if getattr(section, key) != field.default}
-
-
-def digest(*values: Any) -> str:
-    """Ledgers store these, so the same values must give the same digest for ever."""
-
-    def canonical(value: Any) -> Any:
-        if isinstance(value, dict):
-            return [(key, canonical(value[key])) for key in sorted(value)]
-        return [canonical(item) for item in value] if isinstance(value, list | tuple) else str(value)
-
-    return hashlib.sha256(ascii(canonical(values)).encode()).hexdigest()[:12]

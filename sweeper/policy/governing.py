@@ -5,15 +5,15 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sweeper.model import Opaque, Thread, Wait
-from sweeper.plain import one_line, storable
+from sweeper.base.model import Opaque, Thread, Wait
+from sweeper.base.plain import one_line, storable
 from sweeper.policy.durations import spell
-from sweeper.policy.facts import MISSING, BadValue, Facts, channel_of, present
 from sweeper.policy.matching import matches
 from sweeper.policy.people import LONGEST_ID
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 from sweeper.policy.templates import RenderError, render
+from sweeper.questions.facts import MISSING, BadValue, Facts, channel_of, present
 
 
 def facts_of(config: Config, thread: Thread, wait: Wait) -> Facts:

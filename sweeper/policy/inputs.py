@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 
 import ormsgpack
 
-from sweeper.errors import BadInput
-from sweeper.plain import jsonable
-from sweeper.policy.facts import MISSING
+from sweeper.base.errors import BadInput
+from sweeper.base.plain import jsonable
 from sweeper.policy.matching import as_number
+from sweeper.questions.facts import MISSING
 
 Kind = Literal["text", "number", "integer", "boolean", "json"]
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}

@@ -13,8 +13,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 from unicodedata import normalize
 
-from sweeper.model import Opaque
-from sweeper.policy.facts import MISSING, BadValue, Facts, Items
+from sweeper.base.model import Opaque
+from sweeper.questions.facts import MISSING, BadValue, Facts, Items
 
 COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 OPERATORS = (*COMPARISONS, "not", "exists")

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from sweeper.errors import Refused
-from sweeper.model import Attention, FinalAction, Opaque, Order
-from sweeper.plain import jsonable
-from sweeper.policy.answers import check_answer, preset_answer
-from sweeper.policy.facts import MISSING, Facts
+from sweeper.base.errors import Refused
+from sweeper.base.model import Attention, FinalAction, Opaque, Order
+from sweeper.base.plain import jsonable
 from sweeper.policy.rules import Policy, Step
 from sweeper.policy.schema import Config
-from sweeper.policy.shapes import NOT_RUN, is_tool_reply
 from sweeper.policy.templates import RenderError, render
+from sweeper.questions.answers import check_answer, preset_answer
+from sweeper.questions.facts import MISSING, Facts
+from sweeper.questions.shapes import NOT_RUN, is_tool_reply
 
 
 def orders_for(config: Config, policy: Policy, facts: Facts, names: Mapping[str, Any]) -> tuple[Order, ...]:

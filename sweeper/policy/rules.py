@@ -16,11 +16,10 @@ from pydantic import (
     model_validator,
 )
 
-from sweeper.model import FINAL_ACTIONS, Meaning
+from sweeper.base.model import FINAL_ACTIONS, Meaning
 from sweeper.policy import templates
 from sweeper.policy.declarations import Fault, undeclared
 from sweeper.policy.durations import parse_duration
-from sweeper.policy.facts import BREAKPOINT
 from sweeper.policy.fields import (
     CalendarName,
     ChoiceAnswer,
@@ -40,6 +39,7 @@ from sweeper.policy.fields import (
 )
 from sweeper.policy.inputs import Kind
 from sweeper.policy.matching import GLOB, allows
+from sweeper.questions.facts import BREAKPOINT
 
 ROLES = ("assignee", "manager", "requester")  # the words in `to` that name people
 MEANINGS: dict[str, Meaning] = {"approve": "approve", "edit": "approve", "reject": "reject"}  # of choices, by name

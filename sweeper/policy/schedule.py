@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from sweeper.notice import Sent
+from sweeper.base.notice import Sent
 from sweeper.policy.calendars import WallTime
 from sweeper.policy.rules import Policy, Step
 

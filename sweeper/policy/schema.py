@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from sweeper.dsns import sqlite_path
-from sweeper.model import ALL_NODES
+from sweeper.base.dsns import sqlite_path
+from sweeper.base.model import ALL_NODES
+from sweeper.base.plain import digest
 from sweeper.policy.calendars import WallTime, WorkingTime
 from sweeper.policy.database import DatabaseSection
 from sweeper.policy.declarations import unclear_versions
-from sweeper.policy.facts import channel_of
 from sweeper.policy.fields import (
     SHORTEST_SECRET,
     TOO_SHORT,
@@ -35,12 +35,12 @@ from sweeper.policy.fields import (
     Span,
     Word,
     Zone,
-    digest,
     given_keys,
     long_secret,
 )
 from sweeper.policy.people import People, Person
 from sweeper.policy.rules import Policy, PolicyIndex
+from sweeper.questions.facts import channel_of
 
 
 class Scan(Section):

@@ -8,11 +8,11 @@ from typing import Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
 
-from sweeper.model import Opaque
-from sweeper.plain import jsonable, one_line
+from sweeper.base.model import Opaque
+from sweeper.base.plain import jsonable, one_line
 from sweeper.policy.budget import BudgetedEnvironment, OverBudget, budget, made
-from sweeper.policy.facts import NESTED_NAMES, SIMPLE_NAMES, JsonText
-from sweeper.policy.shapes import NOT_RUN, tool_reply
+from sweeper.questions.facts import NESTED_NAMES, SIMPLE_NAMES, JsonText
+from sweeper.questions.shapes import NOT_RUN, tool_reply
 
 NAMES = (*SIMPLE_NAMES, *NESTED_NAMES, "since", "age", "deadline", "policy", "interrupt_id")
 CHOICE_NAMES = (*NAMES, "comment", "input", "person")  # what the answer of a person's choice may name

@@ -18,7 +18,7 @@ from psycopg import errors
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Loader
 
-from sweeper.errors import BadData, DatabaseError, NotAllowed, NotReady, TablesMissing
+from sweeper.base.errors import BadData, DatabaseError, NotAllowed, NotReady, TablesMissing
 
 Rows = list[tuple[Any, ...]]
 Params = Mapping[str, Any]

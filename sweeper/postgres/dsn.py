@@ -5,7 +5,7 @@ import re
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from sweeper.errors import ConfigError
+from sweeper.base.errors import ConfigError
 
 # A peer that vanished is noticed within about half a minute, rather than TCP's hours.
 _DEFAULTS = {

@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 import psycopg
 
-from sweeper.errors import ConfigError, DatabaseError, NotReady, TablesMissing
+from sweeper.base.errors import ConfigError, DatabaseError, NotReady, TablesMissing
 from sweeper.postgres import programs
 from sweeper.postgres.dsn import conninfo
 from sweeper.postgres.programs import Programs

@@ -15,8 +15,8 @@ import psycopg
 from psycopg import sql
 from psycopg_pool import ConnectionPool
 
-from sweeper.errors import LimitReached
-from sweeper.model import Identity
+from sweeper.base.errors import LimitReached
+from sweeper.base.model import Identity
 from sweeper.postgres.connections import (
     ADAPTERS,
     GRACE,

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sweeper.errors import DatabaseError
+from sweeper.base.errors import DatabaseError
 
 
 def find(major: int | None = None) -> Path | None:

@@ -1,14 +1,14 @@
 """Carrying out a final step's orders. There are three runners, and `choice.py` picks one.
 
 choice.py       an expiry that leaves the thread as it is, in the daemon
-pool.py         a worker process, which runs `local.py` on a graph that it has imported
-http_client.py  a request to the agent's service, whose `http_endpoint.py` runs `local.py` there
+worker_pool.py  a worker process, which runs `decisions/carrying_out.py` on a graph that it has imported
+http_client.py  a request to the agent's service, whose `handle_resume` runs the same code there
 """
 
 from collections.abc import Sequence
 from typing import Protocol
 
-from sweeper.model import Order, Outcome, Result
+from sweeper.base.model import Order, Outcome, Result
 
 
 class Runner(Protocol):

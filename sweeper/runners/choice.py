@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
+from sweeper.base.errors import Refused
+from sweeper.base.model import Attention, Order, Outcome, Result
+from sweeper.base.outbound import Outbound
 from sweeper.decisions import transitions
 from sweeper.decisions.standing import undecided, with_ledger
-from sweeper.errors import Refused
 from sweeper.ledger import Ledger
-from sweeper.model import Attention, Order, Outcome, Result
-from sweeper.outbound import Outbound
 from sweeper.policy.schema import Config
 from sweeper.runners import Runner
 from sweeper.runners.http_client import HttpRunner
-from sweeper.runners.pool import Pool
+from sweeper.runners.worker_pool import Pool
 from sweeper.sources import Reader
 
 

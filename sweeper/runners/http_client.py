@@ -12,18 +12,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sweeper import signing
+from sweeper.base import signing
+from sweeper.base.errors import Unreachable
+from sweeper.base.model import Attention, Order, Outcome, Result, Thread
+from sweeper.base.outbound import Outbound
+from sweeper.base.plain import one_line
 from sweeper.decisions import transitions
+from sweeper.decisions.resume_message import STATUS, encode
 from sweeper.decisions.standing import standing_claim, with_ledger
-from sweeper.errors import Unreachable
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import DecisionState, Record, WaitRow
-from sweeper.model import Attention, Order, Outcome, Result, Thread
-from sweeper.outbound import Outbound
-from sweeper.plain import one_line
 from sweeper.policy.schema import Graph
 from sweeper.runners import Runner
-from sweeper.runners.http_message import STATUS, encode
 from sweeper.sources import Reader
 
 PATIENCE = 15.0  # seconds for which a route that has said yes may take to write it down

@@ -15,9 +15,9 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from sweeper import logs
-from sweeper.errors import ConfigError
-from sweeper.forks import end_children_of_pool_threads, end_if_forked
+from sweeper.base import logs
+from sweeper.base.errors import ConfigError
+from sweeper.base.forks import end_children_of_pool_threads, end_if_forked
 
 
 def die_with_the_daemon(lifeline: int) -> None:

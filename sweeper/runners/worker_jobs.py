@@ -4,19 +4,18 @@ import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
-from sweeper.errors import Refused
-from sweeper.forks import end_if_forked
-from sweeper.graph import internals
+from sweeper.base.errors import Refused
+from sweeper.base.forks import end_if_forked
+from sweeper.base.model import Attention, GraphNotes, Order, Result
+from sweeper.config.stores import open_ledger, open_savers
+from sweeper.decisions.carrying_out import LocalRunner
+from sweeper.graph import internals, marking
 from sweeper.graph.handle import GraphHandle
-from sweeper.graph.loading import LoadedGraph, check_config
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.run import Run, result_of
-from sweeper.guarding import marking
-from sweeper.model import Attention, GraphNotes, Order, Result
+from sweeper.planning.timeline import UNGUARDED
 from sweeper.policy.schema import Config
-from sweeper.runners.local import LocalRunner
-from sweeper.stores import open_ledger, open_savers
-from sweeper.timeline import UNGUARDED
+from sweeper.runners.imported_graphs import LoadedGraph, check_config
 
 
 class WorkerJobs:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from sweeper.model import AnswerEvidence, Identity, Key, Place, Thread, Wait
+from sweeper.base.model import AnswerEvidence, Identity, Key, Place, Thread, Wait
 
 BATCH = 250  # threads read at once
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
-from sweeper.model import Opaque, Place, State, Thread, Wait
+from sweeper.base.model import Opaque, Place, State, Thread, Wait
 from sweeper.sources.rows import BRANCH, Head, ThreadRows, steps
 
 

@@ -18,10 +18,10 @@ from uuid import UUID
 
 import ormsgpack
 
-from sweeper.errors import ConfigError
-from sweeper.importing import resolve
-from sweeper.model import Attention, Opaque
-from sweeper.plain import jsonable
+from sweeper.base.errors import ConfigError
+from sweeper.base.importing import resolve
+from sweeper.base.model import Attention, Opaque
+from sweeper.base.plain import jsonable
 
 _OBJECT_CODES = range(6)  # extension values that hold (module, name, arguments)
 

@@ -20,7 +20,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sweeper.model import Opaque, State, Thread, Wait
+from sweeper.base.model import Opaque, State, Thread, Wait
 from sweeper.sources.breakpoints import find_breakpoints
 from sweeper.sources.rows import BRANCH, ERROR, INTERRUPT, NULL_TASK, RESUME, Task, ThreadRows, steps
 

@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple, Self
 
-from sweeper.model import AnswerEvidence, Attention, Key, Opaque, Place, State, Thread, Wait
-from sweeper.plain import jsonable
+from sweeper.base.model import AnswerEvidence, Attention, Key, Opaque, Place, State, Thread, Wait
+from sweeper.base.plain import jsonable
 from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.pending import UNREADABLE_ID, interpret

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sweeper.model import FINAL_ACTIONS, Key, Order, Place
+from sweeper.base.model import FINAL_ACTIONS, Key, Order, Place
 
 INTERRUPT, RESUME, ERROR = "__interrupt__", "__resume__", "__error__"
 SENDS, BRANCH = "__pregel_tasks", "branch:to:"

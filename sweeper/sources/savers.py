@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from sweeper.errors import DatabaseError, WrongDatabase
-from sweeper.model import Identity
+from sweeper.base.errors import DatabaseError, WrongDatabase
+from sweeper.base.model import Identity
 from sweeper.sources import Reader, Restoring
 from sweeper.sources.postgres import savers as postgres
 

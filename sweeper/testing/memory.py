@@ -8,7 +8,7 @@ from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
 
-from sweeper.model import AnswerEvidence, Key, Place, Thread
+from sweeper.base.model import AnswerEvidence, Key, Place, Thread
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.pending import interpret
 from sweeper.sources.rows import DECODED, TRIGGERS, Head, ThreadRows, Write

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple, Self
 
 from langgraph.types import Command
 
-from sweeper.engine.assess import assess
-from sweeper.engine.attempt_rules import Ready, is_lasting, next_group, on_first_fit, retry_after
-from sweeper.engine.planner import Assessment
+from sweeper.base.model import Attention, Order, Outcome, Result, Thread
+from sweeper.base.notice import Notice
+from sweeper.config.loading import load
 from sweeper.graph.handle import GraphHandle
-from sweeper.graph.loading import LoadedGraph, check_config
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.options import stored_state
 from sweeper.graph.run import Run, result_of
 from sweeper.ledger.records import Attempt, Decision, DecisionState, PolicyRow, Record, Status, ThreadRow, WaitRow
-from sweeper.model import Attention, Order, Outcome, Result, Thread
-from sweeper.notice import Notice
+from sweeper.planning.assess import assess
+from sweeper.planning.attempt_rules import Ready, is_lasting, next_group, on_first_fit, retry_after
+from sweeper.planning.planner import Assessment
 from sweeper.policy.durations import parse_duration
-from sweeper.policy.loading import load
 from sweeper.policy.schema import Graph
+from sweeper.runners.imported_graphs import LoadedGraph, check_config
 from sweeper.testing.memory import MemoryTables, RecordingSaver
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)

@@ -7,10 +7,10 @@ from typing import Any
 import uvicorn
 from prometheus_client import CollectorRegistry
 
-from sweeper.errors import SweeperError
+from sweeper.base.errors import SweeperError
 from sweeper.web.backlog_view import BacklogView
-from sweeper.web.connections import BoundedProtocol, most_connections
 from sweeper.web.routes import application
+from sweeper.web.sockets import BoundedProtocol, most_connections
 
 
 class Server:

@@ -10,15 +10,15 @@ from typing import Any
 
 from sweeper.approvals.access import Viewer
 from sweeper.approvals.own import OwnWaits
+from sweeper.base.errors import NotReady
+from sweeper.base.model import Key
 from sweeper.engine.context import Context
-from sweeper.errors import NotReady
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import AGES, Alarm, Backlog, Closing, Selection
-from sweeper.model import Key
 from sweeper.people.directory import Directory
+from sweeper.planning.timeline import stoppage
 from sweeper.policy.schema import Config
-from sweeper.timeline import stoppage
 
 RECOUNT_UP_TO = 10_000  # waits. A larger backlog costs too much to count again for each page.
 _WAIT_FIELDS = ["thread_id", "interrupt_id", "ordinal", "type", "node", "state", "policy", "assignee", "since"]

@@ -14,17 +14,26 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sweeper import errors
 from sweeper.approvals.access import Visitor, may_decide
 from sweeper.approvals.answering import LONGEST_COMMENT, answer, answer_together, await_outcome
 from sweeper.approvals.own import SHOWN, OwnWaits
 from sweeper.approvals.question import PATIENCE, Outcome, Question, Stage, outcome_of, read
+from sweeper.base import errors
+from sweeper.base.errors import (
+    BadInput,
+    Busy,
+    DatabaseError,
+    LookupFailed,
+    NotEntitled,
+    NotOpen,
+    SweeperError,
+    Unconfirmed,
+)
+from sweeper.base.logs import log
+from sweeper.base.model import Key
 from sweeper.decisions.sealing import unsealed_entry
 from sweeper.engine.context import Context
-from sweeper.errors import BadInput, Busy, DatabaseError, LookupFailed, NotEntitled, NotOpen, SweeperError, Unconfirmed
 from sweeper.ledger.records import Decision
-from sweeper.logs import log
-from sweeper.model import Key
 from sweeper.notify.compose import FATES
 from sweeper.people.links import read_link
 from sweeper.policy.schema import Http

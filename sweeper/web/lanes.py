@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from sweeper.errors import LimitReached
+from sweeper.base.errors import LimitReached
 from sweeper.postgres import unwanted
-from sweeper.web.connections import most_connections
+from sweeper.web.sockets import most_connections
 
 T = TypeVar("T")
 

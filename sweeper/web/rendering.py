@@ -12,9 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
+from sweeper.base.model import Attention
+from sweeper.base.plain import as_text, one_line
 from sweeper.ledger.reports import AGES, OUTCOMES
-from sweeper.model import Attention
-from sweeper.plain import as_text, one_line
 from sweeper.policy.durations import spell
 
 NO_POLICY = "-"  # in a query

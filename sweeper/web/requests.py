@@ -18,10 +18,10 @@ from starlette.responses import PlainTextResponse, Response
 
 from sweeper.approvals.answering import Reply
 from sweeper.approvals.question import Question
-from sweeper.errors import NotEntitled
-from sweeper.model import Key
-from sweeper.outbound import is_loopback
-from sweeper.plain import storable
+from sweeper.base.errors import NotEntitled
+from sweeper.base.model import Key
+from sweeper.base.outbound import is_loopback
+from sweeper.base.plain import storable
 from sweeper.policy.governing import is_id
 from sweeper.policy.schema import Http
 

@@ -15,11 +15,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from sweeper import reporting
-from sweeper.errors import ConfigError, DatabaseError, LookupFailed, NotEntitled, NotReady
+from sweeper.base.errors import ConfigError, DatabaseError, LookupFailed, NotEntitled, NotReady
+from sweeper.base.plain import jsonable
+from sweeper.engine import reporting
 from sweeper.ledger import Ledger
 from sweeper.ledger.reports import Selection
-from sweeper.plain import jsonable
 from sweeper.web.backlog_view import BacklogView
 from sweeper.web.deciding import deciding_routes
 from sweeper.web.lanes import Lanes

@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from sweeper.approvals.question import read
-from sweeper.errors import DatabaseError
+from sweeper.base.errors import DatabaseError
+from sweeper.base.model import Key, State
 from sweeper.ledger.records import Record, ThreadRow
-from sweeper.model import Key, State
-from sweeper.timeline import obstacle, steps_to_come
+from sweeper.planning.timeline import obstacle, steps_to_come
 from sweeper.web.backlog_view import BacklogView, pick
 
 HISTORY_SHOWN = 500

@@ -32,15 +32,15 @@ from sweeper import AlreadyDecided, GuardUnavailable
 from sweeper.approvals.access import Visitor
 from sweeper.approvals.answering import Reply, answer
 from sweeper.approvals.question import read
+from sweeper.base.errors import Busy, NotEntitled, NotOpen, SweeperError
 from sweeper.cli import operating, releasing, removing
+from sweeper.decisions.carrying_out import LocalRunner
 from sweeper.engine import retention
-from sweeper.engine.attempt_rules import next_group, on_first_fit
 from sweeper.engine.tracking import track
-from sweeper.errors import Busy, NotEntitled, NotOpen, SweeperError
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.options import Options
+from sweeper.planning.attempt_rules import next_group, on_first_fit
 from sweeper.postgres import Executor
-from sweeper.runners.local import LocalRunner
 from tests import agents
 from tests.world import policy, reject
 

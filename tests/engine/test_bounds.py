@@ -3,12 +3,12 @@
 import pytest
 from langgraph.types import interrupt
 
-from sweeper import logs
+from sweeper.base import logs
+from sweeper.base.errors import ConfigError
 from sweeper.cli import listing
+from sweeper.config.loading import load
 from sweeper.engine.context import read_in_parts
 from sweeper.engine.tracking import track
-from sweeper.errors import ConfigError
-from sweeper.policy.loading import load
 from tests import agents
 from tests.world import policy, reject, remind
 

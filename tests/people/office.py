@@ -8,7 +8,7 @@ from html import unescape
 
 import httpx
 
-from sweeper.model import Key
+from sweeper.base.model import Key
 from sweeper.people.links import personal_link
 from sweeper.web import BacklogView, Server
 from tests import agents

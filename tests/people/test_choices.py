@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeper.errors import BadInput, ConfigError
+from sweeper.base.errors import BadInput, ConfigError
+from sweeper.config.loading import load
 from sweeper.policy.inputs import Input
-from sweeper.policy.loading import load
 from tests import chat_agents
 from tests.people.office import said
 from tests.world import ROOT, remind

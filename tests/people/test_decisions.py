@@ -15,8 +15,8 @@ from langgraph.types import Command
 from sweeper import AlreadyDecided
 from sweeper.approvals.access import Visitor
 from sweeper.approvals.answering import Reply, answer
-from sweeper.errors import NotOpen
-from sweeper.model import Key, Order
+from sweeper.base.errors import NotOpen
+from sweeper.base.model import Key, Order
 from sweeper.runners import http_client
 from sweeper.runners.choice import Runners
 from tests.people.office import said

@@ -7,14 +7,14 @@ import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, GuardUnavailable
+from sweeper.agent.superseding import Superseding
 from sweeper.approvals import answering
+from sweeper.base.errors import NotReady, Refused
 from sweeper.decisions import transitions
-from sweeper.engine.attempt_rules import next_group
 from sweeper.engine.tracking import track
-from sweeper.errors import NotReady, Refused
-from sweeper.guarding.superseding import Superseding
+from sweeper.planning.attempt_rules import next_group
 from sweeper.postgres import Executor
-from sweeper.runners.pool import Pool
+from sweeper.runners.worker_pool import Pool
 from tests import agents
 from tests.people.office import said, signed_in
 from tests.people.test_decisions import REMIND, asked

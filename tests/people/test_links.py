@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from itsdangerous import base64_decode, base64_encode
 
-from sweeper.errors import NotEntitled
-from sweeper.model import Key
+from sweeper.base.errors import NotEntitled
+from sweeper.base.model import Key
 from sweeper.people.links import LIFETIME, personal_link, read_link
 from sweeper.policy.schema import Http
 from sweeper.web.requests import MOST_BYTES

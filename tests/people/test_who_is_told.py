@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sweeper.errors import ConfigError, LookupFailed
+from sweeper.base.errors import ConfigError, LookupFailed
 from sweeper.people import directory
 from tests.notify.services import DingTalk, MailServer, Slack, SlackBot
 from tests.people import lookups

@@ -6,9 +6,9 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from sweeper.errors import ConfigError
+from sweeper.base.errors import ConfigError
+from sweeper.config.loading import json_schema, load
 from sweeper.policy.durations import parse_duration, spell
-from sweeper.policy.loading import json_schema, load
 from tests.world import ROOT
 
 HEAD = "database: {dsn: 'host=h'}\ngraphs: {g: {import: 'm:g'}}\nreceivers: {approvers: {webhook: 'http://h'}}\n"

@@ -3,12 +3,12 @@ from decimal import Decimal
 
 import pytest
 
-from sweeper.errors import Refused
-from sweeper.model import Opaque, Place, State, Wait
-from sweeper.policy.answers import check_answer
-from sweeper.policy.facts import BadValue, Facts
+from sweeper.base.errors import Refused
+from sweeper.base.model import Opaque, Place, State, Wait
 from sweeper.policy.matching import matches
 from sweeper.policy.templates import RenderError, render
+from sweeper.questions.answers import check_answer
+from sweeper.questions.facts import BadValue, Facts
 
 BATCH = {
     "action_requests": [{"name": "read", "args": {}}, {"name": "pay", "args": {}}],

@@ -5,7 +5,7 @@ from langgraph.types import Command
 
 from sweeper import AlreadyDecided
 from sweeper.approvals.question import read
-from sweeper.model import Key
+from sweeper.base.model import Key
 from tests import agents
 from tests.notify.services import PagerDuty
 from tests.record.test_report import counts

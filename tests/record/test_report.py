@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from prometheus_client import generate_latest
 
-from sweeper.reporting import FIGURES
+from sweeper.engine.reporting import FIGURES
 from tests import agents
 from tests.world import NO, metric, policy, reject, remind
 

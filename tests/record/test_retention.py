@@ -13,10 +13,10 @@ import pytest
 from langgraph.graph import START, StateGraph
 from psycopg.conninfo import make_conninfo
 
+from sweeper.base.errors import NotReady
 from sweeper.engine import retention, tracking
 from sweeper.engine.retention import Pruning
 from sweeper.engine.tracking import track
-from sweeper.errors import NotReady
 from sweeper.postgres import Connection
 from tests import agents, chat_agents
 from tests.servers import eventually

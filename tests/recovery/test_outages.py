@@ -9,7 +9,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from psycopg.conninfo import conninfo_to_dict
 
 from sweeper import GuardUnavailable, guard, ledger
-from sweeper.errors import NotReady
+from sweeper.base.errors import NotReady
 from sweeper.postgres import pool
 from tests import agents
 from tests.direct import time_out

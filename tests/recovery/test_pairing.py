@@ -6,7 +6,7 @@ from prometheus_client import generate_latest
 from psycopg.conninfo import make_conninfo
 
 from sweeper import AlreadyDecided, GuardUnavailable
-from sweeper.errors import WrongDatabase
+from sweeper.base.errors import WrongDatabase
 from tests import agents
 from tests.backups import dump, restore
 from tests.world import metric, policy, reject

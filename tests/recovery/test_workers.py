@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from sweeper.runners import pool
+from sweeper.runners import worker_pool
 from tests import agents
 from tests.servers import eventually
 from tests.world import policy, reject
@@ -43,12 +43,12 @@ forking = agents.chain(gate=agents.asks("a"), work=_forks, after=agents.does("af
 
 def test_the_pool_grows_only_for_a_lasting_queue_and_one_worker_at_a_time(world, monkeypatch):
     world.configure(policy(reject()), graph="single", resume={"workers": 4})
-    workers = pool.Pool(world.config)
+    workers = worker_pool.Pool(world.config)
     world.callback(workers.close)
-    imported, real_load = threading.Event(), pool.Worker.load
-    monkeypatch.setattr(pool.Worker, "load", lambda worker: imported.wait(60) and real_load(worker))
-    monkeypatch.setattr(pool, "Worker", started := mock.Mock(wraps=pool.Worker))
-    monkeypatch.setattr(pool, "time", clock := mock.Mock(**{"monotonic.return_value": 0}))
+    imported, real_load = threading.Event(), worker_pool.Worker.load
+    monkeypatch.setattr(worker_pool.Worker, "load", lambda worker: imported.wait(60) and real_load(worker))
+    monkeypatch.setattr(worker_pool, "Worker", started := mock.Mock(wraps=worker_pool.Worker))
+    monkeypatch.setattr(worker_pool, "time", clock := mock.Mock(**{"monotonic.return_value": 0}))
 
     def borrow():
         with workers.borrow() as worker:
@@ -62,7 +62,7 @@ def test_the_pool_grows_only_for_a_lasting_queue_and_one_worker_at_a_time(world,
     with ThreadPoolExecutor(3) as callers, workers.borrow() as first:
         orders = [callers.submit(borrow) for _ in range(3)]
         in_a_short_queue = started_once_every_order_has_looked()
-        clock.monotonic.return_value = pool.GROW_AFTER
+        clock.monotonic.return_value = worker_pool.GROW_AFTER
         in_a_lasting_queue = started_once_every_order_has_looked()
         imported.set()
         assert (in_a_short_queue, in_a_lasting_queue) == (0, 1)

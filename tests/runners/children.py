@@ -12,10 +12,10 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided
+from sweeper.decisions.carrying_out import LocalRunner
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.options import Options
 from sweeper.ledger.decisions import Decisions
-from sweeper.runners.local import LocalRunner
 from tests import agents
 from tests.direct import on_saver
 from tests.quick_workers import PROCESSES

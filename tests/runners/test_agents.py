@@ -15,9 +15,9 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided
-from sweeper.graph.loading import LoadedGraph
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.policy.schema import Graph
+from sweeper.runners.imported_graphs import LoadedGraph
 from tests import agents
 from tests.world import ROOT, policy, reject, remind
 

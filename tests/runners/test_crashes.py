@@ -1,7 +1,7 @@
 import psutil
 import pytest
 
-from sweeper.model import Order
+from sweeper.base.model import Order
 from tests import agents
 from tests.quick_workers import PROCESSES
 from tests.runners.children import crashes, race

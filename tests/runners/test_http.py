@@ -8,7 +8,8 @@ import pytest
 from langgraph.types import Command
 from standardwebhooks import Webhook
 
-from sweeper import handle_resume, signing
+from sweeper import handle_resume
+from sweeper.base import signing
 from sweeper.runners import http_client
 from tests import agents
 from tests.servers import eventually, free_port

@@ -9,11 +9,11 @@ import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided
+from sweeper.base.model import Order, Outcome
 from sweeper.decisions import transitions
+from sweeper.decisions.carrying_out import LocalRunner
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.options import Options
-from sweeper.model import Order, Outcome
-from sweeper.runners.local import LocalRunner
 from tests import agents
 from tests.direct import time_out
 from tests.servers import eventually
@@ -49,7 +49,7 @@ def test_it_stores_nothing_once_a_later_attempt_has_let_a_person_answer(world):
 
 def test_a_later_attempt_that_fails_does_not_take_back_what_the_first_has_stored(world, monkeypatch):
     for check in ("confirm", "before_write"):  # as if it had passed them just before the later one began
-        monkeypatch.setattr(f"sweeper.runners.local._Tenure.{check}", lambda *_: True)
+        monkeypatch.setattr(f"sweeper.decisions.carrying_out._Tenure.{check}", lambda *_: True)
     may_fail, is_running = threading.Event(), threading.Event()
 
     def failing(state):

@@ -4,8 +4,8 @@ import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided
+from sweeper.base.model import Order
 from sweeper.graph.closing import Closing
-from sweeper.model import Order
 from tests import agents
 from tests.direct import on_saver
 from tests.runners.children import crashes, local_runner

@@ -84,7 +84,7 @@ WRITES = weakref.WeakSet()  # the futures of this process's background writes
 def watch_writes():
     """Note LangGraph's background writes, and store what a caller gives before the run goes on.
 
-    On a busy machine the next question could overtake it. tests/guarding/test_late_writes.py is about that case.
+    On a busy machine the next question could overtake it. tests/agent/test_late_writes.py is about that case.
     """
     real = BackgroundExecutor.submit
 

@@ -14,8 +14,8 @@ from langgraph.checkpoint.postgres.shallow import ShallowPostgresSaver
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sweeper import AlreadyDecided, GuardUnavailable, guard
+from sweeper.base.errors import ConfigError, DatabaseError
 from sweeper.demo.postgres import Server
-from sweeper.errors import ConfigError, DatabaseError
 from sweeper.ledger import Ledger
 from sweeper.postgres import conninfo
 from tests import agents

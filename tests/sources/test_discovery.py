@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from langgraph.checkpoint.base import id as ids
 
-from sweeper.errors import NotReady
+from sweeper.base.errors import NotReady
 from sweeper.sources.postgres import discovery
 from sweeper.sources.postgres.discovery import Finder
 from sweeper.sources.postgres.tables import SQL

@@ -11,7 +11,7 @@ import pytest
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from sweeper.model import Opaque
+from sweeper.base.model import Opaque
 from sweeper.sources.decoding import Decoder
 from tests import agents
 from tests.sources import conformance

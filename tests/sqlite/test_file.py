@@ -10,7 +10,7 @@ import pytest
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
 from sweeper import guard
-from sweeper.errors import ConfigError
+from sweeper.base.errors import ConfigError
 from sweeper.sources.sqlite.file import File
 from sweeper.sources.sqlite.tables import slices
 from tests import agents

@@ -8,9 +8,9 @@ import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, GuardUnavailable, guard
-from sweeper.model import Order
-from sweeper.runners.http_message import encode
-from sweeper.signing import headers
+from sweeper.base.model import Order
+from sweeper.base.signing import headers
+from sweeper.decisions.resume_message import encode
 from tests import agents
 from tests.servers import eventually
 from tests.upgrades.old_service import SECRET

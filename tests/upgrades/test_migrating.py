@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import psycopg
 import pytest
 
-from sweeper.errors import DatabaseError, NotReady
+from sweeper.base.errors import DatabaseError, NotReady
 from sweeper.ledger import Ledger, migrate
 from sweeper.postgres import Connection
 from tests.backups import dump

@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 
 from graphs import transfer
 from sweeper import AlreadyDecided
+from sweeper.config.loading import load
 from sweeper.ledger.migrate import MIGRATIONS
-from sweeper.policy.loading import load
 from tests.world import ROOT, declared
 
 RELEASED = ROOT / "tests/released"

@@ -7,7 +7,7 @@ import httpx
 import psycopg
 import pytest
 
-from sweeper.web import connections
+from sweeper.web import sockets
 from tests.people.office import TOKEN
 from tests.servers import eventually
 
@@ -44,7 +44,7 @@ def test_searches_take_one_connection_of_their_own_and_end_when_their_clients_le
 
 
 def test_readers_who_stay_connected_leave_room_for_a_decision(office, world, monkeypatch):
-    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 24)
+    monkeypatch.setattr(sockets, "MOST_CONNECTIONS", 24)
     office.configure(http={"token": TOKEN}).ask()
     world.run()
     office.serve()
@@ -69,8 +69,8 @@ def is_closed(client):
 
 
 def test_idle_connections_make_room_for_new_ones(office, world, monkeypatch):
-    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 10)
-    monkeypatch.setattr(connections, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(sockets, "MOST_CONNECTIONS", 10)
+    monkeypatch.setattr(sockets, "IDLE_SECONDS", 600)
     office.configure().serve()
     idle = [ask_for(office, world, None) for _ in range(30)]
     assert office.open(f"{office.url}/metrics").status_code == 200
@@ -79,7 +79,7 @@ def test_idle_connections_make_room_for_new_ones(office, world, monkeypatch):
 
 @pytest.mark.parametrize("sent", [b"", b"GET /metrics HTTP/1.1\r\nhost"])
 def test_a_connection_whose_request_does_not_come_is_closed(office, world, monkeypatch, sent):
-    monkeypatch.setattr(connections, "IDLE_SECONDS", 0.2)
+    monkeypatch.setattr(sockets, "IDLE_SECONDS", 0.2)
     office.configure().serve()
     (client := ask_for(office, world, None)).sendall(sent)
     eventually(lambda: is_closed(client), 10)

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from psycopg.conninfo import conninfo_to_dict
 
-from sweeper.model import Attention
+from sweeper.base.model import Attention
 from sweeper.web import backlog_view
 from sweeper.web.rendering import remedy
 from tests import agents

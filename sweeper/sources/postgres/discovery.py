@@ -19,7 +19,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from sweeper.errors import DatabaseError
+from sweeper.base.errors import DatabaseError
 from sweeper.postgres import Executor, Rows
 from sweeper.sources import Search
 from sweeper.sources.postgres.inspection import has_index

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import psycopg
 from psycopg import sql
 
-from sweeper.errors import DatabaseError, NotReady
+from sweeper.base.errors import DatabaseError, NotReady
 from sweeper.postgres import Executor
 from sweeper.sources.postgres.tables import SQL
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import psycopg
 
-from sweeper.errors import NotAllowed
+from sweeper.base.errors import NotAllowed
+from sweeper.base.statements import named_sql
 from sweeper.postgres import Executor
 from sweeper.sources import Finished
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.postgres.inspection import inspect, table_grant
 from sweeper.sources.reading import Query
 from sweeper.sources.rows import NEWEST_FORMAT, is_finished
-from sweeper.statements import named_sql
 
 SQL = named_sql(__package__, "removal.sql")
 PAGE = 500  # threads that one statement looks at

@@ -11,8 +11,8 @@ from psycopg import sql
 from psycopg.rows import dict_row, tuple_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
-from sweeper.errors import DatabaseError
-from sweeper.model import Identity
+from sweeper.base.errors import DatabaseError
+from sweeper.base.model import Identity
 from sweeper.postgres import Executor, Params, Rows, conninfo, explain, hung_up
 from sweeper.postgres.connections import OUTAGES, PATIENCE, AsyncConnection, Connection
 from sweeper.postgres.pool import identify

@@ -9,8 +9,8 @@ from datetime import datetime
 from itertools import chain
 from typing import Any
 
-from sweeper.errors import DatabaseError
-from sweeper.model import Identity
+from sweeper.base.errors import DatabaseError
+from sweeper.base.model import Identity
 from sweeper.postgres import Database, Executor
 from sweeper.sources import Search, in_batches
 from sweeper.sources.decoding import Decoder

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sweeper.model import Attention, Opaque, Place
+from sweeper.base.model import Attention, Opaque, Place
+from sweeper.base.statements import named_sql
 from sweeper.sources.reading import Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
 from sweeper.sources.rows import DECODED, NEWEST_FORMAT, SENDS, Head, ThreadRows, Write
-from sweeper.statements import named_sql
 
 SQL = named_sql(__package__, "queries.sql")
 

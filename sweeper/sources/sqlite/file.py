@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from sweeper.errors import BadData, DatabaseError, NotReady
+from sweeper.base.errors import BadData, DatabaseError, NotReady
 
 _ANY_FILE = "the agent's SQLite file"
 _OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}

@@ -14,7 +14,7 @@ from typing import Any
 
 import ormsgpack
 
-from sweeper.errors import NotAllowed
+from sweeper.base.errors import NotAllowed
 from sweeper.sources import Finished
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import MALFORMED

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from sweeper.model import Identity
+from sweeper.base.model import Identity
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import NO_LIMIT, Query, Row
 from sweeper.sources.sqlite.file import File, explained

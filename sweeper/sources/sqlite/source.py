@@ -9,8 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sweeper.errors import NotAllowed, NotReady
-from sweeper.model import Identity
+from sweeper.base.errors import NotAllowed, NotReady
+from sweeper.base.model import Identity
 from sweeper.sources import Search, in_batches
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import SIZE_LIMIT

@@ -11,7 +11,8 @@ from typing import Any
 import ormsgpack
 from xxhash import xxh3_128_hexdigest
 
-from sweeper.model import Attention, Opaque, Place
+from sweeper.base.model import Attention, Opaque, Place
+from sweeper.base.statements import named_sql
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import MALFORMED, Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
 from sweeper.sources.rows import (
@@ -29,7 +30,6 @@ from sweeper.sources.rows import (
     Write,
 )
 from sweeper.sources.sqlite.file import File
-from sweeper.statements import named_sql
 
 SQL = named_sql(__package__, "queries.sql")
 SLICE = 20_000  # checkpoints

@@ -1,0 +1,1 @@
+"""All that a user's own service calls: the guard, and `handle_resume`."""

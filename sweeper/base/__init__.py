@@ -1,0 +1,1 @@
+"""The values, errors and small tools that every other package uses."""

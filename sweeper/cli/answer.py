@@ -1,0 +1,146 @@
+"""`sweeper answer`, `extend` and `reassign`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from typer import Option, confirm
+
+from sweeper.approvals import amending
+from sweeper.approvals.access import Visitor
+from sweeper.approvals.answering import Reply, answer, await_outcome
+from sweeper.approvals.question import Question, Stage, choose, may_mean_an_earlier, outcome_of, read
+from sweeper.base.errors import BadInput, Busy, ConfigError, DatabaseError, NotOpen, SweeperError, Unconfirmed
+from sweeper.base.model import Key
+from sweeper.base.plain import one_line
+from sweeper.cli import Reason, ThreadId, WaitId
+from sweeper.cli.configuration import Loaded
+from sweeper.cli.operating import opened, operator
+from sweeper.cli.output import cell, warn
+from sweeper.engine.context import Context
+from sweeper.engine.final_steps import FinalSteps
+from sweeper.engine.tracking import track
+from sweeper.ledger.records import Decision
+from sweeper.policy.durations import duration_of
+from sweeper.policy.governing import is_id
+from sweeper.policy.inputs import strict_json
+from sweeper.policy.schema import Config
+from sweeper.runners.choice import Runners
+
+Span = Annotated[str, Option("--by", metavar="DURATION", help="Such as 4h or 2d.")]
+Assignee = Annotated[str, Option("--to", metavar="ID", help="The new assignee.")]
+DAEMON_SECONDS = 3.0  # for which a daemon that seems to be running is left to begin the run
+
+
+@contextmanager
+def _wait(config: Config, thread_id: str, wait_id: str | None) -> Iterator[tuple[Context, Key]]:
+    with opened(config) as context:
+        try:
+            yield context, choose(context, thread_id, wait_id)
+        except BadInput as error:
+            raise ConfigError(cell(str(error), 1000)) from None
+        except (NotOpen, Busy) as error:
+            raise SweeperError(cell(str(error), 1000)) from None
+        except Unconfirmed as error:
+            raise SweeperError(f"{error}; `sweeper explain` shows how it stands") from None
+
+
+def _reply(choice: str | None, value: str | None, comment: str, inputs: list[str]) -> Reply:
+    if (choice is None) == (value is None):
+        raise ConfigError("give exactly one of --choice and --value")
+    typed = {name: text for name, is_pair, text in (item.partition("=") for item in inputs) if is_pair}
+    if len(typed) < len(inputs) or (inputs and choice is None):
+        raise ConfigError("--input goes with --choice, and takes NAME=VALUE, once for each name")
+    try:
+        return Reply(choice, comment, typed, None if value is None else strict_json(value))
+    except ValueError:
+        raise ConfigError("""--value: this is not JSON; write for example true, '"text"' or '{"ok": true}'""") from None
+
+
+def give_answer(
+    config: Loaded,
+    thread_id: ThreadId,
+    choice: Annotated[str | None, Option(metavar="NAME", help="One of the policy's choices.")] = None,
+    value: Annotated[str | None, Option(metavar="JSON", help="What interrupt() returns.")] = None,
+    inputs: Annotated[list[str] | None, Option("--input", metavar="NAME=VALUE", help="For --choice.")] = None,
+    comment: Annotated[str, Option(help="For the audit, and for the choice's answer.")] = "",
+    wait_id: WaitId = None,
+) -> None:
+    """Raises unless the node has taken the answer."""
+    reply = _reply(choice, value, comment, inputs or [])
+    with _wait(config, thread_id, wait_id) as (context, key):
+        (question,) = read(context, [key])
+        if may_mean_an_earlier(question, wait_id) and not _is_confirmed(question):
+            raise NotOpen(
+                "an earlier question of this run has been decided, and this answer may have been meant for that one; "
+                f"to answer the one that is open now, add --wait {key.wait_id}"
+            )
+        decision = answer(context, key, Visitor("command", operator()), reply)
+        if question.subject and question.subject.parties.is_requester_unknown:
+            warn("it is not known who made this request, so it was not checked that you did not")
+        has_daemon = question.status.next_scan_at and question.status.next_scan_at > question.now
+        cause = None
+        try:
+            if await_outcome(context, decision, DAEMON_SECONDS if has_daemon else 0).stage is Stage.UNDER_WAY:
+                _run_here(context, decision)
+            cause = next((r.detail for done in track(context, [thread_id]) for r in done.rows if r.key == key), None)
+        except DatabaseError as error:  # the decision is committed, which is what the operator has to know first
+            cause = str(error)
+        outcome = await_outcome(context, decision, 0)
+        if outcome.stage is not Stage.TAKEN or not outcome.decision or outcome.decision.id != decision.id:
+            raise NotOpen(outcome.text + (f" The cause: {cause}" if cause else ""))
+    print(cell(outcome.text, 1000))
+
+
+def _is_confirmed(question: Question) -> bool:
+    row = question.row
+    what = f"{cell(row.type)} in node {cell(row.node)}, {cell(row.fields)}" if row else "another"
+    return sys.stdin.isatty() and confirm(f"An earlier question is decided. Open now is {what}. Answer that?", err=True)
+
+
+def _run_here(context: Context, decision: Decision) -> None:
+    """As a replica would, until the answer has had one attempt. A daemon that has leased it first keeps it."""
+    config, key, steps = context.config, decision.key, None
+    give_up_at = time.monotonic() + config.resume.timeout.total_seconds() + 30
+    try:
+        while time.monotonic() < give_up_at and not context.troubles:
+            track(context, [key.thread_id])
+            (question,) = read(context, [key])
+            if outcome_of(question).stage is not Stage.UNDER_WAY:
+                return
+            if (question.assessment.record.thread.leased_until or question.now) <= question.now:
+                steps = steps or FinalSteps(context, Runners(config, context.ledger, context.source, context.http))
+                steps.start_due(only=key.thread_id)
+            time.sleep(0.05)
+            while steps and not steps.is_idle:
+                steps.renew_leases()
+                time.sleep(0.05)
+    except ConfigError as error:
+        warn(f"the answer cannot be run here, so it waits for a daemon: {error}")
+    finally:
+        if steps:
+            steps.close()
+
+
+def extend(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason, wait_id: WaitId = None) -> None:
+    duration = duration_of("--by", span)
+    if not duration:
+        raise ConfigError("--by: must be longer than 0s")
+    with _wait(config, thread_id, wait_id) as (context, key):
+        until = amending.extend(context, key, duration, one_line(reason, 1000), operator())
+        track(context, [thread_id])
+    print(f"The final step of {cell(thread_id)} runs no sooner than {cell(until)}")
+
+
+def reassign(config: Loaded, thread_id: ThreadId, to: Assignee, reason: Reason, wait_id: WaitId = None) -> None:
+    if not is_id(person_id := to.strip()):
+        raise ConfigError("--to: give one person's id")
+    with _wait(config, thread_id, wait_id) as (context, key):
+        is_unknown = config.people and "@" not in person_id and not context.directory.find(person_id, 0)
+        amending.reassign(context, key, person_id, one_line(reason, 1000), operator())
+        track(context, [thread_id])
+    print(f"{cell(thread_id)} is assigned to {cell(person_id)}, and a notice to them is queued")
+    if is_unknown:
+        warn(f"`people` does not know {cell(person_id)}, so that id is used as the address")

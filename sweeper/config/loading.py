@@ -1,0 +1,175 @@
+"""Load the configuration, or say all that is wrong with it: file, line, key and the way out."""
+
+import os
+import re
+import types
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from sweeper.base.errors import ConfigError
+from sweeper.base.plain import one_line
+from sweeper.config.document import MAX_BYTES, Document, Location, Problem
+from sweeper.config.doubts import doubts, doubts_about_people
+from sweeper.policy.fields import Faults, suggest
+from sweeper.policy.people import PeopleFile, Person
+from sweeper.policy.schema import Config
+
+_OPTIONAL = ("scan", "http", "graphs", "receivers", "calendars", "people", "safety", "resume", "audit", "retention")
+_EXPECTED = {
+    "dict_type": "expected `key: value` pairs here",
+    "model_type": "expected `key: value` pairs here",
+    "list_type": "expected a list here; begin each item with `- `",
+    "string_type": "expected text here",
+}
+
+
+class Loaded(NamedTuple):
+    """A valid configuration, and what is doubtful in it."""
+
+    config: Config
+    warnings: list[str]
+
+
+def load(path: Path, environment: Mapping[str, str] | None = None, *, offline: bool = False) -> Loaded:
+    """Raises `ConfigError`. `offline` puts stand-ins for what only a deployment has: addresses and secrets."""
+    environment = os.environ if environment is None else environment
+    advice = "name the configuration with -c, or write one with `sweeper init`"
+    document = Document(environment)
+    config = _validate(document, path.absolute().parent, offline) if document.read(_content(path, advice)) else None
+    if config is None or document.problems:
+        raise ConfigError("\n".join(_lines(path, document.problems)))
+    for location, message in doubts(config):
+        document.report(location, message)
+    warnings = _lines(path, document.problems)
+    if config.people_file:
+        listed, more = _load_people(config.people_file, environment)
+        return Loaded(config.with_people(listed), warnings + more)
+    return Loaded(config, warnings)
+
+
+def _content(path: Path, advice: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}; {advice}") from None
+
+
+def _load_people(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, Person], list[str]]:
+    document, listed = Document(environment), {}
+    if document.read(_content(path, "people.file is looked for beside the configuration")):
+        try:
+            listed = PeopleFile.model_validate({} if document.value is None else document.value).root
+        except ValidationError as invalid:
+            _report(document, invalid, dict[str, Person])
+    if document.problems:
+        raise ConfigError("\n".join(_lines(path, document.problems)))
+    for location, message in doubts_about_people(listed):
+        document.report(location, message)
+    return listed, _lines(path, document.problems)
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema()
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "patternProperties": {"^x-": {}}}
+
+
+def _validate(document: Document, folder: Path, offline: bool) -> Config | None:
+    if not isinstance(document.value, dict):
+        document.report((), "expected the keys `database:` and `policies:`; `sweeper init` writes a start")
+        return None
+    raw = {
+        key: value
+        for key, value in document.value.items()
+        if not key.startswith("x-") and not (value is None and key in _OPTIONAL)  # x- keys hold anchors
+    }
+    names = {key: list(_mapping(raw.get(key))) for key in ("graphs", "receivers", "calendars")}
+    if offline:
+        raw |= _stand_ins(raw)
+        document.problems[:] = [p for p in document.problems if p.location[:1] in (("policies",), ("safety",))]
+    approve = str(_mapping(raw.get("safety")).get("allow_approve")).lower() in ("true", "yes", "on", "1")
+    _check_names(document, raw.get("policies"))
+    try:
+        return Config.model_validate(raw, context={**names, "allow_approve": approve}).in_folder(folder)
+    except ValidationError as invalid:
+        _report(document, invalid, Config)
+    return None
+
+
+def _report(document: Document, invalid: ValidationError, root: Any) -> None:
+    reported = {problem.location for problem in document.problems}
+    for error in invalid.errors(include_url=False):
+        for location, message in _explain(error, root):
+            if location not in reported:
+                document.report(location, message)
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _stand_ins(raw: dict[str, Any]) -> dict[str, Any]:
+    address = {"url": "http://offline.invalid", "secret": "offline"}
+    return {
+        "database": {"dsn": "host=offline.invalid"},
+        "http": {},
+        "people": None,
+        "receivers": {name: {"webhook": address["url"]} for name in _mapping(raw.get("receivers"))},
+        "graphs": {
+            name: {**graph, **address} if "url" in _mapping(graph) else graph
+            for name, graph in _mapping(raw.get("graphs")).items()
+        },
+    }
+
+
+def _check_names(document: Document, policies: Any) -> None:
+    names = [_mapping(policy).get("name") for policy in policies] if isinstance(policies, list) else []
+    for index, name in enumerate(names):
+        if name is not None and name in names[:index]:
+            document.report(("policies", index, "name"), f'another policy is named "{name}"; rename one')
+
+
+def _explain(error: ErrorDetails, root: Any) -> Iterator[tuple[Location, str]]:
+    location = tuple(part for part in error["loc"] if part != "[key]")
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, Faults):
+        yield from (((*location, *path), message) for path, message in cause.faults)
+    elif cause:
+        yield location, str(cause)
+    elif error["type"] == "extra_forbidden":
+        key = str(location[-1])
+        if re.search(r"[^\S ]|[：\u200b\ufeff]|:\S", key):
+            yield location, "unknown key; use plain spaces and plain colons, with a space after each colon"
+        else:
+            yield location, f"unknown key; {suggest(key, _keys_at(root, location[:-1]))}"
+    elif error["type"] == "missing":
+        yield location, "this key is required; add it"
+    elif error["type"] == "literal_error":
+        choices = dict.fromkeys(re.findall(r"\w+", error["ctx"]["expected"].replace(" or ", " ")))
+        yield location, f'"{error["input"]}" is not known here; {suggest(str(error["input"]), choices)}'
+    else:
+        yield location, _EXPECTED.get(error["type"], error["msg"][0].lower() + error["msg"][1:])
+
+
+def _keys_at(kind: Any, location: Location) -> list[str]:
+    for part in location:
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            kind = kind.model_fields[str(part)].annotation
+        else:
+            kind = typing.get_args(kind)[-1]
+        if typing.get_origin(kind) in (typing.Union, types.UnionType):  # its last form is the one that has keys
+            kind = [form for form in typing.get_args(kind) if form is not types.NoneType][-1]
+    return [field.alias or name for name, field in kind.model_fields.items()]
+
+
+def _lines(path: Path, problems: list[Problem]) -> list[str]:
+    lines = []
+    for line, location, message in sorted(problems, key=lambda problem: problem.line):
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
+        lines.append(one_line(f"{path}:{line}: {key}{': ' if key else ''}{message}", 1000))
+    return list(dict.fromkeys(lines))
