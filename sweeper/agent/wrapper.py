@@ -17,6 +17,7 @@ from sweeper.agent.superseding import Superseding
 from sweeper.base.plain import one_line
 from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle, plain_class
+from sweeper.graph.self_check import require_working_hooks
 from sweeper.ledger import Ledger
 from sweeper.sources.savers import require_saver
 
@@ -38,6 +39,7 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
     if isinstance(getattr(graph, "checkpointer", None), InMemorySaver):
         return graph
     require_saver(graph)
+    require_working_hooks()
     compiled, session = cast(Any, graph), _session(ledger_dsn, schema, wait)
     guarded = internals.clone(compiled, _guarded_class(plain_class(compiled), session))
     session.adopt(guarded)

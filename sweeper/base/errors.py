@@ -14,7 +14,7 @@ class ConfigError(SweeperError):
 
 
 class UnsupportedVersion(ConfigError, ImportError):
-    """The installed LangGraph is older or newer than those that we are tested with."""
+    """The installed LangGraph is not one that we are tested with, or does not behave as those do."""
 
 
 class DatabaseError(SweeperError):

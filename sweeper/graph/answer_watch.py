@@ -43,7 +43,7 @@ class AnswerWatch(BaseCallbackHandler):
             self._loops.append(loop)
             if self._unreached:
                 self._check(namespace, saved, loop)
-                internals.add_handler(loop, self)
+                loop.add_handler(self)
 
     def _check(self, namespace: str, saved: CheckpointTuple | None, loop: internals.Loop) -> None:
         """LangGraph would give the answer to another question, or go on as if the question had been approved."""
@@ -53,7 +53,7 @@ class AnswerWatch(BaseCallbackHandler):
         for wait in self._unreached:
             nodes = [*(node for node, _ in steps(wait.place.namespace)), wait.node]  # from the root down
             node = nodes[len(steps(namespace))] if namespace in dict(wait.lineage) else None
-            if node and node not in internals.Structure.of(loop).nodes:
+            if node and node not in loop.structure.nodes:
                 raise UnknownQuestion(
                     f'no node got the answer, because question {wait.interrupt_id} of {thread} is open in "{node}", '
                     "and this graph has no node of that name; answer it with the graph that asked",
@@ -62,11 +62,11 @@ class AnswerWatch(BaseCallbackHandler):
 
     @property
     def has_stopped_at_breakpoint(self) -> bool:
-        return any(map(internals.is_at_breakpoint, self._loops))
+        return any(loop.is_at_breakpoint() for loop in self._loops)
 
     @property
     def may_have_asked(self) -> bool:
-        return any(map(internals.has_left_a_step_open, self._loops))
+        return any(loop.has_left_a_step_open() for loop in self._loops)
 
     @property
     def may_be_waiting(self) -> bool:
@@ -78,9 +78,9 @@ class AnswerWatch(BaseCallbackHandler):
         if not (self._unreached and task_id) or task_id in self._started:
             return
         self._started.add(task_id)
-        loop = next((loop for loop in self._loops if task_id in getattr(loop, "tasks", ())), None)
+        loop = next((loop for loop in self._loops if loop.has_task(task_id)), None)
         if loop:
-            internals.watch_handovers(loop, task_id, partial(self._on_handover, task_id))
+            loop.watch_handovers(task_id, partial(self._on_handover, task_id))
 
         def is_out_of_sight(wait: Wait) -> bool:
             """A graph without checkpoints asks through the task that called it, and we cannot watch that graph."""

@@ -1,4 +1,4 @@
-"""Every private name of LangGraph's that we rely on. tests/graph/test_internals.py fails when one changes.
+"""The adapter to LangGraph's private parts. `self_check.py` proves that its hooks work before anything relies on them.
 
 What its tables hold is in `sweeper.sources.rows`, and each store's `savers` module uses its savers' cursors.
 """
@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, Self
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
@@ -29,7 +30,6 @@ from pydantic import ValidationError
 from sweeper.sources.rows import SENDS
 
 Graph = Pregel[Any, Any, Any, Any]
-Loop = PregelLoop  # one run of one graph; each subgraph's run has its own
 TaskFunction = _TaskFunction  # what `@task` makes of a function
 
 LOAD_BLOBS = "_load_blobs"  # the method of the Postgres savers that turns (channel, type, data) rows into values
@@ -78,11 +78,9 @@ class Structure(NamedTuple):
     after: Sequence[str]
 
     @classmethod
-    def of(cls, source: Graph | Loop) -> Self:
-        if isinstance(source, Pregel):
-            breakpoints = source.interrupt_before_nodes, source.interrupt_after_nodes
-            return cls(source.nodes, source.channels, source.trigger_to_nodes, *breakpoints)
-        return cls(source.nodes, source.specs, source.trigger_to_nodes, source.interrupt_before, source.interrupt_after)
+    def of(cls, graph: Graph) -> Self:
+        breakpoints = graph.interrupt_before_nodes, graph.interrupt_after_nodes
+        return cls(graph.nodes, graph.channels, graph.trigger_to_nodes, *breakpoints)
 
 
 def next_tasks(structure: Structure, saved: CheckpointTuple, jumps: Sequence[tuple[str, Any]] = ()) -> dict[str, str]:
@@ -114,36 +112,9 @@ def _later_version(version: Any, _: None) -> Any:
     return f"{version}0"  # the savers' versions are strings
 
 
-def loading_loop() -> Loop | None:
-    """Inside a saver's `get_tuple`, the loop that is loading its checkpoint. No callback or config carries it."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        if frame.f_code.co_name in ("__enter__", "__aenter__") and isinstance(loop := frame.f_locals.get("self"), Loop):
-            return loop
-        frame = frame.f_back
-    return None
-
-
-def is_at_breakpoint(loop: Loop) -> bool:
-    return getattr(loop, "status", None) in ("interrupt_before", "interrupt_after")
-
-
-def has_left_a_step_open(loop: Loop) -> bool:
-    """Of a loop that has ended: a task has asked a question, or has raised an error."""
-    return getattr(loop, "status", None) == "pending"
-
-
 def is_invalid_answer(error: BaseException | None) -> bool:
     """Whether `interrupt()` raised this error, because an answer did not fit its `response_schema`."""
     return getattr(error, "_langgraph_invalid_resume", False) is True
-
-
-def add_handler(loop: Loop, handler: BaseCallbackHandler) -> bool:
-    """Have the loop's tasks report to a callback. False if they did already."""
-    if not loop.manager or handler in loop.manager.inheritable_handlers:
-        return False
-    loop.manager.inheritable_handlers = [*loop.manager.inheritable_handlers, handler]
-    return True
 
 
 class _WatchedAnswers(list[Any]):
@@ -163,28 +134,81 @@ class _WatchedAnswers(list[Any]):
         super().append(answer)
 
 
-def _watch(loop: Loop, task_id: str, on_use: Callable[[int, Any, Mapping[str, Any]], None]) -> None:
-    scratchpad = loop.tasks[task_id].config["configurable"][CONFIG_KEY_SCRATCHPAD]
-    object.__setattr__(scratchpad, "resume", _WatchedAnswers(scratchpad.resume, on_use))
+class Loop:
+    """One run of one graph. Each subgraph's run has its own."""
+
+    def __init__(self, loop: PregelLoop) -> None:
+        self._loop = loop
+        self.thread_id = str(loop.config["configurable"]["thread_id"])
+        self.metadata: Mapping[str, Any] = loop.config.get("metadata", {})
+        self.run_id: UUID | None = loop.manager.run_id if loop.manager else None  # as callbacks know it
+        self.is_nested: bool = loop.is_nested
+        self.saver = loop.checkpointer
+        breakpoints = loop.interrupt_before, loop.interrupt_after
+        self.structure = Structure(loop.nodes, loop.specs, loop.trigger_to_nodes, *breakpoints)
+
+    @property
+    def task_ids(self) -> list[str]:
+        """Of the present step. There are none while the checkpoint is being loaded."""
+        return list(getattr(self._loop, "tasks", ()))
+
+    def has_task(self, task_id: str) -> bool:
+        return task_id in getattr(self._loop, "tasks", ())
+
+    def writes(self, task_id: str) -> list[tuple[str, Any]]:
+        return list(self._loop.tasks[task_id].writes)
+
+    def value(self, name: str) -> Any:
+        """Of a channel as the step began, or `MISSING`."""
+        channel = self._loop.channels.get(name)
+        return channel.get() if channel is not None and channel.is_available() else MISSING
+
+    def is_at_breakpoint(self) -> bool:
+        return getattr(self._loop, "status", None) in ("interrupt_before", "interrupt_after")
+
+    def has_left_a_step_open(self) -> bool:
+        """Once the loop has ended: a task has asked a question, or has raised an error."""
+        return getattr(self._loop, "status", None) == "pending"
+
+    def add_handler(self, handler: BaseCallbackHandler) -> bool:
+        """Have the tasks report to a callback. False if they did already."""
+        manager = self._loop.manager
+        if not manager or handler in manager.inheritable_handlers:
+            return False
+        manager.inheritable_handlers = [*manager.inheritable_handlers, handler]
+        return True
+
+    def watch_answers(self, task_id: str, on_read: Callable[[int, Any], None]) -> None:
+        """Call `on_read(ordinal, payload)` whenever an `interrupt()` of this task finds an answer."""
+        self._watch(task_id, lambda ordinal, _, asking: on_read(ordinal, asking["value"]))
+
+    def watch_handovers(self, task_id: str, on_handover: Callable[[int], None]) -> None:
+        """Call `on_handover(ordinal)` before an `interrupt()` returns an answer that fits its `response_schema`."""
+
+        def on_use(ordinal: int, answer: Any, asking: Mapping[str, Any]) -> None:
+            if (adapter := asking.get("adapter")) and "validated" not in asking:
+                try:
+                    adapter.validate_python(copy.deepcopy(answer))  # a validator may change what it is given
+                except ValidationError:  # `interrupt()` is about to raise the same error
+                    return
+            on_handover(ordinal)
+
+        self._watch(task_id, on_use)
+
+    def _watch(self, task_id: str, on_use: Callable[[int, Any, Mapping[str, Any]], None]) -> None:
+        scratchpad = self._loop.tasks[task_id].config["configurable"][CONFIG_KEY_SCRATCHPAD]
+        object.__setattr__(scratchpad, "resume", _WatchedAnswers(scratchpad.resume, on_use))
 
 
-def watch_answers(loop: Loop, task_id: str, on_read: Callable[[int, Any], None]) -> None:
-    """Call `on_read(ordinal, payload)` whenever an `interrupt()` of this task finds an answer."""
-    _watch(loop, task_id, lambda ordinal, _, asking: on_read(ordinal, asking["value"]))
-
-
-def watch_handovers(loop: Loop, task_id: str, on_handover: Callable[[int], None]) -> None:
-    """Call `on_handover(ordinal)` before an `interrupt()` returns an answer, which has to fit its `response_schema`."""
-
-    def on_use(ordinal: int, answer: Any, asking: Mapping[str, Any]) -> None:
-        if (adapter := asking.get("adapter")) and "validated" not in asking:
-            try:
-                adapter.validate_python(copy.deepcopy(answer))  # a validator may change what it is given
-            except ValidationError:  # `interrupt()` is about to raise the same error
-                return
-        on_handover(ordinal)
-
-    _watch(loop, task_id, on_use)
+def loading_loop() -> Loop | None:
+    """Inside a saver's `get_tuple`, the loop that is loading its checkpoint. No callback or config carries it."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        is_entering = frame.f_code.co_name in ("__enter__", "__aenter__")
+        if is_entering and isinstance(loop := frame.f_locals.get("self"), PregelLoop):
+            return Loop(loop)
+        frame = frame.f_back
+    return None
 
 
 def clone(graph: Graph, kind: type, **changes: Any) -> Any:

@@ -75,12 +75,11 @@ class NodeBlocker(BaseCallbackHandler):
         if not namespace:
             return
         caller = self._running.get(steps(namespace)[-1][1])
-        if loop.manager and internals.add_handler(loop, self):  # it was called without the callbacks
-            self._inner_runs[loop.manager.run_id] = caller
+        if loop.add_handler(self):  # it was called without the callbacks
+            self._inner_runs[loop.run_id] = caller
         if namespace in self._position.hidden:
             try:
-                name = loop.config.get("metadata", {}).get(AGENT_NAME)
-                self._position.visit(namespace, internals.Structure.of(loop), name)
+                self._position.visit(namespace, loop.structure, loop.metadata.get(AGENT_NAME))
             except Refused as refusal:
                 self.fail(refusal)
 
@@ -109,7 +108,7 @@ class NodeBlocker(BaseCallbackHandler):
         self._running[task_id] = self._task_runs[run_id] = self._inner_runs[run_id] = task
         self._proof.starts(task)
         if loop and self._proof.is_answered(task):
-            internals.watch_answers(loop, task_id, partial(self._on_answer, task))
+            loop.watch_answers(task_id, partial(self._on_answer, task))
 
     def _admit(self, task: Task) -> None:
         proof, position = self._proof, self._position
@@ -178,7 +177,7 @@ class NodeBlocker(BaseCallbackHandler):
                 self.fail(BadOutput(task.node, error))
             if self._never_run and self._proof.is_answered(task):
                 namespace = next(name for name, known in list(self._loops.items()) if known is loop)
-                chosen = bound_by_writes(self._position.graph, namespace, list(loop.tasks[task.id].writes))
+                chosen = bound_by_writes(self._position.graph, namespace, loop.writes(task.id))
                 if forbidden := chosen.intersection(self._never_run):
                     self._trip(min(forbidden), task.parent)
         self._proof.finished(task)
@@ -209,4 +208,4 @@ class NodeBlocker(BaseCallbackHandler):
         raise GraphInterrupt(interrupts)
 
     def _loop_of(self, task_id: str) -> internals.Loop | None:
-        return next((loop for loop in list(self._loops.values()) if task_id in getattr(loop, "tasks", ())), None)
+        return next((loop for loop in list(self._loops.values()) if loop.has_task(task_id)), None)

@@ -14,7 +14,17 @@ from uuid import uuid4
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
 
-from sweeper.base.errors import Busy, Changed, DatabaseError, Moved, NotBuilt, NotTaken, Refused, describe
+from sweeper.base.errors import (
+    Busy,
+    Changed,
+    DatabaseError,
+    Moved,
+    NotBuilt,
+    NotTaken,
+    Refused,
+    UnsupportedVersion,
+    describe,
+)
 from sweeper.base.forks import end_if_forked
 from sweeper.base.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place, Result, State, Thread
 from sweeper.graph import internals
@@ -27,6 +37,7 @@ from sweeper.graph.options import Options
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof
 from sweeper.graph.saver_hooks import LoadHooks, WriteBuffer, with_buffer, with_hooks
+from sweeper.graph.self_check import require_working_hooks
 from sweeper.graph.writes import Writes, check_updates, state_updates
 from sweeper.questions.answers import check_answer
 from sweeper.questions.facts import shown_digest
@@ -53,6 +64,7 @@ class Run:
     """Its checks raise `Refused`, or `Busy` if the time is not right."""
 
     def __init__(self, handle: GraphHandle, orders: Sequence[Order], options: Callable[[Thread], Options]) -> None:
+        require_working_hooks()
         self._handle, self._orders, self._options = handle, orders, options
         self._pid = os.getpid()
         self._structure = internals.Structure.of(handle.graph)
@@ -243,7 +255,7 @@ class Run:
 
         def on_load(namespace: str, saved: CheckpointTuple | None) -> None:
             loop = internals.loading_loop()
-            if loop is None or str(loop.config["configurable"]["thread_id"]) != self.thread.id:
+            if loop is None or loop.thread_id != self.thread.id:
                 return
             # The last look before nodes run: what is loaded must be what was checked.
             if namespace not in seen and namespace in position.loaded and not position.is_unchanged(namespace, saved):
@@ -294,7 +306,7 @@ def result_of(error: BaseException, has_stored: bool = False) -> Result:
     text = _traceback(error)
     if isinstance(error, Busy):
         return Result(Outcome.BUSY, error.reason, str(error))
-    if isinstance(error, DatabaseError):
+    if isinstance(error, DatabaseError | UnsupportedVersion):
         return Result.stuck(Outcome.REFUSED, str(error))
     if is_outage(error):
         return Result.stuck(Outcome.REFUSED, f"a database went away: {describe(error)}", text)

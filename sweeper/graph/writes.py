@@ -50,26 +50,22 @@ def check_updates(structure: Structure, values: Any, updates: Writes) -> None:
 
 def check_task_writes(loop: Loop, task_id: str) -> None:
     """Raises what LangGraph would raise once the writes of this task, which has just ended, were stored."""
-    writes = list(loop.tasks[task_id].writes)
-    single = {name for name, _ in writes if isinstance(loop.specs.get(name), LastValue)}
-    for other in list(loop.tasks.values()) if single else ():
-        if other.id != task_id and (clash := single.intersection(name for name, _ in list(other.writes))):
+    writes = loop.writes(task_id)
+    single = {name for name, _ in writes if isinstance(loop.structure.channels.get(name), LastValue)}
+    for other in loop.task_ids if single else ():
+        if other != task_id and (clash := single.intersection(name for name, _ in loop.writes(other))):
             raise InvalidUpdateError(f'two nodes of one step wrote "{min(clash)}", which has no reducer')
-
-    def read(name: str) -> Any:
-        channel = loop.channels.get(name)
-        return channel.get() if channel is not None and channel.is_available() else MISSING
-
     # The schema is applied to a node's input. An inner graph that ends here has no further node, but the thread does.
     validate = not loop.is_nested or any(name.startswith(TRIGGERS) for name, _ in writes)
-    _try(Structure.of(loop), read, writes, validate)
+    _try(loop.structure, loop.value, writes, validate)
 
 
 def check_storable(loop: Loop, task_id: str) -> None:
     """Raises what the saver would raise for the writes of this task."""
-    for name, value in list(loop.tasks[task_id].writes):
-        if loop.checkpointer and not name.startswith(TRIGGERS) and not isinstance(loop.specs.get(name), UntrackedValue):
-            loop.checkpointer.serde.dumps_typed(value)
+    for name, value in loop.writes(task_id):
+        is_stored = not name.startswith(TRIGGERS) and not isinstance(loop.structure.channels.get(name), UntrackedValue)
+        if loop.saver and is_stored:
+            loop.saver.serde.dumps_typed(value)
 
 
 def _try(structure: Structure, read: Callable[[str], Any], writes: Writes, validate: bool) -> None:
