@@ -17,6 +17,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sweeper.base import logs
 from sweeper.demo.postgres import scratch_database, server
 from sweeper.planning import attempt_rules
+from sweeper.sources.stores import STORES
 from sweeper.web import deciding
 from tests.backups import dump, restore
 from tests.people.office import Office
@@ -91,15 +92,15 @@ def pytest_collection_finish():
 
 
 def pytest_generate_tests(metafunc):
-    """A test that is marked `both_stores` also runs on SQLite. SWEEPER_TEST_STORE=sqlite moves the others there."""
-    if metafunc.definition.get_closest_marker("both_stores"):
-        metafunc.parametrize("world", ["postgres", "sqlite"], indirect=True)
+    """A test that is marked `every_store` runs on each. SWEEPER_TEST_STORE=sqlite moves the others to that one."""
+    if metafunc.definition.get_closest_marker("every_store"):
+        metafunc.parametrize("world", [store.name.lower() for store in STORES], indirect=True)
 
 
 @pytest.fixture
 def world(request, admin_dsn, template, tmp_path):
-    store = getattr(request, "param", os.environ.get("SWEEPER_TEST_STORE"))
-    kind, start = (SqliteWorld, "template1") if store == "sqlite" else (World, template)
+    store = getattr(request, "param", os.environ.get("SWEEPER_TEST_STORE") or "postgres")
+    kind, start = {"postgres": (World, template), "sqlite": (SqliteWorld, "template1")}[store]
     with scratch_database(admin_dsn, start) as dsn, kind(dsn, tmp_path) as made:
         yield made
 

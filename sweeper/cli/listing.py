@@ -7,13 +7,13 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
+from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
 from pydantic import SecretStr
 from typer import Option
 
-from sweeper.base.dsns import check_store, sqlite_path
 from sweeper.base.errors import ConfigError, SweeperError
 from sweeper.base.model import OPEN_STATES, Attention, Key, Opaque, State, Thread
 from sweeper.base.plain import jsonable, one_line
@@ -30,6 +30,7 @@ from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 from sweeper.questions.facts import BadValue, Facts
 from sweeper.sources.pending import UNREADABLE_ID
+from sweeper.sources.stores import lacks_key, located
 
 IN_MEMORY = 64 << 20  # bytes
 STATES = (*OPEN_STATES, State.STUCK, State.EXPIRED)
@@ -69,12 +70,12 @@ def with_database(config: Config | None, dsn: str | None, schema: str | None) ->
 def _checked(dsn: str, schema: str | None) -> str:
     """A path on the command line starts from the working directory, wherever the configuration is."""
     try:
-        check_store(dsn)
+        dsn = located(dsn, Path.cwd())
     except ValueError as error:
         raise ConfigError(f"--dsn: {error}") from None
-    if (path := sqlite_path(dsn)) and schema:
-        raise ConfigError("--schema is only for Postgres, and --dsn is a SQLite file")
-    return f"sqlite:///{path.absolute()}" if path else dsn
+    if schema and (why := lacks_key(dsn, "schema")):
+        raise ConfigError(f"--schema {why}")
+    return dsn
 
 
 def backlog(config: Config) -> Iterator[tuple[datetime, Listed]]:

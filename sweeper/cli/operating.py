@@ -25,7 +25,7 @@ from sweeper.ledger import Ledger
 from sweeper.policy.durations import duration_of
 from sweeper.policy.fields import suggest
 from sweeper.policy.schema import Config
-from sweeper.sources import Source
+from sweeper.sources import Indexed, Source
 
 Both = tuple[Ledger, Source]
 Span = Annotated[str, Option("--for", metavar="DURATION", help="Such as 4h or 2d.")]
@@ -132,5 +132,8 @@ def adopt(config: Loaded) -> None:
 
 def index(config: Loaded) -> None:
     with closing(open_source(config)) as source, Console(stderr=True).status("Building; the agent can go on writing"):
-        outcome = source.build_index()
+        needs_none = (
+            f"A {config.database.store.name} store needs no index, and the sweeper keeps nothing of its own in it"
+        )
+        outcome = source.build_index() if isinstance(source, Indexed) else needs_none
     print(outcome)

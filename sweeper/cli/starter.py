@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sweeper.base.dsns import sqlite_path
 from sweeper.base.errors import Refused
 from sweeper.base.model import State
 from sweeper.base.plain import one_line
@@ -18,10 +17,10 @@ from sweeper.cli.listing import SchemaName, with_database
 from sweeper.cli.output import warn, with_progress
 from sweeper.engine.preview import Preview
 from sweeper.policy.schema import Config
-from sweeper.postgres import has_password
 from sweeper.questions.answers import check_answer, preset_answer
 from sweeper.questions.facts import Facts, JsonText
 from sweeper.questions.shapes import shape_of
+from sweeper.sources.stores import store_of
 
 if TYPE_CHECKING:
     from sweeper.cli.starter_graph import SeenGraph
@@ -109,7 +108,7 @@ def init(
         hidden += item.wait.state is State.UNREADABLE
         if item.type and item.wait.state is State.WAITING:
             by_type[item.type].add(item)
-    is_secret = not sqlite_path(dsn) and has_password(dsn)
+    is_secret = store_of(dsn).source.has_password(dsn)
     database = [
         "  dsn: ${DATABASE_URL}   # export it; it holds a password" if is_secret else f"  dsn: {_quoted(dsn)}",
         *([f"  schema: {_quoted(schema)}"] if schema else []),

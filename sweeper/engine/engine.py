@@ -28,7 +28,7 @@ from sweeper.people.directory import Directory
 from sweeper.planning.timeline import obstacle
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
-from sweeper.sources import BATCH
+from sweeper.sources import BATCH, Indexed
 
 POLL = 0.5  # seconds between looks at the ledger, for work that another process has put there
 CONTENDED = 0.2  # seconds between looks at work that is due, and that another process has
@@ -124,7 +124,8 @@ class Engine:
         try:
             yield
         except NotReady:
-            self.context.source.start_over()
+            if isinstance(self.context.source, Indexed):
+                self.context.source.start_over()
             raise
 
     def check_forks(self) -> None:

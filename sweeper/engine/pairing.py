@@ -12,7 +12,7 @@ from sweeper.base.errors import WrongDatabase
 from sweeper.base.logs import log
 from sweeper.base.model import SWEEPER
 from sweeper.ledger import Ledger
-from sweeper.sources import Source
+from sweeper.sources import Indexed, Source
 
 _RESTORED = (
     "the ledger has been restored or copied, and may lack decisions, pauses and holds that came after its backup; "
@@ -131,6 +131,6 @@ class PairingCheck:
             elif now.has_moved:
                 self._ledger.controls.note("ledger", SWEEPER, outcome="moved", detail=now.found.place)
                 log.warning("database moved", detail=_MOVED)
-        if last and (last.found, last.own) != (now.found, now.own):
+        if last and (last.found, last.own) != (now.found, now.own) and isinstance(self._source, Indexed):
             self._source.start_over()
         self._last, self.is_refused = now, False

@@ -41,8 +41,8 @@ from sweeper.graph.self_check import require_working_hooks
 from sweeper.graph.writes import Writes, check_updates, state_updates
 from sweeper.questions.answers import check_answer
 from sweeper.questions.facts import shown_digest
-from sweeper.sources.postgres.savers import is_outage
 from sweeper.sources.rows import TRIP_MARK, mark_of
+from sweeper.sources.savers import is_outage
 
 _REPEAT = (
     "check what it has done, and run `sweeper retry THREAD`. List it under the graph's `repeatable` if that is always "

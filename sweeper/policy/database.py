@@ -4,8 +4,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from sweeper.base.dsns import sqlite_path
 from sweeper.policy.fields import Dsn, Faults, Reference, Section, StoreDsn
+from sweeper.sources import Store
+from sweeper.sources.stores import lacks_key, store_of
 
 
 class DatabaseSection(Section):
@@ -30,12 +31,15 @@ class DatabaseSection(Section):
         if "ledger_dir" in self.model_fields_set and not self.has_embedded_ledger:
             raise Faults([(("ledger_dir",), "this is only for a SQLite `dsn` with no `ledger_dsn`; remove it")])
         given = [key for key, value in (("schema", self.schema_name), ("scan_dsn", self.scan_dsn)) if value]
-        if given and sqlite_path(self.dsn.get_secret_value()):
-            raise Faults(
-                [((key,), "this is only for Postgres, and `dsn` is a SQLite file; remove it") for key in given]
-            )
+        dsn = self.dsn.get_secret_value()
+        if faults := [((key,), f"this {why}; remove it") for key in given if (why := lacks_key(dsn, key))]:
+            raise Faults(list(faults))
         return self
 
     @property
+    def store(self) -> Store:
+        return store_of(self.dsn.get_secret_value())
+
+    @property
     def has_embedded_ledger(self) -> bool:
-        return not self.ledger_dsn and sqlite_path(self.dsn.get_secret_value()) is not None
+        return not (self.ledger_dsn or self.store.can_hold_ledger)

@@ -21,12 +21,12 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from sweeper.base.dsns import check_postgres, check_store
 from sweeper.policy import templates
 from sweeper.policy.calendars import Hours, parse_days, parse_hours, public_holidays
 from sweeper.policy.durations import Duration, parse_duration
 from sweeper.policy.matching import check_condition
 from sweeper.questions.facts import check_path
+from sweeper.sources.stores import check_postgres, store_of
 
 
 class Section(BaseModel):
@@ -127,7 +127,7 @@ def _holidays(code: str) -> str:
     return code
 
 
-def _dsn(check: Callable[[str], None]) -> AfterValidator:
+def _dsn(check: Callable[[str], object]) -> AfterValidator:
     def checked(dsn: SecretStr) -> SecretStr:
         check(dsn.get_secret_value())
         return dsn
@@ -196,7 +196,7 @@ Templated = Annotated[Any, AfterValidator(_template)]
 ChoiceAnswer = Annotated[Any, AfterValidator(_choice_template)]
 PublicUrl = Annotated[str, AfterValidator(_public_url)]
 Dsn = Annotated[Hidden, _dsn(check_postgres)]
-StoreDsn = Annotated[Hidden, _dsn(check_store)]
+StoreDsn = Annotated[Hidden, _dsn(store_of)]
 HttpUrl = Annotated[Hidden, AfterValidator(_http_url)]
 Secret = Annotated[Hidden, AfterValidator(_secret)]
 Reference = Annotated[str, AfterValidator(_reference)]

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
-from sweeper.base.dsns import sqlite_path
 from sweeper.base.model import ALL_NODES
 from sweeper.base.plain import digest
 from sweeper.policy.calendars import WallTime, WorkingTime
@@ -260,11 +259,6 @@ class Config(Section):
     def folder(self) -> Path:
         """Where imports are looked up first."""
         return self._folder
-
-    @property
-    def sqlite_file(self) -> Path | None:
-        path = sqlite_path(self.database.dsn.get_secret_value())
-        return (self.folder / path).resolve() if path else None
 
     @property
     def ledger_folder(self) -> Path:

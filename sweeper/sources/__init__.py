@@ -5,8 +5,11 @@ A store hands over one thread's rows (`rows.py`), and the pending rule (`pending
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
 from sweeper.base.model import AnswerEvidence, Identity, Key, Place, Thread, Wait
 
@@ -101,9 +104,6 @@ class Source(Reader, Protocol):
     def count_missing(self, known: Sequence[tuple[str, str]]) -> int:
         """How many of these root checkpoints, given as (thread id, checkpoint id), the store does not have."""
 
-    def start_over(self) -> None:
-        """Forget the searches that were finished before, so that the next one finds every thread."""
-
     def now(self) -> datetime:
         """The time by the store's clock."""
 
@@ -140,7 +140,55 @@ class Source(Reader, Protocol):
     def diagnose(self, scan_every: float, must_write: bool) -> Iterator[tuple[str, str]]:
         """The lines of `sweeper doctor`, as (level, text)."""
 
-    def build_index(self) -> str:
-        """Make searches cheap, and say what was done."""
-
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Indexed(Protocol):
+    """A source whose searches can be made cheap, so that each looks only at what has changed since the last."""
+
+    def build_index(self) -> str:
+        """Says what was done."""
+
+    def start_over(self) -> None:
+        """Forget the searches that were finished before, so that the next one finds every thread."""
+
+
+class Location(NamedTuple):
+    """Where the configuration says that the agent's threads are, and how they are encoded."""
+
+    dsn: str  # as `Store.locate` has given it
+    schema: str | None
+    scan_dsn: str | None
+    serde: Any
+
+
+class SourceSupport(Protocol):
+    """A store's module `source`."""
+
+    def open_source(self, location: Location) -> Source: ...
+
+    def has_password(self, dsn: str) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Store:
+    """A kind of store, which is one package here. All of this is known without importing its driver.
+
+    The package's module `source` is a `SourceSupport`, and its module `savers` is a `savers.SaverSupport`.
+    """
+
+    name: str
+    package: str
+    example: str  # of a DSN
+    # The DSN with any path in it starting from the given folder, or None if it is another store's. Raises `ValueError`.
+    locate: Callable[[str, Path], str | None]
+    savers: tuple[str, ...]  # the full names of LangGraph's classes for it
+    driver: str  # the package whose errors those savers raise
+    keys: tuple[str, ...] = ()  # those of the `database` section that only some stores have
+    can_hold_ledger: bool = False
+    keeps_state_whole: bool = False  # it stores a checkpoint as one value, so every write stores every channel again
+
+    @property
+    def source(self) -> SourceSupport:
+        return cast(SourceSupport, import_module(f"{self.package}.source"))

@@ -6,8 +6,10 @@ from typing import Any, Protocol, cast
 
 from sweeper.base.errors import DatabaseError, WrongDatabase
 from sweeper.base.model import Identity
-from sweeper.sources import Reader, Restoring
-from sweeper.sources.postgres import savers as postgres
+from sweeper.sources import Location, Reader, Restoring, Store
+from sweeper.sources.stores import STORES
+
+WaitFor = Callable[[Any], Any]  # runs a coroutine on an async saver's loop
 
 
 class WorkerSavers(Protocol):
@@ -27,45 +29,66 @@ class WorkerSavers(Protocol):
     def close(self) -> None: ...
 
 
-def _is_sqlite(saver: Any) -> bool:
-    """By name, because neither the package of these savers nor `sqlite3` need be installed."""
-    return any(base.__module__.startswith("langgraph.checkpoint.sqlite") for base in type(saver).__mro__)
+class SaverSupport(Protocol):
+    """A store's module `savers`. Given a saver, it works on that one's connection, which sees what the graph sees."""
+
+    def reader_of(self, saver: Any, wait_for: WaitFor) -> Reader: ...
+
+    def removal_of(self, saver: Any, wait_for: WaitFor) -> Restoring: ...
+
+    def has_tables(self, saver: Any, wait_for: WaitFor, known: Identity) -> bool: ...
+
+    def open_savers(self, location: Location, wait_for: WaitFor, patience: float, connections: Any) -> WorkerSavers:
+        """`connections` are the ledger's, if that is in the same database."""
+
+    def explain(self, error: Any) -> DatabaseError:
+        """Our own error in place of the driver's."""
+
+    def is_outage(self, error: BaseException) -> bool:
+        """Whether a run that has raised this error of the driver's was refused, and has not failed."""
+
+
+def support_for(store: Store) -> SaverSupport:
+    return cast(SaverSupport, import_module(f"{store.package}.savers"))
+
+
+def _store_of(value: object) -> Store | None:
+    """Of a saver or an error. It goes by the names of classes, because not every store's packages are installed."""
+    bases = value.__class__.__mro__
+    names = {name for base in bases for name in (base.__module__, f"{base.__module__}.{base.__name__}")}
+    return next((store for store in STORES if not names.isdisjoint((*store.savers, store.driver))), None)
+
+
+def _support_of(saver: Any) -> SaverSupport:
+    if store := _store_of(saver):
+        return support_for(store)
+    known = ", ".join(name.rpartition(".")[2] for store in STORES for name in store.savers)
+    raise TypeError(f"expected a graph that was compiled with one of these savers: {known}")
 
 
 def require_saver(graph: Any) -> None:
-    saver = getattr(graph, "checkpointer", None)
-    if not (postgres.is_postgres(saver) or _is_sqlite(saver)):
-        raise TypeError(
-            "expected a graph that was compiled with a PostgresSaver or an AsyncPostgresSaver, or with a SqliteSaver "
-            "or an AsyncSqliteSaver"
-        )
+    _support_of(getattr(graph, "checkpointer", None))
 
 
 def is_sync_only(saver: Any) -> bool:
-    return (postgres.is_postgres(saver) or _is_sqlite(saver)) and not hasattr(saver, "loop")
+    return _store_of(saver) is not None and not hasattr(saver, "loop")
 
 
 def keeps_state_whole(saver: Any) -> bool:
-    """Whether it stores a checkpoint as one value, so that every write stores every channel again."""
-    return _is_sqlite(saver)
+    return (store := _store_of(saver)) is not None and store.keeps_state_whole
 
 
-def _store_of(saver: Any) -> Any:
-    """The module for its kind. Its functions work on the saver's own connection, which sees what the graph sees."""
-    return import_module("sweeper.sources.sqlite.savers") if _is_sqlite(saver) else postgres
+def reader_of(saver: Any, wait_for: WaitFor) -> Reader:
+    return _support_of(saver).reader_of(saver, wait_for)
 
 
-def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> Reader:
-    return cast(Reader, _store_of(saver).reader_of(saver, wait_for))
+def removal_of(saver: Any, wait_for: WaitFor) -> Restoring:
+    return _support_of(saver).removal_of(saver, wait_for)
 
 
-def removal_of(saver: Any, wait_for: Callable[[Any], Any]) -> Restoring:
-    return cast(Restoring, _store_of(saver).removal_of(saver, wait_for))
-
-
-def require_tables(saver: Any, wait_for: Callable[[Any], Any], sources: Sequence[Identity]) -> None:
+def require_tables(saver: Any, wait_for: WaitFor, sources: Sequence[Identity]) -> None:
     """`sources` are the tables that a ledger belongs to, which differ only in their addresses."""
-    if sources and not _store_of(saver).has_tables(saver, wait_for, sources[0]):
+    if sources and not _support_of(saver).has_tables(saver, wait_for, sources[0]):
         raise WrongDatabase(
             f"this ledger belongs to the checkpoint tables in {sources[0].place}, and the graph's saver has others; "
             "give the DSN and the schema of this agent's own ledger or, if the data was moved, run `sweeper adopt`"
@@ -74,8 +97,10 @@ def require_tables(saver: Any, wait_for: Callable[[Any], Any], sources: Sequence
 
 def database_error(error: BaseException) -> DatabaseError | None:
     """Our own error in place of one that a saver's connection has raised."""
-    if type(error).__module__ == "sqlite3":
-        from sweeper.sources.sqlite.file import explain
+    if store := _store_of(error):
+        return support_for(store).explain(error)
+    return error if isinstance(error, DatabaseError) else None
 
-        return explain(error)
-    return error if isinstance(error, DatabaseError) else postgres.database_error(error)
+
+def is_outage(error: BaseException) -> bool:
+    return (store := _store_of(error)) is not None and support_for(store).is_outage(error)

@@ -39,7 +39,7 @@ def late(world):
     return thread, manager
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_managers_late_yes_does_not_approve_for_finance(world, late):
     thread, manager = late
     finance = world.ids(thread)["finance"]
@@ -58,7 +58,7 @@ def test_a_managers_late_yes_does_not_approve_for_finance(world, late):
     ]
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_every_way_to_run_is_guarded(world, late):
     thread, _ = late
     yes, config = Command(resume="yes"), {**world.on(thread), "callbacks": [BaseCallbackHandler()]}
@@ -88,7 +88,7 @@ def test_every_way_to_run_is_guarded(world, late):
     assert locks(world) == 0
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_an_edit_or_a_pinned_checkpoint_is_no_way_round(world, late):
     thread, _ = late
     asked = next(s for s in world.graph.get_state_history(world.on(thread)) if s.next == ("manager",))
@@ -109,7 +109,7 @@ def test_bare_answers_work_again_after_new_input(world, late):
     assert "close superseded" in world.story(thread)
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_the_same_answer_again_is_harmless_and_another_is_late(world):
     world.use(agents.form, guarded=True)
     thread = world.pause()
@@ -122,7 +122,7 @@ def test_the_same_answer_again_is_harmless_and_another_is_late(world):
 
 
 @pytest.mark.parametrize("retry", ["by id", "bare", "none"])
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_person_can_retry_a_failed_answer_and_the_timeout_keeps_away(world, retry):
     world.use(agents.two_stages, guarded=True)
     world.configure(policy(reject(), match={"payload.q": "manager"}), graph="two_stages")
@@ -184,7 +184,7 @@ def test_cancelled_streams_let_go_of_the_lock(world):
     asyncio.run(main(world.pause()))
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_new_input_waits_for_a_timeout_that_is_running(world):
     world.use(agents.single, guarded=True)
     world.configure(policy(reject("0s"), match={"metadata.turn": 1}), graph="single")
@@ -226,7 +226,7 @@ def test_a_run_that_answers_and_asks_nothing_makes_one_ledger_read(world, monkey
     assert not {"INSERT", "UPDATE", "DELETE"} & set(statement.split())
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.parametrize("name", ["two_stages", "form", "nested", "tasks"])
 def test_each_question_gets_its_first_notice_with_no_scan(world, name):
     world.graph = world.guard(on_saver(getattr(agents, name), world.saver))

@@ -47,7 +47,7 @@ def answers_are_stored_last(monkeypatch):
 pytestmark = pytest.mark.usefixtures("answers_are_stored_last")
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.parametrize(("name", "is_async"), [("form", False), ("nested", True)])
 def test_with_the_guard_the_next_question_waits_and_times_out(world, name, is_async):
     world.use(builder := getattr(agents, name), guarded=True)

@@ -19,7 +19,7 @@ from tests.servers import eventually
 from tests.world import SqliteWorld, open_saver
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_an_id_that_the_thread_never_had_is_an_error_that_names_the_open_questions(world, asked):
     thread, question = asked
     with pytest.raises(UnknownQuestion, match=f"not waiting for question 0{{32}}.*with {question}") as raised:
@@ -158,7 +158,7 @@ def test_it_makes_no_ledger_and_refuses_answers_until_there_is_one(world, logged
     assert world.answer(thread)["log"] == ["a=yes", "after"]
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_it_leaves_the_ledger_of_other_checkpoint_tables_alone(world, asked, tmp_path_factory):
     def ledger():
         return [

@@ -59,7 +59,7 @@ def test_a_thread_with_several_large_questions_counts_for_all_of_them(world):
     assert [len(part) for part in read_in_parts(world.config, world.engine.context.source, threads)] == [0, 1, 1]
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.parametrize("large", ["payload", "state"])
 def test_threads_with_large_values_are_read_a_few_at_a_time_and_whole(world, large):
     world.configure(policy(remind("0s"), match={"state.note": "*end"}), scan={"max_bytes": 4 << 20})

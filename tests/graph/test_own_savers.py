@@ -94,7 +94,7 @@ def test_a_patched_saver_does_not_hide_a_class_that_cannot_be_loaded(world, monk
     assert time_out(world, agents.single, thread).attention == "wrong_graph"
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.parametrize("call", CALLS)
 def test_the_question_after_a_timeout_is_stored_with_its_node(world, call):
     graph = agents.chain(one=agents.asks("a"), two=agents.asks("b"))

@@ -271,7 +271,7 @@ def test_a_group_chat_cannot_be_personal(world, receiver, code):
     assert (ran.code, "everybody in this group" in ran.err) == (code, bool(code))
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_what_a_person_types_is_stored_only_through_the_agents_serializer(office, world, monkeypatch):
     monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 32)
     world.saver = world.open_saver(serde=EncryptedSerializer.from_pycryptodome_aes())

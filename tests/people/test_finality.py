@@ -42,7 +42,7 @@ def assert_holds(world, thread):
     assert world.stored(thread) == before
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_no_guarded_call_drops_a_decision_that_waits_for_a_worker(office, world):
     thread = asked(office, "gated", guarded=True)
     office.post(office.link())

@@ -22,7 +22,7 @@ def counts(world, by="policy", *arguments):
     return {row[by]: {n: row[n] for n in names if row[n]} for row in report(world, "--by", by, *arguments)}
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_every_way_to_end_is_counted_once(world):
     world.use(agents.single, guarded=True)
     world.configure(policy(reject("4h"), target="1h", assignee="{{ state.note }}"), graph="single")
@@ -66,7 +66,7 @@ def test_every_way_to_end_is_counted_once(world):
         ("tasks", ["q1", "q2", "q3"]),
     ],
 )
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_guarded_answer_that_no_scan_saw_counts_under_its_policy(world, graph, labels):
     if graph == "tasks":
         world.graph = world.guard(agents.tasks.copy({"checkpointer": world.saver}))

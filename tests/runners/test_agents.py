@@ -38,7 +38,7 @@ def replies(world, thread):
 
 
 @pytest.mark.parametrize("name", ["batched", "per_call", "deep"])
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_the_langchain_preset_refuses_every_call(world, name):
     thread = chat(world, name, reject(preset="langchain"), match={"type": "tool_approval", "tool": "pay"})
     world.advance("1h")
@@ -95,7 +95,7 @@ def test_the_agent_inbox_preset(world):
     assert world.story(forbidden) == ["reject refused"]
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_closing_a_breakpoint_leaves_a_valid_history(world, logged):
     steps = (
         remind("1m", message="{{ tool_calls[0].args.invoice }}"),
@@ -139,7 +139,7 @@ STEPS = agents.chain(prep=agents.does("prep"), tools=agents.does("tools"))
         (_deferred(), {"interrupt_before": ["tools"]}),
     ],
 )
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.sampled(3)
 def test_breakpoints_are_reminded_and_expired_and_the_guard_keeps_them_shut(world, builder, options):
     world.use(builder, guarded=True, **options)
@@ -173,7 +173,7 @@ def test_a_catch_all_policy_never_touches_a_breakpoint(world):
     assert (world.story(), [row.policy for row in world.rows(thread)]) == ([], [None])
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_every_form_of_graph_on_one_database(world):
     manifest = {"dependencies": [str(ROOT)], "graphs": {"named": f"{ROOT}/tests/agents.py:async_managed"}}
     (world.folder / "langgraph.json").write_text(json.dumps(manifest))
@@ -228,7 +228,7 @@ def test_an_import_that_fails_or_hangs_is_a_clear_error(world, source, message):
     assert (ran.code, message in ran.out + ran.err) == (2, True)
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_encrypted_threads_need_the_key_and_stay_encrypted(world, monkeypatch):
     world.configure(policy(reject(answer=False), show=["payload.shown"]), graph="anything")
     plain = world.ask({"type": "x"})
@@ -257,7 +257,7 @@ def test_the_guard_keeps_an_encrypted_threads_answers_out_of_the_ledger(world):
     assert [(entry.outcome, entry.answer) for entry in world.audit()] == [("answered", None)]
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_pickle_is_loaded_only_by_the_users_own_serializer(world):
     world.saver = world.open_saver(serde=agents.pickling_serde())
     world.configure(policy(reject(answer=False)), graph="anything")
@@ -270,7 +270,7 @@ def test_a_pickle_is_loaded_only_by_the_users_own_serializer(world):
     assert (world.story(), world.state(thread)["log"]) == (["reject done"], [False])
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_state_classes_survive_a_resume_or_it_is_refused(world, monkeypatch):
     module = types.ModuleType("only_in_the_agent")
     module.Invoice = type("Invoice", (agents.Invoice,), {"__module__": module.__name__})

@@ -45,7 +45,7 @@ def test_a_kill_at_any_stage_is_finished_and_stops_at_the_next_question(world, n
         assert ("pay" in world.effects(thread)) == ("pay" in (log or []))
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_kill_at_any_stage_of_a_close_never_runs_the_node(world):
     def order_for(thread):
         return Order(thread, world.ids(thread)["a"], 0, "expire", "p", "g", update={"log": ["!"]}, close=True)
@@ -55,7 +55,7 @@ def test_a_kill_at_any_stage_of_a_close_never_runs_the_node(world):
         assert (decision.state, world.state(thread)["log"], world.effects(thread)) == ("taken", ["!"], [])
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.exhaustive
 def test_five_hundred_races_each_have_one_outcome(world):
     world.ledger.migrate()

@@ -19,7 +19,7 @@ def use(world, name, guarded=False):
     return world.graph
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_an_overdue_question_is_rejected_and_no_sooner(world):
     world.use(agents.single)
     world.configure(policy(reject("1h", preset="timeout")), graph="single")
@@ -36,7 +36,7 @@ def test_an_overdue_question_is_rejected_and_no_sooner(world):
 
 @pytest.mark.parametrize("name", ["form", "nested", "tasks", "nested_siblings"])
 @pytest.mark.parametrize("then", ["nothing", "a guarded answer"])
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.sampled(3)
 def test_a_stored_bare_yes_is_not_handed_to_a_later_question(world, name, then):
     use(world, name, guarded=then != "nothing")
@@ -154,7 +154,7 @@ def test_a_missing_field_sends_the_notice_and_no_answer(world, hook):
     assert world.attention() == {"bad_answer": 1}
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_persons_failed_approval_is_neither_repeated_nor_reversed(world):
     world.use(agents.siblings)
     world.configure(policy(reject()), graph="siblings")
@@ -167,7 +167,7 @@ def test_a_persons_failed_approval_is_neither_repeated_nor_reversed(world):
     assert world.attention() == {"stuck": 1, "task_failed": 1}
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_of_fifty_parallel_waits_only_the_overdue_are_answered_in_one_run(world):
     world.use(agents.fifty)
     world.configure(
@@ -220,7 +220,7 @@ def test_max_chain_stops_a_graph_that_asks_for_ever(world):
     assert world.effects(thread).count("a=timeout") == 6
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_double_outcome_without_the_guard_is_reported(world, logged):
     world.use(agents.single)
     world.configure(policy(reject()), graph="single")
@@ -282,7 +282,7 @@ def test_a_persons_approval_in_a_parallel_branch_is_no_trip(world):
 
 
 @pytest.mark.parametrize(("name", "guarded"), [("single", True), ("nested", False)])
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_a_question_that_an_edit_took_away_is_flagged_until_it_is_asked_again(world, name, guarded):
     use(world, name, guarded)
     world.configure(policy())

@@ -61,7 +61,7 @@ def test_such_a_wait_is_neither_closed_nor_tried_again_until_an_operator_retries
 
 
 @pytest.mark.parametrize("name", FURTHER_ON)
-@pytest.mark.both_stores
+@pytest.mark.every_store
 def test_after_a_trip_further_on_no_resume_starts_the_node(world, name):
     thread, *_ = tripped(world, name)
     for given in (None, Command(resume=False), Command(resume=True), Command(update={"log": ["x"]})):

@@ -132,7 +132,7 @@ def test_what_is_too_large_is_flagged_and_not_loaded(world):
     assert world.cli("list", "--json", "--thread", large).json[0]["payload"] is None
 
 
-@pytest.mark.both_stores
+@pytest.mark.every_store
 @pytest.mark.parametrize(("raises", "expected"), [("before", ("waiting", 1)), ("after", ("stuck", 1))])
 def test_a_run_that_raises_before_a_second_question_has_not_answered_it(world, raises, expected):
     def node(state):

@@ -1,4 +1,4 @@
-"""What is particular to an agent on SQLite. Tests that are marked `both_stores` cover the rest."""
+"""What is particular to an agent on SQLite. Tests that are marked `every_store` cover the rest."""
 
 import json
 import sqlite3
@@ -57,7 +57,7 @@ def test_a_dsn_that_we_cannot_use_says_why_and_shows_no_password(world):
         "mongodb+srv://agent:hunter2@db/x": '"mongodb" is not a store that the sweeper supports',
         "sqlite://agent.db": "write sqlite:///agent.db",
         "sqlite:///:memory:": "give the agent a file",
-        "agent.db": "write sqlite:///agent.db for a file",
+        "agent.db": "or SQLite (sqlite:///agent.db)",
     }.items():
         world.configure(database={"dsn": dsn})
         for ran in (world.cli("check"), command("list", "--dsn", dsn), command("init", "--dsn", dsn)):

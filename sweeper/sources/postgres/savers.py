@@ -11,16 +11,19 @@ from psycopg import sql
 from psycopg.rows import dict_row, tuple_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
-from sweeper.base.errors import DatabaseError
 from sweeper.base.model import Identity
-from sweeper.postgres import Executor, Params, Rows, conninfo, explain, hung_up
+from sweeper.postgres import Database, Executor, Params, Rows, conninfo, hung_up
+from sweeper.postgres import explain as explain
 from sweeper.postgres.connections import OUTAGES, PATIENCE, AsyncConnection, Connection
 from sweeper.postgres.pool import identify
+from sweeper.sources import Location
 from sweeper.sources.decoding import Decoder, copies_for_thread
 from sweeper.sources.postgres.removal import PostgresRestoring
 from sweeper.sources.postgres.tables import Tables
 from sweeper.sources.reading import NO_LIMIT
+from sweeper.sources.savers import WaitFor
 
+_READ_TIMEOUT = 10.0  # seconds; a worker reads only by key
 _POOL: dict[str, Any] = {
     "kwargs": {"autocommit": True, "prepare_threshold": None, "row_factory": dict_row, "client_encoding": "utf8"},
     "min_size": 0,
@@ -34,33 +37,25 @@ _POOL: dict[str, Any] = {
 _KEEP_PLANS = "SELECT set_config('plan_cache_mode', 'force_generic_plan', false) WHERE pg_backend_pid() = %s"
 
 
-def is_postgres(saver: Any) -> bool:
-    return isinstance(saver, PostgresSaver | AsyncPostgresSaver)
-
-
-def database_error(error: BaseException) -> DatabaseError | None:
-    return explain(error) if isinstance(error, psycopg.Error) else None
-
-
 def is_outage(error: BaseException) -> bool:
     return isinstance(error, OUTAGES)
 
 
-def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> Tables:
+def reader_of(saver: Any, wait_for: WaitFor) -> Tables:
     return Tables(_query_of(saver, wait_for), Decoder(saver.serde), NO_LIMIT)
 
 
-def removal_of(saver: Any, wait_for: Callable[[Any], Any]) -> PostgresRestoring:
+def removal_of(saver: Any, wait_for: WaitFor) -> PostgresRestoring:
     return PostgresRestoring(_query_of(saver, wait_for))
 
 
-def has_tables(saver: Any, wait_for: Callable[[Any], Any], known: Identity) -> bool:
+def has_tables(saver: Any, wait_for: WaitFor, known: Identity) -> bool:
     """Either side's role may be unable to read the server's identifier, and then only the rest is compared."""
     own = identify(_query_of(saver, wait_for), "checkpoints", "").tables
     return own.endswith(known.tables) or known.tables.endswith(own)
 
 
-def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Callable[[str, Params], Rows]:
+def _query_of(saver: Any, wait_for: WaitFor) -> Callable[[str, Params], Rows]:
     async def fetch(query: str, params: Params) -> Rows:
         async with saver._cursor() as cursor:
             cursor.row_factory = tuple_row
@@ -79,10 +74,15 @@ def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Callable[[str, Para
     return run
 
 
+def open_savers(location: Location, wait_for: WaitFor, patience: float, connections: Database | None) -> Any:
+    run = Executor(connections or Database(location.dsn), location.schema, read_only=True, timeout=_READ_TIMEOUT)
+    return PostgresWorkerSavers(location.dsn, run, location.serde, wait_for, patience)
+
+
 class PostgresWorkerSavers:
     """A worker's two savers, for `invoke` and for `ainvoke`. Each connects when it is first used."""
 
-    def __init__(self, dsn: str, run: Executor, serde: Any, wait_for: Callable[[Any], Any], patience: float) -> None:
+    def __init__(self, dsn: str, run: Executor, serde: Any, wait_for: WaitFor, patience: float) -> None:
         self._run, self._serde, self._wait_for = run, serde, wait_for
         self._is_located = run.name is None
         self.reader = Tables(run)

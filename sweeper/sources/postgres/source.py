@@ -12,7 +12,8 @@ from typing import Any
 from sweeper.base.errors import DatabaseError
 from sweeper.base.model import Identity
 from sweeper.postgres import Database, Executor
-from sweeper.sources import Search, in_batches
+from sweeper.postgres.dsn import has_password as has_password
+from sweeper.sources import Location, Search, Source, in_batches
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.postgres.discovery import Finder
 from sweeper.sources.postgres.inspection import INDEX, build_index, has_index, inspect, table_grant
@@ -23,6 +24,10 @@ from sweeper.sources.reading import SIZE_LIMIT
 # Every statement has an index to follow, and stale statistics must not tempt the planner to read a table instead.
 BY_KEY = ("enable_seqscan = off", "enable_bitmapscan = off", "enable_sort = off")
 INDEX_PAYS = 0.005  # the share of time that searching takes, from which the index is worth having
+
+
+def open_source(location: Location) -> Source:
+    return PostgresSource(*location)
 
 
 class PostgresSource(Tables):

@@ -1,37 +1,56 @@
 """Reading through the agent's own SQLite saver."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from sweeper.base.errors import ConfigError
 from sweeper.base.model import Identity
+from sweeper.sources import Location
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import NO_LIMIT, Query, Row
+from sweeper.sources.savers import WaitFor
+from sweeper.sources.sqlite import path_in
 from sweeper.sources.sqlite.file import File, explained
+from sweeper.sources.sqlite.file import explain as explain
 from sweeper.sources.sqlite.removal import SqliteRemoval
 from sweeper.sources.sqlite.tables import SqliteTables
 
 
-def reader_of(saver: Any, wait_for: Callable[[Any], Any]) -> SqliteTables:
+def open_savers(location: Location, wait_for: WaitFor, patience: float, connections: None) -> Any:
+    if not find_spec("langgraph.checkpoint.sqlite"):
+        raise ConfigError("to resume threads in a SQLite file, install langgraph-sla-sweeper's `sqlite` extra")
+    from sweeper.sources.sqlite.worker_savers import SqliteWorkerSavers
+
+    return SqliteWorkerSavers(File(path_in(location.dsn), patience), location.serde, wait_for)
+
+
+def is_outage(error: BaseException) -> bool:
+    """A worker's savers raise our own errors, so one of the driver's has come from a node."""
+    return False
+
+
+def reader_of(saver: Any, wait_for: WaitFor) -> SqliteTables:
     return SqliteTables(_query_of(saver, wait_for), Decoder(saver.serde), NO_LIMIT)
 
 
-def removal_of(saver: Any, wait_for: Callable[[Any], Any]) -> SqliteRemoval:
+def removal_of(saver: Any, wait_for: WaitFor) -> SqliteRemoval:
     return SqliteRemoval(File(_path_of(saver, wait_for)), Decoder(saver.serde))
 
 
-def has_tables(saver: Any, wait_for: Callable[[Any], Any], known: Identity) -> bool:
+def has_tables(saver: Any, wait_for: WaitFor, known: Identity) -> bool:
     """The daemon may see the file under another mount. If its path does not exist here, only the names are compared."""
     own, theirs = _path_of(saver, wait_for), Path(known.table_id)
     return theirs.samefile(own) if theirs.exists() else theirs.name == own.name
 
 
-def _path_of(saver: Any, wait_for: Callable[[Any], Any]) -> Path:
+def _path_of(saver: Any, wait_for: WaitFor) -> Path:
     ((file,),) = _query_of(saver, wait_for)("SELECT file FROM pragma_database_list WHERE name = 'main'", {})
     return Path(file)
 
 
-def _query_of(saver: Any, wait_for: Callable[[Any], Any]) -> Query:
+def _query_of(saver: Any, wait_for: WaitFor) -> Query:
     async def fetch(query: str, params: Mapping[str, Any]) -> list[Row]:
         await saver.setup()  # the saver makes its tables at its first use, and this may be that use
         async with saver.lock:

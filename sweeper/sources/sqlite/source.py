@@ -11,12 +11,21 @@ from typing import Any
 
 from sweeper.base.errors import NotAllowed, NotReady
 from sweeper.base.model import Identity
-from sweeper.sources import Search, in_batches
+from sweeper.sources import Location, Search, Source, in_batches
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import SIZE_LIMIT
+from sweeper.sources.sqlite import path_in
 from sweeper.sources.sqlite.file import File
 from sweeper.sources.sqlite.removal import SqliteRemoval
 from sweeper.sources.sqlite.tables import SQL, SqliteTables, may_be_waiting
+
+
+def open_source(location: Location) -> Source:
+    return SqliteSource(path_in(location.dsn), location.serde)
+
+
+def has_password(dsn: str) -> bool:
+    return False
 
 
 class SqliteSource(SqliteTables):
@@ -53,9 +62,6 @@ class SqliteSource(SqliteTables):
         ((count,),) = self._file.read(SQL["count_missing"], {"given": json.dumps(known)})
         return int(count)
 
-    def start_over(self) -> None:
-        """No search depends on an earlier one."""
-
     def now(self) -> datetime:
         return datetime.now(UTC)
 
@@ -84,9 +90,6 @@ class SqliteSource(SqliteTables):
         yield "ok", f"LangGraph's tables are in {self._path}, and can be read"
         if must_write and not os.access(self._path, os.W_OK):
             raise NotAllowed(f"this user cannot write {self._path}, so it cannot resume a thread")
-
-    def build_index(self) -> str:
-        return "A SQLite file needs no index, and the sweeper keeps nothing of its own in it"
 
     def close(self) -> None:
         """No connection outlasts a call."""

@@ -1,0 +1,35 @@
+"""The kinds of store that the sweeper reads. No message here may quote a password."""
+
+import re
+from pathlib import Path
+
+from sweeper.sources import Store, postgres, sqlite
+
+STORES = (postgres.STORE, sqlite.STORE)
+
+
+def store_of(dsn: str) -> Store:
+    """Raises `ValueError` unless the DSN is for a store that we can read."""
+    if store := next((store for store in STORES if store.locate(dsn, Path())), None):
+        return store
+    known = " or ".join(f"{store.name} ({store.example})" for store in STORES)
+    if scheme := re.match(r"\s*([a-zA-Z][a-zA-Z0-9]{0,19})(\+\w+)?://", dsn):
+        raise ValueError(f'"{scheme[1]}" is not a store that the sweeper supports; it reads {known}')
+    raise ValueError(f"not a Postgres DSN, or that of any other store; write one for {known}")
+
+
+def located(dsn: str, folder: Path) -> str:
+    """A DSN that means the same from any working directory."""
+    return store_of(dsn).locate(dsn, folder) or dsn
+
+
+def lacks_key(dsn: str, key: str) -> str | None:
+    """Why this key of the `database` section cannot go with the DSN, if it cannot."""
+    store, having = store_of(dsn), " and ".join(store.name for store in STORES if key in store.keys)
+    return None if key in store.keys else f"is only for {having}, and the DSN is for {store.name}"
+
+
+def check_postgres(dsn: str) -> None:
+    """Raises `ValueError` unless the DSN is for Postgres."""
+    if not postgres.STORE.locate(dsn, Path()):
+        raise ValueError(f"not a Postgres DSN, as this one has to be; write {postgres.STORE.example}")
