@@ -26,7 +26,7 @@ from langgraph.errors import EmptyInputError
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, GuardUnavailable, guard
-from sweeper.demo.postgres import Server
+from sweeper.demo.postgres import ScratchServer
 from sweeper.ledger.threads import LEASE
 from tests import agents
 from tests.servers import Proxy, Receiver, eventually
@@ -308,7 +308,7 @@ def signal_quietly(process, number):
 def soak(seconds, seed):
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server("fsync=off") as postgres,
+        ScratchServer("fsync=off") as postgres,
         Receiver() as receiver,
         World(postgres.dsn, Path(folder)) as world,
     ):

@@ -16,7 +16,7 @@ from sweeper.base.plain import storable
 from sweeper.decisions import audit, transitions
 from sweeper.decisions.admission import (
     Admission,
-    Resume,
+    ResumeCall,
     admit,
     digest,
     is_by_id,
@@ -96,7 +96,7 @@ class Answering:
         pauses = [w for w in thread.pauses if w.key in named or is_breakpoint(call.handle.graph, w, call.options)]
         queued = lock.now - timedelta(seconds=lock.asked_at - call.made_at), lock.now
         resume, goto, update = (given.resume, given.goto, given.update) if given else (None, None, None)
-        asked = Resume(resume, bool(goto), bool(update), call.pinned, pauses, queued, self._open_on_arrival)
+        asked = ResumeCall(resume, bool(goto), bool(update), call.pinned, pauses, queued, self._open_on_arrival)
         admission = self._admission = admit(thread, record, asked, call.handle.reader)
         if record.unfinished and thread.pauses:
             raise GuardUnavailable(f"the sweeper's run on thread {thread.id!r} is yet to be finished; try again")

@@ -9,9 +9,9 @@ from typing import Any
 
 from sweeper.approvals.access import Visitor, may_decide
 from sweeper.approvals.question import (
-    Outcome,
     Question,
     Stage,
+    Standing,
     outcome_of,
     outcome_of_decision,
     read,
@@ -37,7 +37,7 @@ CONFIRM_SECONDS = 10.0  # for which a ledger that went away during a commit is a
 
 
 @dataclass(frozen=True)
-class Reply:
+class Submission:
     """What they have chosen and typed. Only an operator can give a `value` in place of a choice."""
 
     choice: str | None
@@ -47,7 +47,7 @@ class Reply:
     digest: str | None = None  # of the question that they were shown
 
 
-def answer(context: Context, key: Key, visitor: Visitor, reply: Reply) -> Decision:
+def answer(context: Context, key: Key, visitor: Visitor, reply: Submission) -> Decision:
     """When it returns, the decision is committed. After any error but `Unconfirmed`, it certainly is not."""
     result = answer_together(context, {key: reply.digest}, visitor, reply)[key]
     if isinstance(result, SweeperError):
@@ -56,7 +56,11 @@ def answer(context: Context, key: Key, visitor: Visitor, reply: Reply) -> Decisi
 
 
 def answer_together(
-    context: Context, digests: Mapping[Key, str | None], visitor: Visitor, reply: Reply, give_up_at: float | None = None
+    context: Context,
+    digests: Mapping[Key, str | None],
+    visitor: Visitor,
+    reply: Submission,
+    give_up_at: float | None = None,
 ) -> dict[Key, Decision | SweeperError]:
     """Give one reply to questions of one thread. Those that are not refused are committed at once.
 
@@ -77,7 +81,7 @@ def answer_together(
     return {**refusals, **{decision.key: decision for decision in decisions}}
 
 
-def _checked_comment(reply: Reply) -> str:
+def _checked_comment(reply: Submission) -> str:
     if any(storable(text, len(text)) != text for text in (reply.comment, *reply.typed.values())):
         raise BadInput("the text holds a NUL character, or is not valid Unicode")
     if len(comment := with_plain_newlines(reply.comment).strip()) > LONGEST_COMMENT:
@@ -85,7 +89,7 @@ def _checked_comment(reply: Reply) -> str:
     return comment
 
 
-def _order(question: Question, person: str, reply: Reply) -> Order:
+def _order(question: Question, person: str, reply: Submission) -> Order:
     config, wait, policy = question.config, question.wait, question.subject.policy if question.subject else None
     if question.obstacle or wait is None:
         raise NotOpen(f"This request cannot be answered now, because {question.obstacle}.")
@@ -115,14 +119,14 @@ def _order(question: Question, person: str, reply: Reply) -> Order:
         raise BadInput(str(refusal)) from None
 
 
-def _chosen(question: Question, person: str, reply: Reply) -> Any:
+def _chosen(question: Question, person: str, reply: Submission) -> Any:
     by_name = {offer.name: offer for offer in question.offers}
     if reply.choice not in by_name:
         raise BadInput(f"choose one of: {', '.join(by_name)}" if by_name else "this request has no choices")
     return by_name[str(reply.choice)].answer(person, reply.comment, reply.typed)
 
 
-def _queue(reading: Question, orders: list[Order], visitor: Visitor, reply: Reply) -> list[Decision]:
+def _queue(reading: Question, orders: list[Order], visitor: Visitor, reply: Submission) -> list[Decision]:
     """None at all if the ledger is behind the tables, or if anything has the thread or has changed it."""
     context, record, thread, now = reading.context, reading.assessment.record, reading.assessment.thread, reading.now
     if reading.assessment.is_news:
@@ -159,7 +163,7 @@ def _confirm(context: Context, decision: Decision, error: DatabaseError) -> None
     raise Unconfirmed("it is not known whether this decision was recorded, because the database went away just then")
 
 
-def await_outcome(context: Context, decision: Decision, seconds: float) -> Outcome:
+def await_outcome(context: Context, decision: Decision, seconds: float) -> Standing:
     """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
     give_up_at, outcome = time.monotonic() + seconds, outcome_of_decision(decision)
     with suppress(DatabaseError):

@@ -10,7 +10,7 @@ from typer import Option, confirm
 
 from sweeper.approvals import amending
 from sweeper.approvals.access import Visitor
-from sweeper.approvals.answering import Reply, answer, await_outcome
+from sweeper.approvals.answering import Submission, answer, await_outcome
 from sweeper.approvals.question import Question, Stage, choose, may_mean_an_earlier, outcome_of, read
 from sweeper.base.errors import BadInput, Busy, ConfigError, DatabaseError, NotOpen, SweeperError, Unconfirmed
 from sweeper.base.model import Key
@@ -47,14 +47,14 @@ def _wait(config: Config, thread_id: str, wait_id: str | None) -> Iterator[tuple
             raise SweeperError(f"{error}; `sweeper explain` shows how it stands") from None
 
 
-def _reply(choice: str | None, value: str | None, comment: str, inputs: list[str]) -> Reply:
+def _reply(choice: str | None, value: str | None, comment: str, inputs: list[str]) -> Submission:
     if (choice is None) == (value is None):
         raise ConfigError("give exactly one of --choice and --value")
     typed = {name: text for name, is_pair, text in (item.partition("=") for item in inputs) if is_pair}
     if len(typed) < len(inputs) or (inputs and choice is None):
         raise ConfigError("--input goes with --choice, and takes NAME=VALUE, once for each name")
     try:
-        return Reply(choice, comment, typed, None if value is None else strict_json(value))
+        return Submission(choice, comment, typed, None if value is None else strict_json(value))
     except ValueError:
         raise ConfigError("""--value: this is not JSON; write for example true, '"text"' or '{"ok": true}'""") from None
 

@@ -21,7 +21,7 @@ _VARIABLE = re.compile(r"\$(\$)(?=\{)|\$\{(\w+)(?::-([^}]*))?\}|(\$\{)")
 _CORE = "tag:yaml.org,2002:"
 
 
-class Problem(NamedTuple):
+class Mistake(NamedTuple):
     """Something that is wrong in the file, and where it is."""
 
     line: int
@@ -40,7 +40,7 @@ class Document:
     environment: Mapping[str, str]
     value: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Mistake] = field(default_factory=list)
     _yaml: YAML = field(default_factory=lambda: YAML(typ="safe", pure=True))
     _count: int = 0
 
@@ -65,7 +65,7 @@ class Document:
     def report(self, location: Location, message: str) -> None:
         known = (location[:size] for size in range(len(location), 0, -1))
         line = next((self.lines[path] for path in known if path in self.lines), 1)
-        self.problems.append(Problem(line, location, message))
+        self.problems.append(Mistake(line, location, message))
 
     def _build(self, node: Node, location: Location) -> Any:
         self._count += 1
@@ -100,12 +100,12 @@ class Document:
                     if isinstance(source, MappingNode):
                         merged = self._entries(source, location) | merged
                     else:
-                        self.problems.append(Problem(line, location, "<< merges mappings only"))
+                        self.problems.append(Mistake(line, location, "<< merges mappings only"))
             elif not isinstance(key.value, str):
-                self.problems.append(Problem(line, location, 'a template needs quotes: "{{ ... }}"'))
+                self.problems.append(Mistake(line, location, 'a template needs quotes: "{{ ... }}"'))
             elif key.value in own:
                 message = f"duplicate key, first given on line {own[key.value][0]}; remove one"
-                self.problems.append(Problem(line, (*location, key.value), message))
+                self.problems.append(Mistake(line, (*location, key.value), message))
             else:
                 own[key.value] = line, value
         return merged | own
@@ -144,7 +144,7 @@ def _require_few_values(content: bytes) -> None:
             raise _TooLarge(f"the file is over the limit of {MAX_VALUES} values")
 
 
-def _syntax_problem(error: MarkedYAMLError) -> Problem:
+def _syntax_problem(error: MarkedYAMLError) -> Mistake:
     """The parser's own message is left out where it would quote the file, which may hold a secret."""
     mark = error.problem_mark or error.context_mark
     problem = str(error.problem or "")
@@ -159,4 +159,4 @@ def _syntax_problem(error: MarkedYAMLError) -> Problem:
             f"not valid YAML: {problem}{context}; check the indentation, put a plain space after each colon, "
             "and quote values that hold { } or a colon"
         )
-    return Problem(mark.line + 1 if mark else 1, (), message)
+    return Mistake(mark.line + 1 if mark else 1, (), message)

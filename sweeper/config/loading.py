@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 
 from sweeper.base.errors import ConfigError
 from sweeper.base.plain import one_line
-from sweeper.config.document import MAX_BYTES, Document, Location, Problem
+from sweeper.config.document import MAX_BYTES, Document, Location, Mistake
 from sweeper.config.doubts import doubts, doubts_about_people
 from sweeper.policy.fields import Faults, suggest
 from sweeper.policy.people import PeopleFile, Person
@@ -167,7 +167,7 @@ def _keys_at(kind: Any, location: Location) -> list[str]:
     return [field.alias or name for name, field in kind.model_fields.items()]
 
 
-def _lines(path: Path, problems: list[Problem]) -> list[str]:
+def _lines(path: Path, problems: list[Mistake]) -> list[str]:
     lines = []
     for line, location, message in sorted(problems, key=lambda problem: problem.line):
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)[1:]

@@ -27,7 +27,7 @@ _ASK_AGAIN = "update_state has taken a question's id away, and invoke(None) make
 
 
 @dataclass(frozen=True)
-class Resume:
+class ResumeCall:
     """What a person's call asks for."""
 
     resume: Any  # None if the caller gave none
@@ -107,7 +107,7 @@ def unknown_question(thread: Thread, record: Record, cause: str) -> UnknownQuest
     return UnknownQuestion(f"no node of thread {thread.id!r} got the answer, because {cause}{rest}", ids)
 
 
-def admit(thread: Thread, record: Record, call: Resume, reader: Reader) -> Admission:
+def admit(thread: Thread, record: Record, call: ResumeCall, reader: Reader) -> Admission:
     """Raises `AlreadyDecided` or `GuardUnavailable`."""
     for decision in record.decisions:
         is_in_the_way = decision.is_damaged and (decision.binding or thread.wait(decision.key))
@@ -143,7 +143,7 @@ def since(decision: Decision, reader: Reader) -> AnswerEvidence:
 class _Check:
     """Compares what one call gives with the decisions that stand. There is a method for each form of call."""
 
-    def __init__(self, thread: Thread, record: Record, call: Resume, reader: Reader) -> None:
+    def __init__(self, thread: Thread, record: Record, call: ResumeCall, reader: Reader) -> None:
         self._thread, self._record, self._call, self._reader = thread, record, call, reader
         self._ordered = {decision.key: decision for decision in record.decisions if decision.has_order}
         self._answers = {decision.key: decision for decision in record.decisions if decision.is_guarded}
@@ -293,7 +293,7 @@ class _Check:
         raise unknown_question(self._thread, self._record, cause)
 
 
-def _bars_every_run(decision: Decision, thread: Thread, call: Resume, is_replay: bool) -> str | None:
+def _bars_every_run(decision: Decision, thread: Thread, call: ResumeCall, is_replay: bool) -> str | None:
     """Why this order's decision forbids the call, whatever it answers. The text ends the error's message."""
     wait, expired = thread.wait(decision.key), decision.means == "expire"
     if decision.bars(thread.head):

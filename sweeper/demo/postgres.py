@@ -28,7 +28,7 @@ def binaries() -> Path:
     )
 
 
-class Server:
+class ScratchServer:
     """A cluster in a temporary folder, reached by a Unix socket there."""
 
     def __init__(self, *settings: str) -> None:
@@ -62,7 +62,7 @@ class Server:
             self._process.wait()
             self._process = None
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> "ScratchServer":
         try:
             self.start()
         except BaseException:
@@ -81,7 +81,7 @@ def server(*settings: str) -> Iterator[str]:
     if given := os.environ.get("SWEEPER_POSTGRES_DSN"):
         yield given
     else:
-        with Server(*settings) as own:
+        with ScratchServer(*settings) as own:
             yield own.dsn
 
 

@@ -191,7 +191,7 @@ class Reports(Statements):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Closing(Keyed):
+class ClosingRow(Keyed):
     """A row of `closings`: a wait that has ended. The table's definition explains the columns."""
 
     ended_at: datetime
@@ -242,12 +242,12 @@ class Closings(Statements):
     def count_in_audit(self, period: Period) -> int:
         return int(self._run(SQL["count_unrecorded"], period._asdict())[0][0])
 
-    def find(self, selection: Selection, people: Collection[str] | None = None) -> list[Closing]:
+    def find(self, selection: Selection, people: Collection[str] | None = None) -> list[ClosingRow]:
         given = {**selection.params, "people": None if people is None else list(people)}
-        return parse(list[Closing], self._run(SQL["find_closings"], given)[0][0])
+        return parse(list[ClosingRow], self._run(SQL["find_closings"], given)[0][0])
 
-    def of(self, thread_ids: Sequence[str]) -> list[Closing]:
-        return parse(list[Closing], self._run(SQL["closings_of"], {"threads": list(thread_ids)})[0][0])
+    def of(self, thread_ids: Sequence[str]) -> list[ClosingRow]:
+        return parse(list[ClosingRow], self._run(SQL["closings_of"], {"threads": list(thread_ids)})[0][0])
 
     def make_anonymous(self, older_than: timedelta) -> None:
         while self._run(SQL["age_closings"], {"retention": older_than, "limit": PRUNE_BATCH})[0][0] == PRUNE_BATCH:

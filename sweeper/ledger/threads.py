@@ -8,7 +8,7 @@ from sweeper.base.model import Entry, Key
 from sweeper.base.notice import Notice
 from sweeper.ledger.parsing import dump, parse
 from sweeper.ledger.records import SQL, Record, Statements, Status, ThreadRow, WaitRow
-from sweeper.ledger.reports import Closing
+from sweeper.ledger.reports import ClosingRow
 
 LEASE = timedelta(seconds=15)
 PAGE = 2000
@@ -22,7 +22,7 @@ class Change:
     waits: list[WaitRow] = field(default_factory=list)
     closed: list[Key] = field(default_factory=list)
     settled: list[str] = field(default_factory=list)  # the ids of decisions
-    closings: list[Closing] = field(default_factory=list)
+    closings: list[ClosingRow] = field(default_factory=list)
     reopened: list[Key] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     audit: list[Entry] = field(default_factory=list)

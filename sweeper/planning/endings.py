@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sweeper.base.model import ENDINGS, AnswerEvidence, Thread
 from sweeper.decisions import audit
 from sweeper.ledger.records import RESTORED, Claim, Decision, DecisionState, WaitRow
-from sweeper.ledger.reports import Closing
+from sweeper.ledger.reports import ClosingRow
 from sweeper.ledger.threads import Change
 from sweeper.notify.compose import untaken_notices
 from sweeper.policy.schedule import History, Plan
@@ -73,7 +73,9 @@ class Endings:
         """Through the guard, before any scan, and the question can no longer be read."""
         self._change.settled.append(decision.id)
         at, actor = decision.decided_at, decision.actor
-        self._change.closings.append(Closing(*decision.key, ended_at=at, outcome="met", ending="answered", actor=actor))
+        self._change.closings.append(
+            ClosingRow(*decision.key, ended_at=at, outcome="met", ending="answered", actor=actor)
+        )
         self._counted.append(Ending(None, "met", "answered", None))
 
     def run_failed(self, row: WaitRow, decision: Decision | None) -> None:
@@ -99,7 +101,7 @@ class Endings:
             outcome = "timed_out" if ending in (*ENDINGS.values(), DecisionState.TRIPPED) else "other"
         about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "requester", "since", "fields")}
         about |= {"seconds": seconds, "target_at": target, "actor": actor}
-        self._change.closings.append(Closing(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
+        self._change.closings.append(ClosingRow(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
         return outcome
 
 

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 from sweeper.base.model import Opaque, State, Thread, Wait
 from sweeper.sources.breakpoints import find_breakpoints
-from sweeper.sources.rows import BRANCH, ERROR, INTERRUPT, NULL_TASK, RESUME, Task, ThreadRows, steps
+from sweeper.sources.rows import BRANCH, ERROR, INTERRUPT, NULL_TASK, RESUME, TaskRows, ThreadRows, steps
 
 UNREADABLE_ID = "unreadable:"  # with the task's id, stands in for an interrupt id that is hidden
 
@@ -30,7 +30,7 @@ UNREADABLE_ID = "unreadable:"  # with the task's id, stands in for an interrupt 
 class _Copy(NamedTuple):
     """One task's copy of a question."""
 
-    task: Task
+    task: TaskRows
     content: dict[str, Any] | Opaque
 
     @property
@@ -41,10 +41,10 @@ class _Copy(NamedTuple):
 class _Others:
     """What judging one question needs of the other tasks. It is worked out once, since a thread may ask hundreds."""
 
-    def __init__(self, rows: ThreadRows, asking: list[Task]) -> None:
+    def __init__(self, rows: ThreadRows, asking: list[TaskRows]) -> None:
         self._rows = rows
-        self._by_caller: dict[str | None, list[Task]] = defaultdict(list)
-        self._by_name: dict[str | None, list[Task]] = defaultdict(list)
+        self._by_caller: dict[str | None, list[TaskRows]] = defaultdict(list)
+        self._by_name: dict[str | None, list[TaskRows]] = defaultdict(list)
         for task in filter(rows.is_open, asking):
             for caller in _callers(task):
                 self._by_caller[caller].append(task)
@@ -53,17 +53,17 @@ class _Others:
         answered = (task.place.checkpoint_id for task in rows.tasks.values() if RESUME in task.writes)
         self.last_answered = max(answered, default="")  # the newest checkpoint that has an answer
 
-    def _names(self, task: Task) -> tuple[str, str | None]:
+    def _names(self, task: TaskRows) -> tuple[str, str | None]:
         return task.place.task_id, self._rows.node(task)
 
-    def elsewhere(self, task: Task) -> list[Task]:
+    def elsewhere(self, task: TaskRows) -> list[TaskRows]:
         """The open tasks of other namespaces that ask, and that may run inside this one or around it."""
         inside = (other for name in self._names(task) for other in self._by_caller.get(name, ()))
         around = (other for name in _callers(task) for other in self._by_name.get(name, ()))
         return [other for other in (*inside, *around) if other.place.namespace != task.place.namespace]
 
 
-def _callers(task: Task) -> list[str]:
+def _callers(task: TaskRows) -> list[str]:
     """Each by its task's id or, where the namespace leaves that out, by its node."""
     return [task_id or node for node, task_id in steps(task.place.namespace)]
 
@@ -108,7 +108,7 @@ def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thr
     )
 
 
-def _may_yet_ask(rows: ThreadRows, task: Task) -> bool:
+def _may_yet_ask(rows: ThreadRows, task: TaskRows) -> bool:
     """A current task may overwrite its row, and a row may be committed before its checkpoints are."""
     namespace, checkpoint_id, _ = task.place
     head = rows.heads.get(namespace)
@@ -123,7 +123,7 @@ def _may_yet_ask(rows: ThreadRows, task: Task) -> bool:
     )
 
 
-def _copies(rows: ThreadRows, asking: list[Task]) -> dict[str, list[_Copy]]:
+def _copies(rows: ThreadRows, asking: list[TaskRows]) -> dict[str, list[_Copy]]:
     groups: dict[str, list[_Copy]] = defaultdict(list)
     for task in asking:
         value = task.writes[INTERRUPT].value
@@ -137,7 +137,7 @@ def _copies(rows: ThreadRows, asking: list[Task]) -> dict[str, list[_Copy]]:
     return groups
 
 
-def _is_hidden_copy(rows: ThreadRows, task: Task, asking: list[Task]) -> bool:
+def _is_hidden_copy(rows: ThreadRows, task: TaskRows, asking: list[TaskRows]) -> bool:
     """With no id to go by, a row is a copy if something inside its task asks, or has moved on since."""
     age = task.writes[INTERRUPT].age
     return any(
@@ -196,7 +196,7 @@ def _judge(rows: ThreadRows, others: _Others, interrupt_id: str, copies: list[_C
     )
 
 
-def _asked_again_or_returned_nothing(rows: ThreadRows, task: Task) -> bool:
+def _asked_again_or_returned_nothing(rows: ThreadRows, task: TaskRows) -> bool:
     """Whether a Python task that has answers has done one of these two things, which a copy can make look alike.
 
     A task writes its answers with its next question, its error or its output. In LangGraph.js and older versions of
@@ -205,7 +205,7 @@ def _asked_again_or_returned_nothing(rows: ThreadRows, task: Task) -> bool:
     return rows.is_open(task) and ERROR not in task.writes and not rows.is_javascript
 
 
-def _came_with_question(rows: ThreadRows, task: Task) -> bool:
+def _came_with_question(rows: ThreadRows, task: TaskRows) -> bool:
     """Whether the task's answers were written together with its question.
 
     If the rows have been copied, their ages do not tell, and asking again is far likelier than returning nothing.
@@ -217,7 +217,7 @@ def _came_with_question(rows: ThreadRows, task: Task) -> bool:
     return is_copied or answers.age == task.writes[INTERRUPT].age
 
 
-def _stands_still_for_no_reason(rows: ThreadRows, task: Task) -> bool:
+def _stands_still_for_no_reason(rows: ThreadRows, task: TaskRows) -> bool:
     """Whether a task that seems to have returned nothing is all that keeps its graph from moving on.
 
     Its run may have died, or its rows may have been copied after the checkpoints while it asked a second question.
@@ -255,7 +255,7 @@ def _is_bare_answer_taken(rows: ThreadRows) -> bool:
     return bare is not None and any(isinstance(answers, list) and answers[-1:] == [bare.value] for answers in taken)
 
 
-def is_in_doubt(rows: ThreadRows, task: Task, elsewhere: Sequence[Task]) -> bool:
+def is_in_doubt(rows: ThreadRows, task: TaskRows, elsewhere: Sequence[TaskRows]) -> bool:
     """Whether the state of this task's question depends on an order of rows that a copy of the tables has lost.
 
     `elsewhere` are the open tasks that ask in other namespaces. LangGraph's own writes give none of these signs:
@@ -282,6 +282,6 @@ def is_in_doubt(rows: ThreadRows, task: Task, elsewhere: Sequence[Task]) -> bool
     return bool(rare and head_age is not None and min(rare.age, asked.age) > head_age)
 
 
-def _ids(task: Task) -> set[object]:
+def _ids(task: TaskRows) -> set[object]:
     entries = value if isinstance(value := task.writes[INTERRUPT].value, list) else [value]
     return {str(entry.get("id")) if isinstance(entry, dict) else None for entry in entries}

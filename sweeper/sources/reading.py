@@ -18,7 +18,7 @@ from sweeper.base.plain import jsonable
 from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.pending import UNREADABLE_ID, interpret
-from sweeper.sources.rows import Head, Task, ThreadRows, read_marks
+from sweeper.sources.rows import Head, TaskRows, ThreadRows, read_marks
 
 SIZE_LIMIT = 1 << 20
 SMALL = 32 << 10  # bytes; a whole batch of threads can have values of this size
@@ -206,7 +206,7 @@ def _as_asked(key: Key, place: Place, head: Head, metadata: Mapping[str, Any], p
         node, payload = key.interrupt_id.split(":", 2)[2], None
     else:
         entries = questions if isinstance(questions, list) else [questions]
-        node = rows.node(Task(place, path)) or ""
+        node = rows.node(TaskRows(place, path)) or ""
         payload = {entry["id"]: entry["value"] for entry in entries}.get(key.interrupt_id, Opaque())
     lineage = (*((name, head.parents[name]) for name in rows.ancestors(place.namespace)), place[:2])
     wait = Wait(*key, State.WAITING, place, head.ts, True, node or None, payload, lineage=lineage)

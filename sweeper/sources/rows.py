@@ -57,7 +57,7 @@ def _send(stored: Any) -> Any:
 
 
 @dataclass(slots=True)
-class Task:
+class TaskRows:
     """The rows that one task has written, by channel."""
 
     place: Place
@@ -111,7 +111,7 @@ class ThreadRows:
     is_javascript: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)
     heads: dict[str, Head] = field(default_factory=dict)
-    tasks: dict[Place, Task] = field(default_factory=dict)
+    tasks: dict[Place, TaskRows] = field(default_factory=dict)
     _live: dict[str, bool] = field(default_factory=dict)
 
     def add_head(self, namespace: str, head: Head, metadata: Mapping[str, Any]) -> None:
@@ -121,7 +121,7 @@ class ThreadRows:
             self.metadata = {**self.metadata, **metadata}
 
     def add(self, place: Place, path: str, channel: str, write: Write) -> None:
-        task = self.tasks.get(place) or self.tasks.setdefault(place, Task(place, path))
+        task = self.tasks.get(place) or self.tasks.setdefault(place, TaskRows(place, path))
         task.path = task.path or path  # a saver that is wrapped for tracing may not be given it
         if channel == SENDS and isinstance(write.value, list | dict):  # a Send routes to a node, as an edge does
             channel = f"{BRANCH}{_send(write.value)[0]}"
@@ -133,17 +133,17 @@ class ThreadRows:
         caller = self.tasks.get(Place("", self.heads[""].checkpoint_id, NULL_TASK))
         return caller.writes.get(RESUME) if caller else None
 
-    def at_head(self, task: Task) -> bool:
+    def at_head(self, task: TaskRows) -> bool:
         head = self.heads.get(task.place.namespace)
         return head is not None and head.checkpoint_id == task.place.checkpoint_id
 
-    def is_open(self, task: Task) -> bool:
+    def is_open(self, task: TaskRows) -> bool:
         return self.at_head(task) and not task.finished
 
-    def head_tasks(self, namespace: str) -> Iterator[Task]:
+    def head_tasks(self, namespace: str) -> Iterator[TaskRows]:
         return (t for t in self.tasks.values() if t.place.namespace == namespace and self.at_head(t))
 
-    def node(self, task: Task) -> str | None:
+    def node(self, task: TaskRows) -> str | None:
         """The task's node. A `@task` does not store its name, so it goes by its entrypoint's."""
         if match := _PULL.search(task.path):
             return match[1]
@@ -174,11 +174,11 @@ class ThreadRows:
             for name in ancestors
         )
 
-    def calls(self, task: Task, namespace: str) -> bool:
+    def calls(self, task: TaskRows, namespace: str) -> bool:
         """Whether a namespace belongs to a subgraph of this task, at any depth."""
         return is_called_by(namespace, task.place, None if task.is_call else self.node(task))
 
-    def beneath(self, task: Task, others: Iterable[Task]) -> Iterator[Task]:
+    def beneath(self, task: TaskRows, others: Iterable[TaskRows]) -> Iterator[TaskRows]:
         """Those of `others` that run inside this task: in its subgraphs, or as its `@task`s."""
         caller = task.path.rsplit(", ", 1)[0] if task.path.startswith("~__pregel_push") else task.path
         for other in others:

@@ -15,7 +15,7 @@ from sweeper.base.model import Key
 from sweeper.engine.context import Context
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Status, ThreadRow, WaitRow
-from sweeper.ledger.reports import AGES, Alarm, Backlog, Closing, Selection
+from sweeper.ledger.reports import AGES, Alarm, Backlog, ClosingRow, Selection
 from sweeper.people.directory import Directory
 from sweeper.planning.timeline import stoppage
 from sweeper.policy.schema import Config
@@ -145,7 +145,7 @@ class BacklogView:
             "ended": [asdict(closing) for closing in ended if self.shows(closing)],
         }
 
-    def shows(self, closing: Closing) -> bool:
+    def shows(self, closing: ClosingRow) -> bool:
         return self.viewer is None or self.viewer.may_see(closing)
 
     def wait(self, row: WaitRow, status: Status, thread: ThreadRow | None) -> dict[str, Any]:

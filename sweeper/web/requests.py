@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
-from sweeper.approvals.answering import Reply
+from sweeper.approvals.answering import Submission
 from sweeper.approvals.question import Question
 from sweeper.base.errors import NotEntitled
 from sweeper.base.model import Key
@@ -69,7 +69,7 @@ def _offered(request: Request) -> bytes:
 class Form:
     """A person's reply, and the waits that it is for, each with the digest of what was shown of it."""
 
-    reply: Reply
+    reply: Submission
     waits: dict[Key, str]
 
 
@@ -104,7 +104,7 @@ async def read_form(request: Request) -> Form:
     if len(fields) < len(single):
         raise HTTPException(400, "the form gives a field twice")
     typed = {name.removeprefix(_INPUT): value for name, value in fields.items() if name.startswith(_INPUT)}
-    return Form(Reply(fields.get("choice", ""), fields.get("comment", ""), typed), waits)
+    return Form(Submission(fields.get("choice", ""), fields.get("comment", ""), typed), waits)
 
 
 async def _body(request: Request) -> bytes:

@@ -30,7 +30,7 @@ from langgraph.types import Command, interrupt
 
 from sweeper import AlreadyDecided, GuardUnavailable
 from sweeper.approvals.access import Visitor
-from sweeper.approvals.answering import Reply, answer
+from sweeper.approvals.answering import Submission, answer
 from sweeper.approvals.question import read
 from sweeper.base.errors import Busy, NotEntitled, NotOpen, SweeperError
 from sweeper.cli import operating, releasing, removing
@@ -227,9 +227,9 @@ class Model:
         word, key = self.chance.choice(["no", f"yes {self.chance.randrange(100)}"]), self.known[label].key
         (page,) = read(self.context, [key])
         reply = (
-            Reply("reject", digest=page.digest)
+            Submission("reject", digest=page.digest)
             if word == "no"
-            else Reply("approve", "", {"word": word}, None, page.digest)
+            else Submission("approve", "", {"word": word}, None, page.digest)
         )
         mishap = self.chance.choice([None, None, None, ("kill", self.chance.randrange(40))])
         self.owed()

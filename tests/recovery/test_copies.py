@@ -8,7 +8,7 @@ import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, GuardUnavailable
-from sweeper.demo.postgres import Server, scratch_database
+from sweeper.demo.postgres import ScratchServer, scratch_database
 from sweeper.sources.postgres.source import PostgresSource
 from tests import agents
 from tests.backups import dump, restore
@@ -183,7 +183,7 @@ def test_an_unguarded_yes_that_may_be_in_flight_is_never_contradicted_and_remind
 
 def test_logical_replication_moves_the_ledger_too_and_its_audit_goes_on(tmp_path):
     with (
-        Server("fsync=off", "wal_level=logical") as server,
+        ScratchServer("fsync=off", "wal_level=logical") as server,
         scratch_database(server.dsn) as old_dsn,
         scratch_database(server.dsn) as new_dsn,
         World(old_dsn, tmp_path) as old,

@@ -15,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from sweeper import AlreadyDecided, GuardUnavailable, guard
 from sweeper.base.errors import ConfigError, DatabaseError
-from sweeper.demo.postgres import Server
+from sweeper.demo.postgres import ScratchServer
 from sweeper.ledger import Ledger
 from sweeper.postgres import conninfo
 from tests import agents
@@ -181,11 +181,11 @@ def test_behind_pgbouncer_in_transaction_mode(world, call):
 
 
 def test_a_lagging_replica_finds_waits_and_the_primary_decides(tmp_path):
-    with Server("fsync=off") as primary, World(primary.dsn, tmp_path) as world:
+    with ScratchServer("fsync=off") as primary, World(primary.dsn, tmp_path) as world:
         world.saver.setup()
         world.use(agents.single)
         answered, ignored = world.pause(), world.pause()
-        replica = Server()
+        replica = ScratchServer()
         replica.run("pg_basebackup", "-d", primary.dsn, "-D", replica.data, "-R", "-c", "fast", "--no-sync")
         with replica, psycopg.connect(replica.dsn, autocommit=True) as standby:
             standby.execute("SELECT pg_wal_replay_pause()")
@@ -251,7 +251,7 @@ def test_a_newer_ledger_stops_the_daemon_and_the_guard(world):
 
 @pytest.mark.slow
 def test_the_daemon_waits_for_its_database_and_outlives_a_restart(tmp_path):
-    with Server("fsync=off") as postgres, World(postgres.dsn, tmp_path) as world:
+    with ScratchServer("fsync=off") as postgres, World(postgres.dsn, tmp_path) as world:
         world.configure(policy(reject("0s")), graph="single", http={"listen": "127.0.0.1:0"}, scan={"every": "200ms"})
         postgres.stop()
         daemon = world.daemon()

@@ -25,7 +25,7 @@ from sweeper.sources.rows import (
     SENDS,
     TRIGGERS,
     Head,
-    Task,
+    TaskRows,
     ThreadRows,
     Write,
 )
@@ -119,7 +119,7 @@ class SqliteTables(RowReader):
         return self._query(SQL[query], {"places": json.dumps(places), "limit": self._limit})
 
 
-def _date_answers(thread: ThreadRows, task: Task) -> None:
+def _date_answers(thread: ThreadRows, task: TaskRows) -> None:
     """Give a task's answers the age of the row that they were written with.
 
     SQLite records no transactions, but the rows of one call have neighbouring rowids. LangGraph writes the answers
@@ -134,7 +134,7 @@ def _date_answers(thread: ThreadRows, task: Task) -> None:
             task.writes[RESUME] = answers._replace(age=answers.age - 1)
 
 
-def _was_asked_after(thread: ThreadRows, task: Task) -> bool:
+def _was_asked_after(thread: ThreadRows, task: TaskRows) -> bool:
     """Whether the task's question came after all its answers. A question's id is a hash that includes their number."""
     with suppress(*MALFORMED):
         namespace, _, task_id = task.place
