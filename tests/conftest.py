@@ -76,14 +76,14 @@ def empty_dsn(admin_dsn):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Sorts the cases of each test into the tiers that the Makefile names."""
+    """Applies the two marks that sort the cases of one test into the tiers that the Makefile names."""
     counts = Counter()
     for item in items:
         number, sampled = counts[item.function], item.get_closest_marker("sampled")
         counts[item.function] += 1
         if sampled and number % sampled.args[0]:
             item.add_marker("exhaustive")
-        elif number and "world" in item.fixturenames:
+        elif number and item.get_closest_marker("slow_after_first"):
             item.add_marker("slow")
 
 

@@ -47,6 +47,7 @@ def refusal(world, *policies, **sections):
         (policy(APPROVE, match={"payload.action_requests[any].name": "a"}), "write payload.action_requests.*.name"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_check_shows_the_line_that_is_missing(world, rules, line):
     assert line in refusal(world, rules, safety={"allow_approve": True})
 
@@ -61,6 +62,7 @@ def test_check_shows_the_line_that_is_missing(world, rules, line):
         policy(remind("1m")),
     ],
 )
+@pytest.mark.slow_after_first
 def test_one_line_declares_it(world, rules):
     assert refusal(world, rules) == ""
 
@@ -106,6 +108,7 @@ def guarded_at_import():
 
 
 @pytest.mark.parametrize(("ledger", "effects"), [("", ["a=timeout", "after"]), (" dbname=another", [])])
+@pytest.mark.slow_after_first
 def test_an_import_that_is_guarded_on_this_ledger_counts_at_once(world, monkeypatch, ledger, effects):
     monkeypatch.setenv("GUARD_DSN", world.dsn + ledger)
     world.use(agents.single)
@@ -182,6 +185,7 @@ def test_a_line_in_the_log_is_no_notice(world):
         ("any", [9000], None),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_path_can_ask_for_every_item_of_a_list_or_for_any(world, part, amounts, governs):
     world.configure(policy(name="small", match={(path := f"payload.items.{part}.amount"): {"lte": 100}}, show=path))
     thread = world.ask({"items": [{} if amount is None else {"amount": amount} for amount in amounts]})
@@ -234,6 +238,7 @@ def misspelt_hook(thread_id, metadata):
 @pytest.mark.parametrize(
     ("hook", "effects"), [("full_hook", ["a=timeout", '[77, true, "payments", true]']), ("misspelt_hook", [])]
 )
+@pytest.mark.slow_after_first
 def test_a_run_gets_the_recursion_limit_and_all_that_a_hook_returns(world, hook, effects):
     world.use(reporting)
     world.configure(policy(reject()), graph=own("reporting", recursion_limit=77, hook=f"{__name__}:{hook}"))
@@ -254,6 +259,7 @@ def test_a_graph_without_a_name_does_not_run_a_named_agents_thread(world):
     ("second", "declared", "effects"),
     [("single", {}, []), ("single", {"version_of": "first"}, ["a=timeout", "pay"]), ("form", {}, ["a=timeout", "pay"])],
 )
+@pytest.mark.slow_after_first
 def test_a_thread_that_two_agents_graphs_fit_is_run_on_neither(world, second, declared, effects):
     world.use(agents.gated, guarded=True)
     graphs = {"first": graph("gated"), "second": graph(second, **declared)}
@@ -268,6 +274,7 @@ def test_a_thread_that_two_agents_graphs_fit_is_run_on_neither(world, second, de
 
 
 @pytest.mark.parametrize("name", ["old", "nwe"])
+@pytest.mark.slow_after_first
 def test_a_version_has_to_be_of_another_graph(world, name):
     said = refusal(world, policy(SAFE, graph="new"), graphs={"new": graph(), "old": graph(version_of=name)})
     assert "graphs.old.version_of: name another graph, which has no version_of of its own (new)" in said
@@ -301,6 +308,7 @@ inside.add_node("pay", agents.does("pay")).add_edge("a", "pay")
 
 @pytest.mark.parametrize("name", ["beside_legal", "inside"])
 @pytest.mark.parametrize("step", [EXPIRE, reject(never_run=["pay"], otherwise="close")])
+@pytest.mark.slow_after_first
 def test_closing_does_not_drop_a_parallel_branch_that_was_approved(world, step, name):
     world.use(globals()[name])
     world.configure(policy(step), graph=own(name), bare=True)

@@ -32,6 +32,7 @@ def reply(world, thread, ok, index=0):
 
 
 @pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.slow_after_first
 def test_yes_no_and_timeout(examples, name):
     world = examples
     world.use(importlib.import_module(f"graphs.{name}").builder, guarded=True)

@@ -36,8 +36,8 @@ VERSIONS = {
 }
 TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "psutil", "fastapi", "aiosmtpd", "langgraph-checkpoint-sqlite"]
 # The tests of the page and of deploy/ need more programs. Those of the examples need the newest LangChain.
-TESTS = [f"tests/{name}" for name in ("agent", "cli", "engine", "graph", "notify", "policy", "recovery", "runners")]
-TESTS += ["tests/test_daemon.py", "tests/test_installing.py", "tests/test_postgres.py"]
+FOLDERS = ("agent", "cli", "config", "daemon", "engine", "graph", "ledger", "notify", "policy", "runners")
+TESTS = [*(f"tests/{name}" for name in FOLDERS), "tests/test_installing.py", "tests/postgres/test_connections.py"]
 
 
 def install(name, packages, with_sweeper):

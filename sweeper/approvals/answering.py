@@ -11,7 +11,7 @@ from sweeper.approvals.access import Visitor, may_decide
 from sweeper.approvals.question import (
     Question,
     Stage,
-    Standing,
+    StageReport,
     outcome_of,
     outcome_of_decision,
     read,
@@ -163,7 +163,7 @@ def _confirm(context: Context, decision: Decision, error: DatabaseError) -> None
     raise Unconfirmed("it is not known whether this decision was recorded, because the database went away just then")
 
 
-def await_outcome(context: Context, decision: Decision, seconds: float) -> Standing:
+def await_outcome(context: Context, decision: Decision, seconds: float) -> StageReport:
     """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
     give_up_at, outcome = time.monotonic() + seconds, outcome_of_decision(decision)
     with suppress(DatabaseError):

@@ -180,7 +180,7 @@ class Stage(StrEnum):
     ENDED = "ended"  # in any other way
 
 
-class Standing(NamedTuple):
+class StageReport(NamedTuple):
     """A stage, and whole sentences about it. They hold no payload, comment or error message."""
 
     stage: Stage
@@ -197,7 +197,7 @@ def _chose(decision: Decision) -> str:
     return f"{decision.actor or 'Somebody'} {what} on {_at(decision.decided_at)}"
 
 
-def outcome_of(question: Question) -> Standing:
+def outcome_of(question: Question) -> StageReport:
     record, is_open = question.assessment.record, question.is_undecided
     if (decision := question.decision) and not decision.is_damaged:
         return outcome_of_decision(decision, question.row)
@@ -206,34 +206,34 @@ def outcome_of(question: Question) -> Standing:
         why = "the agent had moved on" if dropped.state is DecisionState.SUPERSEDED else why
         why = "an operator withdrew it" if dropped.released_by else why
         text = f"{_chose(dropped)}, but that was not carried out, because {why}."
-        again = Standing(Stage.OPEN, f"{text} It needs a new decision.")
-        return again if is_open else Standing(Stage.ENDED, text, dropped)
+        again = StageReport(Stage.OPEN, f"{text} It needs a new decision.")
+        return again if is_open else StageReport(Stage.ENDED, text, dropped)
     if is_open:
-        return Standing(Stage.OPEN, "")
+        return StageReport(Stage.OPEN, "")
     if claim := record.claim(question.key):
         who = claim.actor or "Somebody"
-        return Standing(Stage.ENDED, f"{who} replaced this request with new input on {_at(claim.claimed_at)}.")
+        return StageReport(Stage.ENDED, f"{who} replaced this request with new input on {_at(claim.claimed_at)}.")
     if question.wait and question.wait.may_be_unanswered:
-        return Standing(Stage.ENDED, "This request may have been answered. `sweeper list` tells an operator more.")
-    return Standing(Stage.ENDED, "This request is no longer waiting. It was answered or withdrawn elsewhere.")
+        return StageReport(Stage.ENDED, "This request may have been answered. `sweeper list` tells an operator more.")
+    return StageReport(Stage.ENDED, "This request is no longer waiting. It was answered or withdrawn elsewhere.")
 
 
-def outcome_of_decision(decision: Decision, row: WaitRow | None = None) -> Standing:
+def outcome_of_decision(decision: Decision, row: WaitRow | None = None) -> StageReport:
     chose, setback = _chose(decision), row.setback if row else None
     if decision.by_timeout:
         ending = ENDINGS[decision.means]
-        return Standing(Stage.ENDED, f"This request was {ending} by timeout on {_at(decision.decided_at)}.")
+        return StageReport(Stage.ENDED, f"This request was {ending} by timeout on {_at(decision.decided_at)}.")
     if decision.is_guarded:
-        return Standing(Stage.ENDED, f"{chose}.")
+        return StageReport(Stage.ENDED, f"{chose}.")
     if decision.state is DecisionState.TRIPPED or (setback and setback.attention == Attention.TRIPPED):
         text = f"{chose}. That stands. The agent was about to go ahead all the same, so it was stopped."
-        return Standing(Stage.FAILED, f"{text} An operator has to look at it.", decision)
+        return StageReport(Stage.FAILED, f"{text} An operator has to look at it.", decision)
     if decision.is_over:
-        return Standing(Stage.TAKEN, f"{chose}, and the agent has taken that answer.", decision)
+        return StageReport(Stage.TAKEN, f"{chose}, and the agent has taken that answer.", decision)
     if setback and setback.attention:
         then = "An operator has to look at it." if setback.gave_up else "It will be tried again."
-        return Standing(Stage.FAILED, f"{chose}. That stands, but it has not gone through yet. {then}", decision)
-    return Standing(Stage.UNDER_WAY, f"{chose}. That is recorded, and is being passed to the agent.", decision)
+        return StageReport(Stage.FAILED, f"{chose}. That stands, but it has not gone through yet. {then}", decision)
+    return StageReport(Stage.UNDER_WAY, f"{chose}. That is recorded, and is being passed to the agent.", decision)
 
 
 def require_undecided(question: Question) -> None:

@@ -17,7 +17,7 @@ from starlette.routing import Route
 from sweeper.approvals.access import Visitor, may_decide
 from sweeper.approvals.answering import LONGEST_COMMENT, answer, answer_together, await_outcome
 from sweeper.approvals.own import SHOWN, OwnWaits
-from sweeper.approvals.question import PATIENCE, Question, Stage, Standing, outcome_of, read
+from sweeper.approvals.question import PATIENCE, Question, Stage, StageReport, outcome_of, read
 from sweeper.base import errors
 from sweeper.base.errors import (
     BadInput,
@@ -154,7 +154,7 @@ def _as_notified(question: Question) -> str:
 
 
 def _link_page(
-    context: Context, person: str, question: Question | None, outcome: Standing, status: int = 200, **refused: Any
+    context: Context, person: str, question: Question | None, outcome: StageReport, status: int = 200, **refused: Any
 ) -> Response:
     """Once a wait has ended, its fields and the comment are only for whoever decided it."""
     given = None

@@ -14,6 +14,7 @@ def fail(world, thread, where):
 
 @pytest.mark.parametrize("where", ["a=yes", "after"])
 @pytest.mark.parametrize("retry", ["by id", "bare", "none", "closed at the last chunk"])
+@pytest.mark.slow_after_first
 def test_a_retry_that_succeeds_is_shown_once(world, where, retry):
     world.use(agents.chain(gate=agents.asks("a"), after=agents.does("after"), more=agents.asks("b")), guarded=True)
     question = world.ids(thread := world.pause())["a"]
@@ -51,6 +52,7 @@ def test_new_input_is_no_success_of_the_answer_that_it_replaced(world):
 
 
 @pytest.mark.parametrize("options", [{}, {"interrupt_before": ["one"]}, {"interrupt_after": ["three"]}])
+@pytest.mark.slow_after_first
 def test_carrying_on_after_an_edit_answers_nothing(world, options):
     builder = agents.chain(one=agents.does("1"), two=agents.does("2"), three=agents.does("3"))
     world.use(builder, guarded=True, **options)
@@ -60,6 +62,7 @@ def test_carrying_on_after_an_edit_answers_nothing(world, options):
 
 
 @pytest.mark.parametrize("known_from", ["before", "after", "subgraph", "call", "policy"])
+@pytest.mark.slow_after_first
 def test_releasing_a_breakpoint_is_an_answer(world, known_from):
     builder = agents.chain(prep=agents.does("prep"), pay=agents.does("pay"))
     compiled = {"before": {"interrupt_before": ["pay"]}, "after": {"interrupt_after": ["prep"]}}.get(known_from, {})

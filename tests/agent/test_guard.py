@@ -40,6 +40,7 @@ def late(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_managers_late_yes_does_not_approve_for_finance(world, late):
     thread, manager = late
     finance = world.ids(thread)["finance"]
@@ -59,6 +60,7 @@ def test_a_managers_late_yes_does_not_approve_for_finance(world, late):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_every_way_to_run_is_guarded(world, late):
     thread, _ = late
     yes, config = Command(resume="yes"), {**world.on(thread), "callbacks": [BaseCallbackHandler()]}
@@ -89,6 +91,7 @@ def test_every_way_to_run_is_guarded(world, late):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_an_edit_or_a_pinned_checkpoint_is_no_way_round(world, late):
     thread, _ = late
     asked = next(s for s in world.graph.get_state_history(world.on(thread)) if s.next == ("manager",))
@@ -110,6 +113,7 @@ def test_bare_answers_work_again_after_new_input(world, late):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_the_same_answer_again_is_harmless_and_another_is_late(world):
     world.use(agents.form, guarded=True)
     thread = world.pause()
@@ -123,6 +127,7 @@ def test_the_same_answer_again_is_harmless_and_another_is_late(world):
 
 @pytest.mark.parametrize("retry", ["by id", "bare", "none"])
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_person_can_retry_a_failed_answer_and_the_timeout_keeps_away(world, retry):
     world.use(agents.two_stages, guarded=True)
     world.configure(policy(reject(), match={"payload.q": "manager"}), graph="two_stages")
@@ -185,6 +190,7 @@ def test_cancelled_streams_let_go_of_the_lock(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_new_input_waits_for_a_timeout_that_is_running(world):
     world.use(agents.single, guarded=True)
     world.configure(policy(reject("0s"), match={"metadata.turn": 1}), graph="single")
@@ -228,6 +234,7 @@ def test_a_run_that_answers_and_asks_nothing_makes_one_ledger_read(world, monkey
 
 @pytest.mark.every_store
 @pytest.mark.parametrize("name", ["two_stages", "form", "nested", "tasks"])
+@pytest.mark.slow_after_first
 def test_each_question_gets_its_first_notice_with_no_scan(world, name):
     world.graph = world.guard(on_saver(getattr(agents, name), world.saver))
     world.configure(policy(remind("0s")))
@@ -319,6 +326,7 @@ def test_it_imports_none_of_the_daemons_libraries():
 
 
 @pytest.mark.parametrize("step", [reject(), EXPIRE, {**EXPIRE, "close": True}], ids=["reject", "expire", "close"])
+@pytest.mark.slow_after_first
 def test_a_late_approval_by_an_edit_or_a_jump_is_refused(world, step):
     world.use(agents.routed, guarded=True)
     world.configure(policy(step), graph="routed")

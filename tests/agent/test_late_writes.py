@@ -49,6 +49,7 @@ pytestmark = pytest.mark.usefixtures("answers_are_stored_last")
 
 @pytest.mark.every_store
 @pytest.mark.parametrize(("name", "is_async"), [("form", False), ("nested", True)])
+@pytest.mark.slow_after_first
 def test_with_the_guard_the_next_question_waits_and_times_out(world, name, is_async):
     world.use(builder := getattr(agents, name), guarded=True)
     world.configure(policy(reject()), graph=name)

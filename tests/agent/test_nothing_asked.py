@@ -29,6 +29,7 @@ def test_an_edit_without_the_guard_after_the_first_answer_does_not_let_a_rival_i
 
 
 @pytest.mark.parametrize("then", ["retry", "release"])
+@pytest.mark.slow_after_first
 def test_an_edit_before_the_first_answer_does_not_let_a_rival_in(world, asked, then):
     thread, _ = asked
     edit(world, thread)
@@ -46,6 +47,7 @@ def test_an_edit_before_the_first_answer_does_not_let_a_rival_in(world, asked, t
 
 
 @pytest.mark.parametrize("inner", [agents.single, agents.no_checkpointer])
+@pytest.mark.slow_after_first
 def test_an_answer_after_an_edit_stands_when_its_run_raises(world, inner):
     world.use(inner, guarded=True)
     edit(world, thread := world.pause())
@@ -96,6 +98,7 @@ def test_a_client_may_edit_before_a_validation_loop_until_it_has_taken_an_answer
 
 
 @pytest.mark.parametrize("by_id", [True, False])
+@pytest.mark.slow_after_first
 def test_answers_that_name_the_checkpoint_before_an_edit_exclude_each_other(world, asked, by_id):
     thread, question = asked
     pinned = world.on(thread, actor="lead")

@@ -38,6 +38,7 @@ def test_if_a_persons_process_dies_neither_the_timeout_nor_a_rival_gives_another
 
 @pytest.mark.parametrize("label", [BY_ID, BARE])
 @pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+@pytest.mark.slow_after_first
 def test_a_client_that_disconnects_has_answered(world, asked, label, durability):
     thread, question = asked
     yes = Command(resume={question: "yes"} if label else "yes")
@@ -145,6 +146,7 @@ def checked_in_a_task(state):
 @pytest.mark.parametrize(
     "graph", [agents.with_schema, agents.chain(sub=agents.with_schema.compile()), checked_in_a_task]
 )
+@pytest.mark.slow_after_first
 def test_an_answer_that_does_not_fit_the_schema_can_be_corrected(world, graph, by_id):
     world.graph = world.guard(on_saver(graph, world.saver))
     (wait,) = world.waits(thread := world.pause())

@@ -20,6 +20,7 @@ from tests.world import SqliteWorld, open_saver
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_an_id_that_the_thread_never_had_is_an_error_that_names_the_open_questions(world, asked):
     thread, question = asked
     with pytest.raises(UnknownQuestion, match=f"not waiting for question 0{{32}}.*with {question}") as raised:
@@ -40,6 +41,7 @@ def test_an_id_that_the_thread_never_had_is_an_error_that_names_the_open_questio
     ],
     ids=["at the top", "in a subgraph", "after a Send", "in a hidden graph"],
 )
+@pytest.mark.slow_after_first
 def test_an_answer_to_a_renamed_node_is_an_error_and_the_old_graph_can_still_take_another(world, before, after, by_id):
     world.use(before, guarded=True)
     question = world.ids(thread := world.pause())["a"]
@@ -60,6 +62,7 @@ def test_a_node_that_skips_its_question_is_no_success(world):
 
 
 @pytest.mark.parametrize("by_id", [True, False])
+@pytest.mark.slow_after_first
 def test_an_unguarded_answer_that_has_failed_is_not_replayed_in_place_of_another(world, by_id):
     world.use(agents.single)
     question = world.ids(thread := world.pause())["a"]
@@ -90,6 +93,7 @@ def queued(monkeypatch):
     [("two_stages", "manager=yes", {}), ("two_stages", "manager=yes", {"interrupt_before": ["finance"]})],
     ids=["the next question", "a breakpoint"],
 )
+@pytest.mark.slow_after_first
 def test_a_second_click_does_not_answer_what_comes_next(world, queued, name, first, options):
     world.use(getattr(agents, name), guarded=True, **options)
     thread = world.pause()
@@ -146,6 +150,7 @@ def test_an_answer_that_releases_a_breakpoint_is_not_given_to_the_question_behin
 
 
 @pytest.mark.parametrize("schema", ["sweeper", "mistyped"])
+@pytest.mark.slow_after_first
 def test_it_makes_no_ledger_and_refuses_answers_until_there_is_one(world, logged, schema):
     world.graph = guard(world.use(agents.single), world.dsn, schema=schema)
     world.configure(database={"ledger_schema": schema})
@@ -159,6 +164,7 @@ def test_it_makes_no_ledger_and_refuses_answers_until_there_is_one(world, logged
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_it_leaves_the_ledger_of_other_checkpoint_tables_alone(world, asked, tmp_path_factory):
     def ledger():
         return [

@@ -27,6 +27,7 @@ def findings(ran, level):
         ("undiscoverable", "undiscoverable_renamed", {}, 'no graph that "call" can call'),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_step_that_cannot_succeed_fails_the_doctor_until_its_advice_is_followed(world, agent, ours, step, cause):
     thread = start(world, getattr(agents, agent))
     before = world.stored(thread)
@@ -70,6 +71,7 @@ def test_the_plan_goes_on_without_a_graph_that_cannot_be_imported(world):
         ({"context": {"region": "eu"}}, None, 0),
     ],
 )
+@pytest.mark.slow_after_first
 def test_the_doctor_looks_at_the_context(world, given, said, code):
     world.use(built_agents.by_context).invoke({}, world.on("t"), context=agents.Context("eu", "strict"))
     world.configure(policy(reject()), graph={"import": "tests.built_agents:by_context", **given})
@@ -112,6 +114,7 @@ def uncommented(world, source):
 
 
 @pytest.mark.parametrize("payload", ["Anything to add?", {"type": "draft"}, json.dumps({"type": "copilot"})])
+@pytest.mark.slow_after_first
 def test_init_never_guesses_an_answer(world, payload):
     thread = world.ask(payload)
     assert (uncommented(world, "tests.agents:anything"), world.state(thread)["log"]) == (["expire done"], [])
@@ -126,6 +129,7 @@ def test_init_never_guesses_an_answer(world, payload):
         ("approve_only", "expire"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_init_suggests_a_preset_only_if_it_works(world, name, action):
     thread = start(world, getattr(pytest.importorskip("tests.chat_agents"), name)(None), {"messages": [("user", "a")]})
     assert uncommented(world, f"tests.chat_agents:{name}") == [f"{action} done"]
@@ -160,6 +164,7 @@ def test_init_lets_a_langchain_agents_model_be_called_again(world):
 @pytest.mark.parametrize(
     ("graph", "said"), [("agent", "--graph takes module:name"), ("no_such:graph", "cannot import")]
 )
+@pytest.mark.slow_after_first
 def test_init_prints_no_file_for_a_graph_that_cannot_be_imported(world, graph, said):
     ran = command("init", "--dsn", world.dsn, "--graph", graph)
     assert (ran.code, ran.out, said in ran.err) == (2, "", True)

@@ -14,6 +14,7 @@ from tests.world import policy, reject, remind
 
 
 @pytest.mark.parametrize("to", [None, ["assignee", "manager"]])
+@pytest.mark.slow_after_first
 def test_a_receiver_that_was_down_gets_only_the_newest_repeat_of_each_reminder(office, world, hook, to):
     repeated = remind("0s", notify="out", every="1h", message="repeat after {{ age }}", **({"to": to} if to else {}))
     office.configure(repeated, remind("90m", notify="out", message="another step")).ask()
@@ -61,6 +62,7 @@ def test_a_thread_with_several_large_questions_counts_for_all_of_them(world):
 
 @pytest.mark.every_store
 @pytest.mark.parametrize("large", ["payload", "state"])
+@pytest.mark.slow_after_first
 def test_threads_with_large_values_are_read_a_few_at_a_time_and_whole(world, large):
     world.configure(policy(remind("0s"), match={"state.note": "*end"}), scan={"max_bytes": 4 << 20})
     text = "x" * 50_000 + "end"

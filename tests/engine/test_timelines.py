@@ -36,6 +36,7 @@ def test_after_downtime_only_the_latest_notice_goes_and_none_once_the_final_step
 
 
 @pytest.mark.parametrize("seen_before", [True, False])
+@pytest.mark.slow_after_first
 def test_a_second_question_starts_its_own_clock(world, seen_before):
     world.use(agents.form)
     world.configure(policy({**EXPIRE, "after": "48h"}))
@@ -79,6 +80,7 @@ def test_a_first_start_warns_an_old_backlog_before_it_rejects_it(world):
 
 
 @pytest.mark.parametrize("change", ["tightened", "an earlier policy removed"])
+@pytest.mark.slow_after_first
 def test_a_change_starts_grace_again(world, change):
     strict = policy({**EXPIRE, "after": "2h"})
     lax = policy({**EXPIRE, "after": "30d"}, name="p" if change == "tightened" else "lax")
@@ -158,6 +160,7 @@ def test_min_notice_waits_for_a_delivered_notice(world, hook):
 
 
 @pytest.mark.parametrize("which", [[], ["p"]])
+@pytest.mark.slow_after_first
 def test_pause_stops_final_steps_and_not_notices(world, which):
     world.configure(policy(remind("1m"), EXPIRE))
     world.ask("x")

@@ -35,6 +35,7 @@ def is_closed(world, thread):
         ("subagents:around_a_plain_question", ["delegate-0"]),
     ],
 )
+@pytest.mark.slow_after_first
 def test_closing_answers_the_tool_calls_that_the_history_holds(world, source, ids):
     pytest.importorskip("deepagents")
     module, name = source.split(":")
@@ -48,6 +49,7 @@ def test_closing_answers_the_tool_calls_that_the_history_holds(world, source, id
 
 
 @pytest.mark.parametrize("step", [CLOSE, reject(preset="langchain", otherwise="close")])
+@pytest.mark.slow_after_first
 def test_a_close_leaves_a_valid_history_unasked(world, step):
     chat_agents = pytest.importorskip("tests.chat_agents")
     thread = start(world, chat_agents.approve_only(None), {"messages": [("user", "a")]})
@@ -80,6 +82,7 @@ beside_finished_work = parallel(a=asks("a"), b=lambda _: {"log": ["booked"]})
 @pytest.mark.parametrize(
     ("graphs", "log"), [(["narrow", "beside_finished_work"], ["old", "booked"]), (["narrow"], ["old"])]
 )
+@pytest.mark.slow_after_first
 def test_of_the_listed_graphs_a_close_prefers_the_threads_own(world, graphs, log):
     thread = start(world, beside_finished_work, {"log": ["old"]})
     world.configure(policy(CLOSE, graph=graphs), graphs={name: {"import": f"{__name__}:{name}"} for name in graphs})
@@ -105,6 +108,7 @@ def test_closing_keeps_finished_work_and_the_keys_that_the_graph_has_dropped(wor
         ("single", "single", {"answer": "fatal"}, ["reject failed"] * 2, "gave up after 2 attempts"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_otherwise_closes_a_wait_that_cannot_be_answered(world, hook, agent, ours, step, story, because):
     world.use(getattr(agents, agent), guarded=True)
     sections = {"resume": {"max_attempts": 2}, "receivers": {"h": {"webhook": hook.url}}}
@@ -121,6 +125,7 @@ def test_otherwise_closes_a_wait_that_cannot_be_answered(world, hook, agent, our
 
 
 @pytest.mark.parametrize(("action", "note"), [("reject", "timed out"), ("approve", None)])
+@pytest.mark.slow_after_first
 def test_a_close_by_otherwise_writes_a_rejections_update_and_never_an_approvals(world, action, note):
     world.use(agents.before_rename)
     step = {"after": "1h", "action": action, "answer": 1, "update": {"note": "timed out"}, "otherwise": "close"}
@@ -221,6 +226,7 @@ def detach(world, thread):
 
 
 @pytest.mark.parametrize("name", ["single", "nested", "undiscoverable"])
+@pytest.mark.slow_after_first
 def test_a_detached_wait_that_no_daemon_saw_is_listed_and_explained(world, name):
     world.configure(policy(reject()), graph=name)
     thread = start(world, getattr(agents, name))
@@ -232,6 +238,7 @@ def test_a_detached_wait_that_no_daemon_saw_is_listed_and_explained(world, name)
 
 @pytest.mark.parametrize("step", [CLOSE, reject(otherwise="close")])
 @pytest.mark.parametrize("known_from", ["the tables", "the ledger", "the ledger, over HTTP"])
+@pytest.mark.slow_after_first
 def test_a_detached_wait_is_reminded_and_then_closed(world, hook, step, known_from):
     world.use(agents.single, guarded=True)
 

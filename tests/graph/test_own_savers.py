@@ -38,6 +38,7 @@ each_way = pytest.mark.parametrize("customized", [subclassed, patched])
 
 
 @each_way
+@pytest.mark.slow_after_first
 def test_a_guarded_answer_is_stored_by_the_services_own_method(world, customized):
     thread, calls = start(world, agents.form), []
     graph = world.guard(agents.form.compile(checkpointer=customized(world.saver, calls)))
@@ -46,6 +47,7 @@ def test_a_guarded_answer_is_stored_by_the_services_own_method(world, customized
 
 
 @each_way
+@pytest.mark.slow_after_first
 def test_a_timeout_is_still_provisional(world, customized):
     thread = start(world, agents.chain(gate=agents.asks("a"), pay=agents.does("pay")))
     world.saver = customized(world.saver, [])
@@ -55,6 +57,7 @@ def test_a_timeout_is_still_provisional(world, customized):
 
 
 @each_way
+@pytest.mark.slow_after_first
 def test_a_timeout_does_not_hand_a_stored_answer_to_the_next_question(world, customized):
     world.answer(thread := start(world, agents.form))
     world.saver = customized(world.saver, [])
@@ -96,6 +99,7 @@ def test_a_patched_saver_does_not_hide_a_class_that_cannot_be_loaded(world, monk
 
 @pytest.mark.every_store
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.slow_after_first
 def test_the_question_after_a_timeout_is_stored_with_its_node(world, call):
     graph = agents.chain(one=agents.asks("a"), two=agents.asks("b"))
     time_out(world, graph, thread := start(world, graph), call=call)

@@ -78,6 +78,7 @@ PLACES = {
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize(("call", "durability"), [("invoke", "sync"), ("invoke", "async"), ("ainvoke", "async")])
 @pytest.mark.sampled(2)
+@pytest.mark.slow_after_first
 def test_a_node_that_skips_its_question_or_raises_changes_nothing(world, place, call, durability):
     for gate, attention in ((skips, "not_taken"), (raises, "stuck")):
         thread = start(world, PLACES[place](asks("a")))
@@ -91,6 +92,7 @@ def test_a_node_that_skips_its_question_or_raises_changes_nothing(world, place, 
 
 
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.slow_after_first
 def test_the_asking_node_runs_once(world, call):
     def gate(state):
         effect("entered")
@@ -104,6 +106,7 @@ def test_the_asking_node_runs_once(world, call):
 
 @pytest.mark.parametrize("order", [{}, {"means": "expire", "close": True, "tool_replies": {"messages": "Too late."}}])
 @pytest.mark.parametrize("schema", [dict, list, Annotated[list, operator.add], str])
+@pytest.mark.slow_after_first
 def test_a_state_that_is_one_value_can_be_answered_and_closed(world, schema, order):
     calls = [{"tool_calls": [{"name": "pay", "args": {}, "id": "1"}]}]
     state = {dict: {"messages": calls}, str: "text"}.get(schema, ["item"])
@@ -156,6 +159,7 @@ def test_a_node_that_swallows_our_stop_is_not_stored_as_finished(world):
 
 
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.slow_after_first
 def test_a_parallel_question_is_not_run_past(world, call):
     def with_b(gate):
         return parallel(a=asks("a"), b=chain(gate=gate, pay=does("pay")).compile())
@@ -208,6 +212,7 @@ class Typed(BaseModel):
 
 @pytest.mark.parametrize("schema", [Counted, Typed])
 @pytest.mark.parametrize("written_by", ["the update", "a close", "the node", "the last node"])
+@pytest.mark.slow_after_first
 def test_a_value_that_the_state_cannot_take_is_never_stored(world, schema, written_by):
     def gate(state):
         return {"count": interrupt({"q": "a"})}
@@ -251,6 +256,7 @@ def pause_ahead(world, monkeypatch, lead):
 
 
 @pytest.mark.parametrize("order", [{}, {"means": "expire", "close": True}])
+@pytest.mark.slow_after_first
 def test_a_timeout_waits_until_its_checkpoint_will_be_the_newest(world, monkeypatch, order):
     thread = pause_ahead(world, monkeypatch, timedelta(minutes=2))
     result = time_out(world, agents.single, thread, **order)

@@ -69,6 +69,7 @@ SKIPPING = [
 
 @pytest.mark.parametrize("gate", SKIPPING)
 @pytest.mark.parametrize("answered", ["a", "beside it"])
+@pytest.mark.slow_after_first
 def test_the_question_after_a_skipped_one_is_not_taken_for_it(world, gate, answered):
     def graph(skipped):
         return parallel(gate=gate(skipped), other=lambda _: {"log": [ask("beside it")]})
@@ -93,6 +94,7 @@ def asking(payload):
         ({}, {"note": "new"}),
     ],
 )
+@pytest.mark.slow_after_first
 def test_any_change_makes_it_another_question(world, before, after):
     thread = start(world, asking(lambda: before))
     result = time_out(world, asking(lambda: after), thread)
@@ -110,6 +112,7 @@ class Charge:
 
 
 @pytest.mark.parametrize(("kind", "outcome"), [(Refund, "done"), (Charge, "failed")])
+@pytest.mark.slow_after_first
 def test_another_class_with_the_same_fields_is_another_question(world, kind, outcome):
     thread = start(world, asking(lambda: {"of": Refund(100)}))
     assert time_out(world, asking(lambda: {"of": kind(100)}), thread).outcome == outcome
@@ -135,6 +138,7 @@ def varying():
     ],
 )
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.slow_after_first
 def test_only_the_fields_of_identify_by_have_to_stay(world, paths, effects, call):
     thread = start(world, asking(varying))
     time_out(world, asking(varying), thread, call=call, identify_by={"gate": paths})
@@ -149,6 +153,7 @@ def two_drafts():
 
 
 @pytest.mark.parametrize(("of_finance", "left"), [({"identify_by": "type"}, {"finance"}), ({}, {"legal", "finance"})])
+@pytest.mark.slow_after_first
 def test_a_parallel_question_is_recognized_as_its_own_policy_says(world, of_finance, left):
     world.use(two_drafts())
     legal = policy(reject(), name="legal", match={"type": "legal"}, identify_by=[])
@@ -159,6 +164,7 @@ def test_a_parallel_question_is_recognized_as_its_own_policy_says(world, of_fina
 
 
 @pytest.mark.parametrize(("fault", "effects"), [("none", ["yes to 100"]), ("dearer", [])])
+@pytest.mark.slow_after_first
 def test_a_timeout_that_approves_needs_the_shown_fields_unchanged_too(world, fault, effects):
     world.use(agents.priced)
     rules = policy({"after": "1h", "action": "approve", "answer": "yes"}, identify_by=[], show="payload.q")

@@ -38,6 +38,7 @@ def paid(world, thread):
 
 
 @pytest.mark.parametrize("call", CALLS)
+@pytest.mark.slow_after_first
 def test_the_question_is_rejected_and_the_run_goes_to_its_end(world, shape, call):
     make, state = shape
     thread = start(world, make("same"), state)
@@ -47,6 +48,7 @@ def test_the_question_is_rejected_and_the_run_goes_to_its_end(world, shape, call
 
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.sampled(3)
+@pytest.mark.slow_after_first
 def test_a_wrong_inner_graph_leaves_the_thread_answerable(world, shape, call):
     make, state = shape
     same = make("same")
@@ -61,6 +63,7 @@ def test_a_wrong_inner_graph_leaves_the_thread_answerable(world, shape, call):
 
 
 @pytest.mark.parametrize("change", ["renamed", "another graph"])
+@pytest.mark.slow_after_first
 def test_another_agent_is_refused_by_its_nodes_or_its_name(world, subagents, change):
     thread = start(world, subagents.as_a_tool("same"), GO)
     result = time_out(world, subagents.as_a_tool(change), thread)
@@ -70,6 +73,7 @@ def test_another_agent_is_refused_by_its_nodes_or_its_name(world, subagents, cha
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize("change", ["same", *CHANGES])
 @pytest.mark.sampled(3)
+@pytest.mark.slow_after_first
 def test_a_parallel_subagent_keeps_its_question_whatever_became_of_it(world, subagents, change, call):
     thread = start(world, subagents.deep_pair("same"), GO)
     result = time_out(world, subagents.deep_pair(change), thread, call=call)
@@ -92,6 +96,7 @@ def test_the_daemon_rejects_a_deep_agents_subagent_with_the_first_graph_that_fit
 
 
 @pytest.mark.parametrize("catch_all", [False, True])
+@pytest.mark.slow_after_first
 def test_never_run_stops_a_tool_inside_a_subagent(world, subagents, catch_all):
     boss = subagents.unreviewed(catch_all)
     graph = chain(gate=asks("a"), work=lambda _: boss.invoke(GO) and {})
@@ -147,6 +152,7 @@ def raising(state):
         (agents.no_checkpointer, "checkpointer=False"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_what_cannot_be_answered_names_its_cause_and_can_be_closed(world, graph, cause):
     thread = start(world, graph)
     result = time_out(world, graph, thread)

@@ -30,6 +30,7 @@ def configure(world, *steps, url=PagerDuty.address):
         {"after": "2h", "action": "expire", "close": True, "notify": "pager"},
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_timeout_resolves_it(world, pager, turns, final):
     configure(world, *PAGES, final)
     world.pause(), world.pause()
@@ -40,6 +41,7 @@ def test_a_timeout_resolves_it(world, pager, turns, final):
 
 
 @pytest.mark.parametrize("ending", ["answer", "guarded answer", "new input", "deletion", "while no daemon ran"])
+@pytest.mark.slow_after_first
 def test_any_other_ending_resolves_it(world, pager, turns, ending):
     world.use(agents.single, guarded=ending == "guarded answer")
     configure(world, PAGES[0])

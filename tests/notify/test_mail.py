@@ -26,6 +26,7 @@ def server():
         ("x@example.com,other@example.com", "team@example.com"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_mail_goes_to_the_person_and_to_nobody_else(world, server, address, recipient):
     step = remind(
         "0s", notify="mail", to="{{ payload.to }}", title="Order {{ payload.po }}", message="{{ payload.po }}"
@@ -47,6 +48,7 @@ def send(world, url, **step):
 
 
 @pytest.mark.parametrize("other", ["to=team@example.com,left@example.com", "to=team@example.com&cc=left@example.com"])
+@pytest.mark.slow_after_first
 def test_a_dead_address_is_reported_and_the_other_gets_one_copy(world, server, other):
     server.refusals["left@example.com"] = "550 5.1.1 no such user"
     send(world, server.address(other))
@@ -96,6 +98,7 @@ def test_a_fault_of_the_session_is_named_and_tried_again(world, server):
 
 
 @pytest.mark.parametrize(("usual", "step"), [("team", {"to": "left@example.com"}), ("left", {})])
+@pytest.mark.slow_after_first
 def test_a_copy_does_not_stand_in_for_the_person_who_was_addressed(world, server, usual, step):
     server.refusals["left@example.com"] = "550 5.1.1 no such user"
     send(world, server.address(f"to={usual}@example.com&cc=archive@example.com"), **step)
@@ -106,6 +109,7 @@ def test_a_copy_does_not_stand_in_for_the_person_who_was_addressed(world, server
 @pytest.mark.parametrize(
     ("to", "why"), [("{{ payload.aprover }}", "lacks"), ("{{ payload.deputy }}", "null"), ("{{ ' ' }}", "empty")]
 )
+@pytest.mark.slow_after_first
 def test_a_to_that_cannot_be_filled_in_is_warned_of(world, server, logged, to, why):
     world.configure(policy(remind("1h", notify="mail", to=to)), receivers={"mail": {"url": server.address()}})
     world.ask({"approver": "lead@example.com", "deputy": None})

@@ -86,6 +86,7 @@ def test_a_notice_that_a_dead_replica_had_claimed_is_not_lost(world, hook):
 
 
 @pytest.mark.parametrize("form", ["seconds", "date"])
+@pytest.mark.slow_after_first
 def test_retry_after_is_honoured_for_the_whole_receiver(world, hook, form):
     value = "600" if form == "seconds" else format_datetime(datetime.now(UTC) + timedelta(seconds=600), usegmt=True)
     hook.reply = lambda *_: (429, {"Retry-After": value}, b"")
@@ -99,6 +100,7 @@ def test_retry_after_is_honoured_for_the_whole_receiver(world, hook, form):
 
 
 @pytest.mark.parametrize(("status", "after"), [(410, "1s"), (503, "73h")])
+@pytest.mark.slow_after_first
 def test_giving_up_is_visible(world, hook, status, after):
     hook.reply = lambda *_: status
     world.configure(policy(remind("0s", notify="h")), **to(hook))
@@ -109,6 +111,7 @@ def test_giving_up_is_visible(world, hook, status, after):
 
 
 @pytest.mark.parametrize("status", [400, 401, 404])
+@pytest.mark.slow_after_first
 def test_a_refusal_during_a_deploy_is_tried_again(world, hook, status):
     hook.reply = lambda *_: 200 if hook.requests else status
     world.configure(policy(remind("0s", notify="h")), **to(hook))
@@ -118,6 +121,7 @@ def test_a_refusal_during_a_deploy_is_tried_again(world, hook, status):
 
 
 @pytest.mark.parametrize(("deadline", "calm", "alarming"), [("1d", "4m", "2m"), ("4m", "1m", "70s")])
+@pytest.mark.slow_after_first
 def test_a_failing_receiver_is_shown_at_once_and_needs_attention_well_before_the_deadline(
     world, hook, deadline, calm, alarming
 ):
@@ -168,6 +172,7 @@ def test_a_notice_that_is_stuck_in_a_long_queue_needs_attention(world, hook, tur
         ),
     ],
 )
+@pytest.mark.slow_after_first
 def test_the_default_title_says_what_is_being_asked(world, hook, payload, title):
     world.configure(policy(remind("0s", notify="h")), receivers={"h": {"url": hook.url.replace("http", "json")}})
     world.ask(payload)

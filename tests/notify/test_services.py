@@ -25,6 +25,7 @@ def through(service, **more):
 
 
 @pytest.mark.parametrize("kind", ALL)
+@pytest.mark.slow_after_first
 def test_a_refusal_is_not_sent_and_holds_the_reject_back(world, serve, turns, kind, logged):
     (service := serve(kind)).is_revoked = True
     world.configure(
@@ -50,6 +51,7 @@ def test_a_refusal_is_not_sent_and_holds_the_reject_back(world, serve, turns, ki
         (503, {}, b""),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_refusal_that_may_pass_is_tried_again(world, serve, turns, reply):
     (service := serve(WeCom)).is_revoked, service.revoked = True, reply
     world.configure(policy(remind("0s", notify="h")), **through(service))
@@ -62,6 +64,7 @@ def test_a_refusal_that_may_pass_is_tried_again(world, serve, turns, reply):
 
 
 @pytest.mark.parametrize("kind", ALL)
+@pytest.mark.slow_after_first
 def test_a_login_page_is_no_yes(world, serve, kind):
     (service := serve(kind)).is_revoked, service.revoked = True, (200, {}, b"<!doctype html><h1>Sign in</h1>")
     world.configure(policy(), **through(service))
@@ -69,6 +72,7 @@ def test_a_login_page_is_no_yes(world, serve, kind):
 
 
 @pytest.mark.parametrize(("status", "said"), [(429, "queued to be tried again"), (410, "was given up")])
+@pytest.mark.slow_after_first
 def test_a_later_run_and_doctor_still_tell_of_an_undelivered_notice(world, hook, logged, status, said):
     hook.reply = lambda *_: status
     world.configure(policy(remind("0s", notify="h")), receivers={"h": {"webhook": hook.url}})
@@ -88,6 +92,7 @@ def test_apprise_reads_every_address_that_a_slack_bot_is_given_as_it_was_written
     ("kind", "step", "count"), [(DingTalk, "1500ms", 45), (WeCom, "1500ms", 45), (Slack, "500ms", 8), (Teams, "6s", 55)]
 )
 @pytest.mark.sampled(2)
+@pytest.mark.slow_after_first
 def test_two_replicas_together_keep_to_a_services_rate(world, serve, turns, kind, step, count):
     service = serve(kind)
     world.use(agents.fifty)
@@ -99,6 +104,7 @@ def test_two_replicas_together_keep_to_a_services_rate(world, serve, turns, kind
 
 
 @pytest.mark.parametrize(("kind", "rest"), [(DingTalk, 60), (WeCom, 60), (Feishu, 60), (Slack, 30), (SlackBot, 30)])
+@pytest.mark.slow_after_first
 def test_a_service_that_says_slow_down_is_left_alone_even_by_new_notices(world, serve, turns, kind, rest):
     (service := serve(kind)).is_revoked, service.revoked = True, kind.too_fast
     world.configure(policy(remind("0s", notify="h")), **through(service))
@@ -122,6 +128,7 @@ def test_one_run_waits_for_its_turns_and_per_minute_sets_the_pace(world, hook):
 
 
 @pytest.mark.parametrize(("status", "patience", "rate", "most"), [(500, 300, 60, 3), (200, 0, 1, 1)])
+@pytest.mark.slow_after_first
 def test_one_run_does_not_wait_for_ever(world, hook, monkeypatch, status, patience, rate, most):
     monkeypatch.setattr("sweeper.engine.engine.PACING_PATIENCE", patience)
     hook.reply = lambda *_: status
@@ -133,6 +140,7 @@ def test_one_run_does_not_wait_for_ever(world, hook, monkeypatch, status, patien
 
 
 @pytest.mark.parametrize("free_at", ["infinity", "3000-01-01"])
+@pytest.mark.slow_after_first
 def test_a_damaged_turn_silences_no_receiver(world, hook, free_at):
     world.configure(policy(remind("0s", notify="h")), receivers={"h": {"webhook": hook.url, "per_minute": 60}})
     world.ledger.migrate()
@@ -143,6 +151,7 @@ def test_a_damaged_turn_silences_no_receiver(world, hook, free_at):
 
 
 @pytest.mark.parametrize("kind", ALL)
+@pytest.mark.slow_after_first
 def test_a_long_text_is_cut_to_fit_and_keeps_its_link(world, serve, turns, kind):
     service = serve(kind)
     world.configure(policy(remind("0s", notify="h", message="{{ payload.text }} " + LINK)), **through(service))
@@ -153,6 +162,7 @@ def test_a_long_text_is_cut_to_fit_and_keeps_its_link(world, serve, turns, kind)
 
 
 @pytest.mark.parametrize(("kind", "count"), [(WeCom, 12), (WeCom, 30), (PagerDuty, 12)])
+@pytest.mark.slow_after_first
 def test_a_digest_is_split_to_fit_and_keeps_every_link(world, serve, turns, kind, count):
     service, steps = serve(kind), (remind("0s", notify="h"), {"after": "2d", "action": "expire"})
     world.configure(policy(*steps, show=["payload.po"], link=LINK), **through(service, digest="1m"))
@@ -165,6 +175,7 @@ def test_a_digest_is_split_to_fit_and_keeps_every_link(world, serve, turns, kind
 
 
 @pytest.mark.parametrize("to", ["lead@example.com", "@first.last", "@lead"])
+@pytest.mark.slow_after_first
 def test_slacks_incoming_webhook_names_the_person(world, serve, turns, to):
     service = serve(Slack)
     world.configure(policy(remind("0s", notify="h", to=to)), **through(service))
@@ -187,6 +198,7 @@ def test_slacks_incoming_webhook_names_the_person(world, serve, turns, to):
         ("team'lead@example.com", ["#approvals"], "sent"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_slack_bot_addresses_the_person(world, serve, turns, to, channels, outcome):
     service = serve(SlackBot)
     world.configure(policy(remind("0s", notify="h", to=to)), **through(service))
@@ -229,6 +241,7 @@ def test_a_service_that_takes_five_seconds_gets_one_copy(world, serve, turns):
 
 
 @pytest.mark.parametrize("kind", ALL)
+@pytest.mark.slow_after_first
 def test_text_stays_text_in_chat(world, serve, turns, kind):
     service = serve(kind)
     step = remind("0s", notify="h", to="someone", title="<!here>", message="{{ payload.text }}")
@@ -241,6 +254,7 @@ def test_text_stays_text_in_chat(world, serve, turns, kind):
 
 
 @pytest.mark.parametrize("option", ["", "?optional=yes"])
+@pytest.mark.slow_after_first
 def test_a_service_that_is_down_is_said_to_be(world, option):
     url = f"json://127.0.0.1:{free_port()}/hunter2{option}"
     world.configure(policy(remind("0s", notify="h"), reject()), graph="anything", receivers={"h": {"url": url}})

@@ -47,6 +47,7 @@ def dribble():
 
 
 @pytest.mark.parametrize(("name", "scheme"), [("HTTP_PROXY", "http"), ("ALL_PROXY", "socks5")])
+@pytest.mark.slow_after_first
 def test_loopback_is_direct(world, hook, set_proxy, name, scheme):
     with Receiver() as proxy, Receiver(lambda *_: 503) as agent:
         set_proxy(name, f"{scheme}://127.0.0.1:{proxy.port}")
@@ -61,6 +62,7 @@ def test_loopback_is_direct(world, hook, set_proxy, name, scheme):
 
 
 @pytest.mark.parametrize("receiver", ELSEWHERE)
+@pytest.mark.slow_after_first
 def test_other_hosts_are_reached_through_the_proxy(world, hook, set_proxy, receiver):
     set_proxy("HTTP_PROXY", f"http://127.0.0.1:{hook.port}")
     world.configure(policy(remind("0s", notify="h")), receivers={"h": receiver})
@@ -70,6 +72,7 @@ def test_other_hosts_are_reached_through_the_proxy(world, hook, set_proxy, recei
 
 
 @pytest.mark.parametrize("receiver", ELSEWHERE)
+@pytest.mark.slow_after_first
 def test_a_proxy_that_cannot_be_used_is_a_counted_failure_which_doctor_sees(world, set_proxy, receiver, logged):
     set_proxy("ALL_PROXY", f"socks5://user:hunter2@127.0.0.1:{free_port()}")
     graph = {"url": "http://agent.invalid/resume", "secret": SECRET}
@@ -108,6 +111,7 @@ def test_whatever_sending_raises_is_a_counted_failure(world, hook, monkeypatch):
 
 @pytest.mark.parametrize("key", ["webhook", "url"])
 @pytest.mark.parametrize("status", [302, 307])
+@pytest.mark.slow_after_first
 def test_a_redirect_is_a_failure(world, hook, key, status):
     with Receiver() as login:
         hook.reply = lambda *_: (status, {"location": login.url}, b"")
@@ -122,6 +126,7 @@ def test_a_redirect_is_a_failure(world, hook, key, status):
 @pytest.mark.parametrize(
     ("start", "story"), [(b"HTTP/1.1 200 OK\r\n\r\n", "reject failed"), (b"HTTP/1.1 200 OK\r\nx: ", "reject refused")]
 )
+@pytest.mark.slow_after_first
 def test_a_resume_whose_reply_never_ends_is_left_at_the_deadline(world, dribble, start, story):
     world.use(agents.single)
     world.configure(policy(reject("0s")), graph={"url": dribble(start), "secret": SECRET}, resume={"timeout": "4s"})

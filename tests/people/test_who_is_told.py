@@ -47,6 +47,7 @@ def test_each_step_reaches_its_people_and_only_deciders_get_a_link(office, world
         ({"lead": {"away": [{"from": "2001-01-01", "until": "2001-01-09", "delegate": "deputy"}]}}, "lead"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_reminder_reaches_whoever_stands_in_and_they_may_decide(office, world, changes, reached):
     thread = office.configure(people=staff(**changes)).ask()
     world.run()
@@ -57,6 +58,7 @@ def test_a_reminder_reaches_whoever_stands_in_and_they_may_decide(office, world,
 
 @pytest.mark.parametrize(("days", "reached"), [((0, 0), "deputy"), ((-3, -1), "lead"), ((1, 3), "lead")])
 @pytest.mark.parametrize("zone", ["Etc/GMT-14", "Etc/GMT+12"])
+@pytest.mark.slow_after_first
 def test_the_first_and_last_days_count_in_the_zone_of_the_calendar(office, world, zone, days, reached):
     today = (datetime.now(UTC) - timedelta(hours=int(zone[7:]))).date()
     absence = {"from": str(today + timedelta(days[0])), "until": str(today + timedelta(days[1])), "delegate": "deputy"}
@@ -76,6 +78,7 @@ def test_the_first_and_last_days_count_in_the_zone_of_the_calendar(office, world
         ({"lead": {"manager": None}}, "manager", "no manager of lead"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_notice_for_nobody_goes_to_the_usual_recipients(office, world, hook, changes, to, why):
     office.configure(remind("0s", notify="out", to=to), people=staff(**changes)).ask()
     world.run()
@@ -89,6 +92,7 @@ def test_a_notice_for_nobody_goes_to_the_usual_recipients(office, world, hook, c
     ("function", "why"),
     [("raises", "raised ConnectionError"), ("exits", "SystemExit"), ("hangs", "longer than"), ("garbles", "`mail`")],
 )
+@pytest.mark.slow_after_first
 def test_a_lookup_that_fails_loses_no_notice(office, world, logged, function, why):
     office.configure().ask()
     limit = "200ms" if function == "hangs" else "1m"
@@ -101,6 +105,7 @@ def test_a_lookup_that_fails_loses_no_notice(office, world, logged, function, wh
 
 
 @pytest.mark.parametrize("function", ["plain", "awaited"])
+@pytest.mark.slow_after_first
 def test_a_function_can_give_the_people(office, world, hook, function):
     office.configure().ask()
     world.settings["people"] = {"import": f"tests.people.lookups:{function}"}
@@ -130,6 +135,7 @@ def test_a_function_that_cannot_be_imported_stops_the_start(office, world):
 
 
 @pytest.mark.parametrize(("approver", "attention"), [("stranger", {"unaddressed": 1}), ("new@example.com", {})])
+@pytest.mark.slow_after_first
 def test_an_unknown_id_is_its_own_address(office, world, hook, approver, attention):
     office.configure().ask(approver)
     world.run()
@@ -137,6 +143,7 @@ def test_an_unknown_id_is_its_own_address(office, world, hook, approver, attenti
 
 
 @pytest.mark.parametrize("approver", [None, "", ["lead", "deputy"], "lead\nbcc: x", "x" * 300, True])
+@pytest.mark.slow_after_first
 def test_a_wait_without_one_assignee_is_flagged_and_still_times_out(office, world, approver):
     thread = office.configure().ask(approver)
     world.run()
@@ -187,6 +194,7 @@ def test_a_link_in_a_mail_decides(office, world):
         ("to=team@example.com", "a@example.com, b@example.com", ["team@example.com"]),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_mail_that_others_get_has_no_link_even_if_called_personal(office, world, recipients, approver, copies):
     mail = world.enter_context(MailServer())
     office.configure(receiver={"url": mail.address(recipients), "personal": True}).ask(approver)
@@ -205,6 +213,7 @@ def test_a_mail_that_others_get_has_no_link_even_if_called_personal(office, worl
         (DingTalk, {"phone": "13800000000"}, False),
     ],
 )
+@pytest.mark.slow_after_first
 def test_in_chat_only_a_direct_message_has_a_link(office, world, serve, turns, kind, entry, is_private):
     service = serve(kind)
     office.configure(people=staff(lead=entry), receiver={"url": kind.address}).ask()

@@ -39,6 +39,7 @@ def replies(world, thread):
 
 @pytest.mark.parametrize("name", ["batched", "per_call", "deep"])
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_the_langchain_preset_refuses_every_call(world, name):
     thread = chat(world, name, reject(preset="langchain"), match={"type": "tool_approval", "tool": "pay"})
     world.advance("1h")
@@ -67,6 +68,7 @@ def test_middleware_that_is_only_sync_names_its_cure_and_is_then_finished(world)
         ("approve_only_per_call", reject(preset="langchain")),
     ],
 )
+@pytest.mark.slow_after_first
 def test_an_answer_that_the_middleware_would_choke_on_is_never_sent(world, name, step):
     thread = chat(world, name, step, text="inv1")
     world.advance("1h")
@@ -96,6 +98,7 @@ def test_the_agent_inbox_preset(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_closing_a_breakpoint_leaves_a_valid_history(world, logged):
     steps = (
         remind("1m", message="{{ tool_calls[0].args.invoice }}"),
@@ -141,6 +144,7 @@ STEPS = agents.chain(prep=agents.does("prep"), tools=agents.does("tools"))
 )
 @pytest.mark.every_store
 @pytest.mark.sampled(3)
+@pytest.mark.slow_after_first
 def test_breakpoints_are_reminded_and_expired_and_the_guard_keeps_them_shut(world, builder, options):
     world.use(builder, guarded=True, **options)
     world.configure(policy(remind("1m"), {"after": "1h", "action": "expire"}, match=AT_TOOLS))
@@ -174,6 +178,7 @@ def test_a_catch_all_policy_never_touches_a_breakpoint(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_every_form_of_graph_on_one_database(world):
     manifest = {"dependencies": [str(ROOT)], "graphs": {"named": f"{ROOT}/tests/agents.py:async_managed"}}
     (world.folder / "langgraph.json").write_text(json.dumps(manifest))
@@ -201,6 +206,7 @@ def test_a_subgraph_without_a_checkpointer_runs_under_async_durability(world):
     ("source", "expected"),
     [({"context": {"region": "eu"}}, ["eu", "none"]), ({"hook": "tests.agents:per_thread"}, ["hook", "acme"])],
 )
+@pytest.mark.slow_after_first
 def test_context_store_and_configurable_values_reach_the_run(world, source, expected):
     world.use(agents.needy)
     section = {"import": "tests.agents:needy", "store": "tests.agents:store", "configurable": {"limits": [1]}}
@@ -220,6 +226,7 @@ def test_context_store_and_configurable_values_reach_the_run(world, source, expe
         ("def graph(model): pass", "missing 1 required"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_an_import_that_fails_or_hangs_is_a_clear_error(world, source, message):
     (world.folder / "theirs.py").write_text(source)
     limit = "8s" if "sleep" in source else "60s"
@@ -229,6 +236,7 @@ def test_an_import_that_fails_or_hangs_is_a_clear_error(world, source, message):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_encrypted_threads_need_the_key_and_stay_encrypted(world, monkeypatch):
     world.configure(policy(reject(answer=False), show=["payload.shown"]), graph="anything")
     plain = world.ask({"type": "x"})
@@ -258,6 +266,7 @@ def test_the_guard_keeps_an_encrypted_threads_answers_out_of_the_ledger(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_pickle_is_loaded_only_by_the_users_own_serializer(world):
     world.saver = world.open_saver(serde=agents.pickling_serde())
     world.configure(policy(reject(answer=False)), graph="anything")
@@ -271,6 +280,7 @@ def test_a_pickle_is_loaded_only_by_the_users_own_serializer(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_state_classes_survive_a_resume_or_it_is_refused(world, monkeypatch):
     module = types.ModuleType("only_in_the_agent")
     module.Invoice = type("Invoice", (agents.Invoice,), {"__module__": module.__name__})
@@ -288,6 +298,7 @@ def test_state_classes_survive_a_resume_or_it_is_refused(world, monkeypatch):
 @pytest.mark.parametrize(
     ("saver", "call", "is_async"), [("sync", None, False), ("sync", "ainvoke", True), ("none", None, True)]
 )
+@pytest.mark.slow_after_first
 def test_a_graph_is_called_as_its_own_saver_demands(world, saver, call, is_async):
     given = agents.single.compile(checkpointer=world.saver if saver == "sync" else None)
     with closing(LoopThread()) as loop:

@@ -46,6 +46,7 @@ def test_a_kill_at_any_stage_is_finished_and_stops_at_the_next_question(world, n
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_kill_at_any_stage_of_a_close_never_runs_the_node(world):
     def order_for(thread):
         return Order(thread, world.ids(thread)["a"], 0, "expire", "p", "g", update={"log": ["!"]}, close=True)
@@ -121,6 +122,7 @@ def test_a_hanging_node_is_killed_while_the_rest_goes_on(world, hook):
 
 
 @pytest.mark.parametrize("fault", ["crash", "raise"])
+@pytest.mark.slow_after_first
 def test_retries_are_capped_and_release_starts_them_again(world, fault, logged):
     world.use(agents.form)
     world.configure(policy(reject("0s")), graph="form", resume={"max_attempts": 2})

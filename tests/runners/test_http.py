@@ -31,6 +31,7 @@ def over(world, hook, *steps, **more):
 
 
 @pytest.mark.parametrize("guarded", [True, False])
+@pytest.mark.slow_after_first
 def test_our_receiver_runs_the_protocol_and_a_replay_changes_nothing(world, hook, guarded):
     world.use(agents.form, guarded=guarded)
     hook.reply = ours(world)

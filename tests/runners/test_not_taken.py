@@ -23,6 +23,7 @@ def graph_section(world, hook, over_http):
 
 
 @pytest.mark.parametrize("over_http", [False, True])
+@pytest.mark.slow_after_first
 def test_a_node_that_did_not_take_the_answer_runs_again_only_after_release(world, hook, over_http):
     world.use(agents.changeable)
     section = graph_section(world, hook, over_http)
@@ -72,6 +73,7 @@ def test_one_skipped_question_does_not_halt_a_policy_but_several_do_even_if_they
 
 
 @pytest.mark.parametrize("over_http", [False, True])
+@pytest.mark.slow_after_first
 def test_after_a_node_raised_a_persons_answer_is_taken_and_is_not_called_ours(world, hook, over_http):
     world.use(agents.changeable)
     world.configure(policy(reject(answer="no")), graph=graph_section(world, hook, over_http))
@@ -102,6 +104,7 @@ def test_a_run_that_is_killed_after_it_skipped_the_question_has_stored_nothing(w
 
 
 @pytest.mark.parametrize("wanted", [False, True])
+@pytest.mark.slow_after_first
 def test_a_traceback_is_logged_on_request_and_never_audited(world, logged, wanted):
     world.use(agents.single)
     world.configure(policy(reject()), graph="single", resume={"tracebacks": wanted})

@@ -22,6 +22,7 @@ def time_passes(world):
 
 @pytest.mark.parametrize("mishap", ["raise", "crash"])
 @pytest.mark.parametrize(("effect", "node"), [("after", "after"), ("a=timeout", "gate")])
+@pytest.mark.slow_after_first
 def test_it_waits_for_an_operator_and_then_runs_once_more(world, mishap, effect, node):
     world.use(agents.single)
     configure(world)
@@ -170,6 +171,7 @@ mailing = agents.chain(
 
 
 @pytest.mark.parametrize("repeatable", ["mail", False])
+@pytest.mark.slow_after_first
 def test_a_node_that_fails_after_the_question_inside_a_subgraph_can_be_run_again(world, repeatable):
     world.use(mailing)
     configure(world, f"{__name__}:mailing", repeatable=repeatable)

@@ -47,6 +47,7 @@ def test_a_thread_for_which_the_factory_raises_can_still_be_closed(world):
 
 
 @pytest.mark.parametrize(("other", "story"), [("single", ["reject done"]), ("form", ["reject failed"])])
+@pytest.mark.slow_after_first
 def test_if_a_factory_raises_the_next_graph_is_tried_and_a_misfit_there_closes_nothing(world, other, story):
     world.use(agents.single)
     graphs = {"new": section("choosy"), "old": {"import": f"tests.agents:{other}"}}
@@ -61,6 +62,7 @@ def test_if_a_factory_raises_the_next_graph_is_tried_and_a_misfit_there_closes_n
     [FROM_STATE, {"hook": "tests.built_agents:from_state"}, {"hook": "tests.built_agents:from_metadata"}],
 )
 @pytest.mark.parametrize("over_http", [False, True])
+@pytest.mark.slow_after_first
 def test_context_comes_from_the_thread(world, hook, source, over_http):
     def reply(body, headers):
         own = getattr(built_agents, source["hook"].split(":")[1]) if "hook" in source else None
@@ -158,6 +160,7 @@ def test_the_inventory_follows_an_agent_that_is_installed_as_a_package(monkeypat
     ("graphs", "name", "code"),
     [(["gated", "form"], "form", 0), (["gated", "form"], "from", 2), (["async_managed"], "from", 0)],
 )
+@pytest.mark.slow_after_first
 def test_a_never_run_name_is_an_error_only_if_no_listed_graph_can_have_it(world, graphs, name, code):
     sections = {each: {"import": f"tests.agents:{each}"} for each in graphs}
     world.configure(policy(reject(never_run=name), graph=graphs), graphs=sections)

@@ -20,6 +20,7 @@ def use(world, name, guarded=False):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_an_overdue_question_is_rejected_and_no_sooner(world):
     world.use(agents.single)
     world.configure(policy(reject("1h", preset="timeout")), graph="single")
@@ -38,6 +39,7 @@ def test_an_overdue_question_is_rejected_and_no_sooner(world):
 @pytest.mark.parametrize("then", ["nothing", "a guarded answer"])
 @pytest.mark.every_store
 @pytest.mark.sampled(3)
+@pytest.mark.slow_after_first
 def test_a_stored_bare_yes_is_not_handed_to_a_later_question(world, name, then):
     use(world, name, guarded=then != "nothing")
     thread = world.pause()
@@ -61,6 +63,7 @@ def test_a_stored_bare_yes_is_not_handed_to_a_later_question(world, name, then):
         ("gated_inside", {}, {"interrupt_before": ["pay"]}, []),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_timeout_stops_at_the_agents_breakpoints(world, name, compile_with, section, other_policies):
     world.use(getattr(agents, name), **compile_with)
     world.configure(*other_policies, policy(reject()), graph={"import": f"tests.agents:{name}", **section})
@@ -74,6 +77,7 @@ def test_a_timeout_stops_at_the_agents_breakpoints(world, name, compile_with, se
 
 
 @pytest.mark.parametrize("name", ["beside_a_breakpoint", "beside_a_breakpoint_after"])
+@pytest.mark.slow_after_first
 def test_a_timeout_does_not_release_a_breakpoint_in_a_parallel_subgraph(world, name):
     use(world, name)
     world.configure(policy(reject()), graph=name)
@@ -92,6 +96,7 @@ def test_a_timeout_does_not_release_a_breakpoint_in_a_parallel_subgraph(world, n
         ("no_checkpointer", "no_checkpointer", "checkpointer=False"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_graph_that_does_not_fit_is_refused_before_anything_runs(world, agent, ours, why):
     use(world, agent)
     world.configure(policy(reject()), graph=ours)
@@ -155,6 +160,7 @@ def test_a_missing_field_sends_the_notice_and_no_answer(world, hook):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_persons_failed_approval_is_neither_repeated_nor_reversed(world):
     world.use(agents.siblings)
     world.configure(policy(reject()), graph="siblings")
@@ -168,6 +174,7 @@ def test_a_persons_failed_approval_is_neither_repeated_nor_reversed(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_of_fifty_parallel_waits_only_the_overdue_are_answered_in_one_run(world):
     world.use(agents.fifty)
     world.configure(
@@ -221,6 +228,7 @@ def test_max_chain_stops_a_graph_that_asks_for_ever(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_double_outcome_without_the_guard_is_reported(world, logged):
     world.use(agents.single)
     world.configure(policy(reject()), graph="single")
@@ -283,6 +291,7 @@ def test_a_persons_approval_in_a_parallel_branch_is_no_trip(world):
 
 @pytest.mark.parametrize(("name", "guarded"), [("single", True), ("nested", False)])
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_question_that_an_edit_took_away_is_flagged_until_it_is_asked_again(world, name, guarded):
     use(world, name, guarded)
     world.configure(policy())

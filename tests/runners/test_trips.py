@@ -34,6 +34,7 @@ def tripped(world, name, guarded=False, **more):
 
 
 @pytest.mark.parametrize("name", AT_ONCE)
+@pytest.mark.slow_after_first
 def test_if_the_asking_step_leads_there_nothing_is_stored(world, name):
     thread, before, _ = tripped(world, name)
     assert world.stored(thread) == before
@@ -62,6 +63,7 @@ def test_such_a_wait_is_neither_closed_nor_tried_again_until_an_operator_retries
 
 @pytest.mark.parametrize("name", FURTHER_ON)
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_after_a_trip_further_on_no_resume_starts_the_node(world, name):
     thread, *_ = tripped(world, name)
     for given in (None, Command(resume=False), Command(resume=True), Command(update={"log": ["x"]})):

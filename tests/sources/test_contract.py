@@ -12,7 +12,7 @@ from sweeper.sources import Finished, savers
 from sweeper.sources.stores import located, store_of
 from tests import agents
 
-pytestmark = pytest.mark.every_store
+pytestmark = [pytest.mark.every_store, pytest.mark.slow_after_first]
 
 
 @pytest.fixture

@@ -123,6 +123,7 @@ def test_the_grants_in_the_manual_are_enough(world, role):
 
 
 @pytest.mark.parametrize("named_in", ["schema", "dsn"])
+@pytest.mark.slow_after_first
 def test_a_custom_schema_and_a_ledger_elsewhere(world, empty_dsn, named_in):
     dsn = move_to_schema(world)
     where = {"schema": "Agent one"} if named_in == "schema" else {"dsn": dsn}
@@ -141,6 +142,7 @@ def test_a_custom_schema_and_a_ledger_elsewhere(world, empty_dsn, named_in):
 
 
 @pytest.mark.parametrize("call", ["invoke", "ainvoke"])
+@pytest.mark.slow_after_first
 def test_behind_pgbouncer_in_transaction_mode(world, call):
     binary, port, target = program("pgbouncer"), free_port(), conninfo_to_dict(world.dsn)
     move_to_schema(world)

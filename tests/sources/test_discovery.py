@@ -210,6 +210,7 @@ def test_a_poll_alone_finds_a_new_wait(world, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["an outage", "a thread that cannot be tracked"])
+@pytest.mark.slow_after_first
 def test_an_old_wait_that_the_ledger_lacks_is_found_again_after(world, monkeypatch, fault):
     def fail(error):
         return mock.Mock(side_effect=error)

@@ -56,6 +56,7 @@ def test_every_shape_that_can_be_known_is_right(empty_dsn, tmp_path, store, dura
 
 
 @pytest.mark.parametrize("name", ["nested", "siblings", "tasks"])
+@pytest.mark.slow_after_first
 def test_an_unreadable_question_is_listed_once_however_many_copies_it_has(world, name):
     saver = world.open_saver(serde=EncryptedSerializer.from_pycryptodome_aes(key=b"k" * 16))
     found = getattr(agents, name)
@@ -106,6 +107,7 @@ def test_objects_become_the_plain_values_that_policies_compare():
     ],
     indirect=["world"],
 )
+@pytest.mark.slow_after_first
 def test_a_format_that_we_cannot_read_is_shown_and_never_acted_on(world, damage):
     world.use(agents.single)
     world.configure(policy(reject()), graph="single")
@@ -134,6 +136,7 @@ def test_what_is_too_large_is_flagged_and_not_loaded(world):
 
 @pytest.mark.every_store
 @pytest.mark.parametrize(("raises", "expected"), [("before", ("waiting", 1)), ("after", ("stuck", 1))])
+@pytest.mark.slow_after_first
 def test_a_run_that_raises_before_a_second_question_has_not_answered_it(world, raises, expected):
     def node(state):
         agents.effect("before")

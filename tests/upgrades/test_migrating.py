@@ -29,6 +29,7 @@ def is_queued_for_a_lock(world):
     return world.sql("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'")
 
 
+@pytest.mark.slow_after_first
 def test_it_does_not_deadlock_with_a_process_that_reads_the_tables_in_another_order(world):
     with ThreadPoolExecutor(1) as pool, psycopg.connect(world.dsn) as reader:
         reader.execute("SELECT FROM sweeper.audit")
@@ -38,6 +39,7 @@ def test_it_does_not_deadlock_with_a_process_that_reads_the_tables_in_another_or
     assert (migration.result(), world.ledger.version()) == (None, NEWEST)
 
 
+@pytest.mark.slow_after_first
 def test_a_long_guarded_answer_puts_it_off_and_does_not_stall_other_answers(world, monkeypatch, released):
     with ThreadPoolExecutor(1) as pool, psycopg.connect(world.dsn) as answering:
         answering.execute("SELECT FROM sweeper.decisions")
@@ -74,6 +76,7 @@ def test_a_kill_before_any_statement_leaves_the_old_ledger_as_it_was(world, monk
     assert (kill_at > 15, world.ledger.version()) == (True, NEWEST)
 
 
+@pytest.mark.slow_after_first
 def test_damaged_decisions_stay_decisions(world):
     damage = ["content = 'not JSON'", "state = 'unheard of'"]
     threads = [thread for (thread,) in world.sql("SELECT thread_id FROM sweeper.decisions WHERE action = 'reject'")]
@@ -83,6 +86,7 @@ def test_damaged_decisions_stay_decisions(world):
     assert [world.ledger.threads.record(thread).decisions[0].state for thread in threads[:2]] == ["damaged"] * 2
 
 
+@pytest.mark.slow_after_first
 def test_commands_that_only_read_name_the_command_to_run(world, released):
     for command in ("audit", "report", "doctor", "list"):
         ran = world.cli(command)
@@ -90,6 +94,7 @@ def test_commands_that_only_read_name_the_command_to_run(world, released):
     assert world.ledger.version() == released
 
 
+@pytest.mark.slow_after_first
 def test_only_the_owner_may_migrate_and_every_role_keeps_its_rights_on_the_new_tables(world, role):
     name, dsn = role
     world.sql(

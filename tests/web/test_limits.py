@@ -78,6 +78,7 @@ def test_idle_connections_make_room_for_new_ones(office, world, monkeypatch):
 
 
 @pytest.mark.parametrize("sent", [b"", b"GET /metrics HTTP/1.1\r\nhost"])
+@pytest.mark.slow_after_first
 def test_a_connection_whose_request_does_not_come_is_closed(office, world, monkeypatch, sent):
     monkeypatch.setattr(sockets, "IDLE_SECONDS", 0.2)
     office.configure().serve()

@@ -7,8 +7,8 @@ from sweeper import AlreadyDecided
 from sweeper.approvals.question import read
 from sweeper.base.model import Key
 from tests import agents
+from tests.ledger.test_report import counts
 from tests.notify.services import PagerDuty
-from tests.record.test_report import counts
 from tests.world import policy, reject, remind
 
 ADDRESS, THREAD = "customer@example.com", "order-of-a-customer"
@@ -76,6 +76,7 @@ def test_a_decision_that_still_holds_its_thread_back_is_not_forgotten(world):
 
 
 @pytest.mark.parametrize("erase", ["forget", "audit.retention"])
+@pytest.mark.slow_after_first
 def test_erasing_a_timeout_does_not_let_a_late_yes_through(world, erase):
     world.use(agents.two_stages, guarded=True, interrupt_before=["finance"])
     graph = {"import": "tests.agents:two_stages", "interrupt_before": "finance"}

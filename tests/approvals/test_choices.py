@@ -39,6 +39,7 @@ def chat(office, factory, invoices="A1"):
         ("editable_per_call", "A1", "edit", {"input.invoice": "C3"}, ["C3"]),
     ],
 )
+@pytest.mark.slow_after_first
 def test_the_langchain_preset(office, world, factory, invoices, choice, typed, paid):
     thread = chat(office, factory, invoices)
     page = office.open(office.link())

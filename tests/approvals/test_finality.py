@@ -16,8 +16,8 @@ from sweeper.planning.attempt_rules import next_group
 from sweeper.postgres import Executor
 from sweeper.runners.worker_pool import Pool
 from tests import agents
+from tests.approvals.test_decisions import REMIND, asked
 from tests.people.office import said, signed_in
-from tests.people.test_decisions import REMIND, asked
 from tests.servers import eventually
 from tests.world import policy, reject
 
@@ -43,6 +43,7 @@ def assert_holds(world, thread):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_no_guarded_call_drops_a_decision_that_waits_for_a_worker(office, world):
     thread = asked(office, "gated", guarded=True)
     office.post(office.link())
@@ -51,6 +52,7 @@ def test_no_guarded_call_drops_a_decision_that_waits_for_a_worker(office, world)
 
 
 @pytest.mark.parametrize("name", ["new input", "an edit"])
+@pytest.mark.slow_after_first
 def test_a_call_queues_behind_the_decision_and_then_goes_ahead(office, world, monkeypatch, name):
     thread, is_queued = asked(office, "gated", guarded=True), threading.Event()
     office.post(office.link())
@@ -76,6 +78,7 @@ def test_a_call_that_has_seen_the_decision_does_not_go_ahead_when_the_ledger_goe
 
 
 @pytest.mark.parametrize("by", ["link", "guard"])
+@pytest.mark.slow_after_first
 def test_after_a_yes_on_which_the_node_raised_only_a_release_allows_a_no(office, world, by):
     thread = asked(office, "gated", guarded=True, resume={"max_attempts": 1})
     link = office.link()
@@ -188,6 +191,7 @@ def test_an_answer_that_the_nodes_model_refuses_is_withdrawn_and_can_be_correcte
     ids=["from the step", "from the policy", "its own"],
 )
 @pytest.mark.parametrize("name", ["reject", "deny"])
+@pytest.mark.slow_after_first
 def test_a_persons_no_has_the_protection_of_never_run(office, world, name, choice, rules, steps):
     world.use(agents.truthy, guarded=True)
     choices = {name: {"means": "reject", "answer": {"ok": False}, **choice}, "approve": {"answer": True}}
@@ -247,6 +251,7 @@ def outage(monkeypatch):
 
 @pytest.mark.parametrize("where", ["link", "mine"])
 @pytest.mark.parametrize(("statements", "has_reply"), [(10**6, True), (2, False)])
+@pytest.mark.slow_after_first
 def test_a_commit_that_succeeded_is_confirmed_although_the_database_goes_away(
     office, world, outage, where, statements, has_reply
 ):
@@ -262,6 +267,7 @@ def test_a_commit_that_succeeded_is_confirmed_although_the_database_goes_away(
 
 
 @pytest.mark.parametrize("is_committed", [True, False])
+@pytest.mark.slow_after_first
 def test_a_page_that_cannot_know_says_so_and_a_reload_tells(office, world, outage, monkeypatch, is_committed):
     monkeypatch.setattr(answering, "CONFIRM_SECONDS", 0.1)
     asked(office, "gated")
@@ -273,6 +279,7 @@ def test_a_page_that_cannot_know_says_so_and_a_reload_tells(office, world, outag
 
 
 @pytest.mark.parametrize("seen", [True, False], ids=["seen by a scan", "not seen yet"])
+@pytest.mark.slow_after_first
 def test_nobody_decides_a_question_that_new_input_is_replacing(office, world, monkeypatch, seen):
     office.for_graph("single", REMIND, reject(), guarded=True)
     thread = world.pause()
@@ -321,6 +328,7 @@ def test_decisions_on_parallel_questions_run_in_their_order(office, world):
 @pytest.mark.parametrize(
     ("graph", "first", "second"), [("siblings", "a", "b"), ("form", "q1", "q2"), ("nested", "q1", "q2")]
 )
+@pytest.mark.slow_after_first
 def test_an_edit_cannot_undo_an_answer_whose_step_has_not_ended(office, world, graph, first, second, by):
     thread = asked(office, graph, guarded=True)
     if by == "guard":
@@ -357,6 +365,7 @@ def test_an_edit_cannot_undo_an_answer_whose_run_died_between_its_output_and_its
 
 
 @pytest.mark.parametrize("where", ["a later step", "the subgraph", "an older checkpoint"])
+@pytest.mark.slow_after_first
 def test_an_edit_that_undoes_no_answer_or_is_time_travel_goes_ahead(office, world, where):
     thread = asked(office, "two_stages" if where == "a later step" else "nested", guarded=True)
     world.answer(thread, value="no", actor="lead")

@@ -40,6 +40,7 @@ def old_thread(world, **state):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_only_idle_threads_go_and_a_restore_brings_back_every_row(world):
     world.configure(retention=FINISHED)
     old, held, young = old_thread(world, payload=b"\x00\xff", note="it's 100% \\ é"), old_thread(world), world.pause()
@@ -99,6 +100,7 @@ def test_what_langgraph_could_still_run_stays_and_the_rest_goes(world):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_timed_out_means_that_a_final_step_ended_the_thread(world):
     world.use(agents.two_stages)
     close = {"after": "1h", "action": "expire", "close": True}
@@ -140,6 +142,7 @@ def test_the_daemon_prunes_by_itself_and_empties_the_trash(world):
 
 @pytest.mark.parametrize("then", ["sweep", "prune", "assessment", "expiry"])
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_run_that_looked_finished_gets_its_rows_back(world, then):
     world.configure(retention=FINISHED)
     thread, fresh = old_thread(world, payload=["kept"]), old_thread(world)
@@ -165,6 +168,7 @@ def test_a_run_that_looked_finished_gets_its_rows_back(world, then):
 
 @pytest.mark.parametrize("comes", ["after the run", "an hour after the run", "during the run"])
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_guarded_message_that_comes_before_the_restore_loses_nothing(world, comes):
     world.configure(retention=FINISHED)
     thread, fresh = old_thread(world, payload=["kept"]), old_thread(world)
@@ -184,6 +188,7 @@ def test_a_guarded_message_that_comes_before_the_restore_loses_nothing(world, co
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_thread_that_changed_after_it_was_found_stays(world):
     world.configure(retention=FINISHED)
     thread, removal = old_thread(world), world.engine.context.source.removal
@@ -203,6 +208,7 @@ def test_a_role_that_could_not_put_threads_back_removes_none(world):
 
 @pytest.mark.parametrize("command", ["prune", "restore"])
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_crash_before_any_statement_loses_no_row(world, monkeypatch, command):
     """From the crash on, nothing more reaches a database, and the connection that was in use is closed."""
     world.configure(retention=FINISHED)
@@ -241,6 +247,7 @@ def test_a_crash_before_any_statement_loses_no_row(world, monkeypatch, command):
 @pytest.mark.parametrize("kind", ["plain", "deep"])
 @pytest.mark.parametrize("races", [10, pytest.param(100, marks=pytest.mark.exhaustive)])
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_no_thread_is_damaged_by_a_race_with_new_input(world, kind, races):
     """A thread is whole if it has all of its history, or if it was removed first and has begun afresh."""
     world.configure(retention={**FINISHED, "after": "1d"})

@@ -124,6 +124,7 @@ def test_the_first_secret_signs_and_all_verify(world):
 
 @pytest.mark.parametrize("graph", ["two_stages", "form"])
 @pytest.mark.parametrize("guarded", [True, False])
+@pytest.mark.slow_after_first
 def test_a_link_for_an_earlier_question_does_not_answer_the_next(office, world, graph, guarded):
     office.for_graph(graph, guarded=guarded)
     thread = world.pause()
@@ -175,6 +176,7 @@ def test_a_manager_may_not_decide_before_an_escalation_nor_a_delegate_after_the_
         ("director", {}, "director"),
     ],
 )
+@pytest.mark.slow_after_first
 def test_the_requester_never_decides(office, world, by, changes, person):
     thread = office.with_sign_in(people=staff(**changes)).ask(by=by)
     world.advance("1d")
@@ -242,6 +244,7 @@ def test_a_link_needs_no_token_and_opens_nothing_else(office, world):
         (signed_in("lead"), 200),
     ],
 )
+@pytest.mark.slow_after_first
 def test_with_a_sign_in_a_link_works_only_for_the_person_that_it_names(office, world, headers, status):
     office.with_sign_in().ask()
     world.run()
@@ -259,6 +262,7 @@ def test_with_a_sign_in_a_link_works_only_for_the_person_that_it_names(office, w
     ],
 )
 @pytest.mark.parametrize("public_url", [True, False])
+@pytest.mark.slow_after_first
 def test_a_post_from_another_site_is_refused(office, world, headers, public_url):
     thread = office.with_sign_in().ask()
     world.run()
@@ -309,6 +313,7 @@ def test_markup_and_template_syntax_stay_text(office, world):
     ],
     ids=lambda value: value[:50] if isinstance(value, str) else None,
 )
+@pytest.mark.slow_after_first
 def test_a_bad_form_decides_nothing(office, world, asked, body, status):
     headers = {"content-type": "application/x-www-form-urlencoded"}
     assert (office.serve().post(office.link(), content=body, headers=headers).status_code, is_untouched(world)) == (

@@ -80,6 +80,7 @@ def test_a_worker_that_keeps_growing_is_replaced_between_runs(world, logged):
 
 
 @pytest.mark.parametrize("call", ["invoke", "ainvoke"])
+@pytest.mark.slow_after_first
 def test_the_child_of_a_node_that_forks_ends_with_that_node(world, call):
     world.use(forking)
     world.configure(

@@ -52,6 +52,7 @@ def test_an_answer_that_no_replica_has_run_yet_excludes_all_others(office, world
 
 
 @pytest.mark.parametrize(("where", "again"), [("a=yes", ["a=yes", "a=yes"]), ("pay", ["a=yes", "pay"])])
+@pytest.mark.slow_after_first
 def test_a_crash_is_finished_with_the_same_answer_even_past_the_deadline(office, world, where, again):
     thread = asked(office, "gated")
     office.post(office.link())
@@ -87,6 +88,7 @@ def test_the_run_is_provisional(office, world):
 
 
 @pytest.mark.parametrize(("choice", "at_once"), [("approve", []), ("reject", ["no to 9000"])])
+@pytest.mark.slow_after_first
 def test_an_approval_is_only_for_the_values_that_were_shown(office, world, choice, at_once):
     same, changed = asked(office, "priced"), world.pause()
     office.post(office.signed(same, "lead"))
@@ -171,6 +173,7 @@ def test_an_unguarded_answer_that_came_first_is_not_followed_by_ours(office, wor
 
 
 @pytest.mark.parametrize("receiver", ["ours", "own"])
+@pytest.mark.slow_after_first
 def test_an_answer_goes_to_the_graphs_url(office, world, monkeypatch, receiver):
     def own(body, headers):
         data = json.loads(body)["data"]

@@ -12,9 +12,9 @@ from sweeper.people import links
 from sweeper.web import BacklogView
 from sweeper.web.routes import application
 from tests import agents
+from tests.approvals.test_decisions import REMIND, asked
 from tests.people import lookups
 from tests.people.office import STEPS, TOKEN, away, said, signed_in, staff
-from tests.people.test_decisions import REMIND, asked
 from tests.world import policy
 
 OPEN_TO_ALL = {"/metrics", "/healthz", "/readyz"}
@@ -57,6 +57,7 @@ def amounts(replies):
 
 
 @pytest.mark.parametrize("http", [{}, {"token": TOKEN}, SIGN_IN], ids=["behind a proxy", "token", "sign-in"])
+@pytest.mark.slow_after_first
 def test_without_the_token_only_links_probes_and_metrics_answer(office, world, http):
     office.configure(http=http).ask(thread="open-order")
     world.run()
@@ -76,6 +77,7 @@ def test_without_the_token_only_links_probes_and_metrics_answer(office, world, h
         ("auditor@example.com", {"7001", "7002"}),
     ],
 )
+@pytest.mark.slow_after_first
 def test_every_route_shows_a_signed_in_person_only_their_own_waits(busy, user, seen):
     replies = pages(busy, signed_in(user))
     assert amounts(replies) == seen
@@ -157,6 +159,7 @@ LOST_RIGHTS = {  # the step, who gets it, the people before and after, the assig
 
 
 @pytest.mark.parametrize("case", LOST_RIGHTS)
+@pytest.mark.slow_after_first
 def test_a_link_ends_with_its_persons_right(office, world, case):
     step, person, before, after, assignee, reason = LOST_RIGHTS[case]
     office.configure(step, people=before, rules={"assignee": "lead" if assignee else person, "requester": None})
@@ -171,6 +174,7 @@ def test_a_link_ends_with_its_persons_right(office, world, case):
 
 
 @pytest.mark.parametrize(("before", "after"), [("auditor", "deputy"), ("manager", "assignee")])
+@pytest.mark.slow_after_first
 def test_a_link_ends_when_the_policy_no_longer_escalates_to_its_person(office, world, before, after):
     office.configure({**ESCALATE, "to": before}).ask()
     world.run()
@@ -247,6 +251,7 @@ def test_mine_finds_its_waits_among_those_of_many_looked_up_people(office, world
     ("http", "where"),
     [({"link_secret": "x"}, "link_secret"), ({"token": "short", "user_header": "X-User"}, "token")],
 )
+@pytest.mark.slow_after_first
 def test_a_short_secret_is_refused_with_a_command_that_makes_one(office, world, http, where):
     office.configure(http=http)
     refusal = world.cli("check").err
@@ -265,6 +270,7 @@ def test_a_short_secret_is_refused_with_a_command_that_makes_one(office, world, 
         ({"url": "json://127.0.0.1/"}, 0),
     ],
 )
+@pytest.mark.slow_after_first
 def test_a_group_chat_cannot_be_personal(world, receiver, code):
     world.configure(policy(), receivers={"chat": {**receiver, "personal": True}})
     ran = world.cli("check")
@@ -272,6 +278,7 @@ def test_a_group_chat_cannot_be_personal(world, receiver, code):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_what_a_person_types_is_stored_only_through_the_agents_serializer(office, world, monkeypatch):
     monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 32)
     world.saver = world.open_saver(serde=EncryptedSerializer.from_pycryptodome_aes())

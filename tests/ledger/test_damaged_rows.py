@@ -41,6 +41,7 @@ def assert_all_else_works(world):
 
 
 @pytest.mark.parametrize("items", [nested(210), json.dumps({"type": "x", "items": nested(900)})], ids=["list", "text"])
+@pytest.mark.slow_after_first
 def test_a_shown_field_that_is_nested_deeply_is_stored_as_text(world, items):
     world.configure(policy(remind("30m"), EXPIRE, show=["payload.items"]))
     world.ask(items if isinstance(items, str) else {"type": "x", "items": items}, "bad")
@@ -85,6 +86,7 @@ def bad(world):
     ids=lambda damage: damage[:40],
 )
 @pytest.mark.sampled(2)
+@pytest.mark.slow_after_first
 def test_everything_else_goes_on(world, bad, damage):
     world.sql(f"UPDATE sweeper.{damage}")
     assert_all_else_works(world)
@@ -94,6 +96,7 @@ def test_everything_else_goes_on(world, bad, damage):
 
 
 @pytest.mark.parametrize("column", ["place = '{}'", "sent = '[1]'", "attempt = '7'", "setback = '\"x\"'"])
+@pytest.mark.slow_after_first
 def test_a_damaged_wait_is_flagged_and_left_alone_until_it_is_released(world, bad, column):
     world.sql(f"UPDATE sweeper.waits SET {column}")
     world.advance("2h")
@@ -119,6 +122,7 @@ def test_a_thread_whose_row_the_ledger_refuses_is_flagged_and_leaves_the_queue(w
 
 
 @pytest.mark.parametrize("damage", ["place = '{}'", "via = 'link', settled = false, state = 'running', binding = true"])
+@pytest.mark.slow_after_first
 def test_a_person_can_answer_beside_a_damaged_wait_but_not_over_a_damaged_decision(world, bad, damage):
     world.sql("UPDATE sweeper.waits SET place = '{}'")
     with world.fault("raise-finance=yes"), pytest.raises(ValueError, match="secret"):

@@ -111,6 +111,7 @@ def test_an_answer_in_flight_that_is_copied_before_its_question_is_in_doubt(worl
 
 
 @pytest.mark.parametrize("options", WAYS)
+@pytest.mark.slow_after_first
 def test_a_guarded_answer_that_failed_still_stands_and_its_retry_answers_nothing_else(world, another, options):
     world.use(TWO_QUESTIONS, guarded=True)
     (thread, question), plain = fail_to_answer(world), world.pause()
@@ -156,6 +157,7 @@ def test_the_question_after_an_answer_that_failed_once_can_be_answered(world, an
 
 @pytest.mark.parametrize("options", WAYS)
 @pytest.mark.parametrize(("name", "label"), [("form", "q1"), ("form", None), ("nested", None)])
+@pytest.mark.slow_after_first
 def test_a_second_question_after_a_guarded_answer_times_out_as_before(world, another, options, name, label):
     world.use(getattr(agents, name), guarded=True)
     world.answer(thread := world.pause(), label)
@@ -166,6 +168,7 @@ def test_a_second_question_after_a_guarded_answer_times_out_as_before(world, ano
 
 
 @pytest.mark.parametrize("step", [reject(otherwise="close"), CLOSE])
+@pytest.mark.slow_after_first
 def test_an_unguarded_yes_that_may_be_in_flight_is_never_contradicted_and_reminders_go_on(world, another, step):
     world.use(agents.single)
     stream = world.graph.stream(Command(resume="yes"), world.on(thread := world.pause()), stream_mode="values")

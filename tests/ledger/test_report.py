@@ -23,6 +23,7 @@ def counts(world, by="policy", *arguments):
 
 
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_every_way_to_end_is_counted_once(world):
     world.use(agents.single, guarded=True)
     world.configure(policy(reject("4h"), target="1h", assignee="{{ state.note }}"), graph="single")
@@ -67,6 +68,7 @@ def test_every_way_to_end_is_counted_once(world):
     ],
 )
 @pytest.mark.every_store
+@pytest.mark.slow_after_first
 def test_a_guarded_answer_that_no_scan_saw_counts_under_its_policy(world, graph, labels):
     if graph == "tasks":
         world.graph = world.guard(agents.tasks.copy({"checkpointer": world.saver}))
@@ -182,6 +184,7 @@ def test_the_page_its_json_the_csv_and_the_metrics_agree(office, world):
 
 
 @pytest.mark.parametrize("by", ["guard", "no guard", "command", "timeout"])
+@pytest.mark.slow_after_first
 def test_a_wait_whose_run_has_failed_is_counted_once(world, by):
     world.use(agents.gated, guarded=by != "no guard")
     world.configure(policy(reject()), graph={"import": "tests.agents:gated", "repeatable": False})

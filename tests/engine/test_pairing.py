@@ -40,6 +40,7 @@ def assert_an_hour_is_left(world):
 
 
 @pytest.mark.parametrize("kind", ["empty", "with the same thread id", "a fresh copy", "noted by no release"])
+@pytest.mark.slow_after_first
 def test_a_run_with_the_staging_database_is_refused_and_changes_nothing(world, another, production, kind):
     staging = another(production) if kind == "a fresh copy" else another()
     if kind == "with the same thread id":
@@ -136,6 +137,7 @@ def go_back(world, backup, how):
 
 
 @pytest.mark.parametrize("how", ["dump", "disk"])
+@pytest.mark.slow_after_first
 def test_after_a_restore_of_the_ledger_no_timeout_is_taken_for_a_person(world, logged, how):
     no = reject(answer="no")
     world.configure(

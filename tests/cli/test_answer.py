@@ -140,6 +140,7 @@ def test_reassign_tells_the_new_assignee_at_once_and_the_clock_runs_on(office, w
 
 
 @pytest.mark.parametrize("graph", ["two_stages", "form"])
+@pytest.mark.slow_after_first
 def test_a_question_that_is_asked_during_a_hold_gets_its_notices_and_its_whole_time(world, hook, graph):
     world.use(getattr(agents, graph))
     world.configure(

@@ -42,6 +42,7 @@ def test_a_file_that_is_not_an_agents_never_looks_empty(world):
 
 
 @pytest.mark.parametrize("form", ["sqlite:///{}", " SQLite+aiosqlite:///./{}?check_same_thread=false\n"])
+@pytest.mark.slow_after_first
 def test_a_path_starts_from_the_configuration_or_on_the_command_line_from_here(world, monkeypatch, form):
     world.ask({"type": "x"})
     world.configure(database={"dsn": form.format("agent.db")})
@@ -88,6 +89,7 @@ def can_write(world):
 
 
 @pytest.mark.parametrize("call", ["invoke", "ainvoke"])
+@pytest.mark.slow_after_first
 def test_the_agent_can_write_while_a_timeouts_node_blocks(world, call):
     async def blocks(state):
         return {"log": [can_write(world)]}
