@@ -19,8 +19,12 @@ __all__ = ["AlreadyDecided", "GuardUnavailable", "UnknownQuestion", "ahandle_res
 _LAZY = {"guard": "agent.wrapper", **dict.fromkeys(["handle_resume", "ahandle_resume"], "agent.resume_route")}
 
 
-def __getattr__(name: str) -> object:
+def _load(name: str) -> object:
     if name not in _LAZY:
         raise AttributeError(f"module 'sweeper' has no attribute {name!r}")
     import_module("sweeper.graph")  # which checks the version of LangGraph
     return getattr(import_module(f"sweeper.{_LAZY[name]}"), name)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = _load

@@ -5,13 +5,15 @@ What its tables hold is in `sweeper.sources.rows`, and each store's `savers` mod
 
 import copy
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from types import FrameType
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tracers import context as tracers
 from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
 from langgraph._internal._typing import MISSING as MISSING
@@ -25,6 +27,7 @@ from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel.main import _coerce_context
 from langgraph.types import _interrupt_id
 from langgraph_sdk.runtime import _ExecutionRuntime
+from langsmith import tracing_context
 from pydantic import ValidationError
 
 from sweeper.sources.rows import SENDS
@@ -209,6 +212,21 @@ def loading_loop() -> Loop | None:
             return Loop(loop)
         frame = frame.f_back
     return None
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """Keep the user's tracing and global callbacks from this thread's runs, for as long as the thread lives."""
+    for variable, *_ in getattr(tracers, "_configure_hooks", ()):
+        variable.set(None)
+    # With no tracer at all, LangChain raises for a leftover LANGCHAIN_TRACING that it ignores in the user's own runs.
+    tracers.tracing_v2_callback_var.set(cast(Any, BaseCallbackHandler()))
+    if (telemetry := sys.modules.get("opentelemetry.context")) and (
+        key := getattr(telemetry, "_SUPPRESS_INSTRUMENTATION_KEY", None)
+    ):
+        telemetry.attach(telemetry.set_value(key, True))
+    with tracing_context(enabled=False):
+        yield
 
 
 def clone(graph: Graph, kind: type, **changes: Any) -> Any:

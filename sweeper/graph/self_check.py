@@ -18,10 +18,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
-from langsmith import tracing_context
 from pydantic import ValidationError
 
-from sweeper.base.errors import UnsupportedVersion, describe
+from sweeper.base.errors import UnsupportedVersion
 from sweeper.graph import internals
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks
 
@@ -128,11 +127,11 @@ def _claims(trial: _Trial) -> Iterator[tuple[bool, str]]:
 
 def _first_fault() -> str | None:
     try:
-        with tracing_context(enabled=False):  # the user's traces are no place for this graph
+        with internals.untraced():
             claims = (claim for is_async in (False, True) for claim in _claims(_Trial(is_async)))
             return next((f"the sweeper cannot {ability}" for holds, ability in claims if not holds), None)
-    except Exception as error:
-        return f"the sweeper's trial run has raised {describe(error)}"
+    except Exception as error:  # its text can hold nothing of the user's
+        return f"the sweeper's trial run has raised {error!r}"
 
 
 @cache

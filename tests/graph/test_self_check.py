@@ -2,9 +2,12 @@
 
 import asyncio
 from contextlib import suppress
+from contextvars import ContextVar
 
 import pytest
 from langchain_core.callbacks import manager
+from langchain_core.tracers.context import _configure_hooks
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
 
@@ -91,3 +94,15 @@ def test_it_passes_in_silence_inside_a_node_of_an_async_run(capfd):
 
     assert asyncio.run(names()) == {"LangGraph", "check"}
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_users_global_callbacks_and_tracing_settings_do_not_reach_it(monkeypatch, capfd):
+    """Such a callback may import the module that is calling `guard`, which would never end."""
+    collector = RunCollectorCallbackHandler()
+    hook = ContextVar("collector", default=collector), True, None, None
+    monkeypatch.setattr("langchain_core.tracers.context._configure_hooks", [*_configure_hooks, hook])
+    agents.chain(look=lambda _: None).compile().invoke({})
+    assert len(collector.traced_runs) == 1
+    monkeypatch.setenv("LANGCHAIN_HANDLER", "langchain")  # LangChain refuses this, unless LangSmith's tracing is on
+    require_working_hooks()
+    assert (len(collector.traced_runs), capfd.readouterr()) == (1, ("", ""))
