@@ -38,6 +38,7 @@ TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "psutil", "fastapi", "aios
 # The tests of the page and of deploy/ need more programs. Those of the examples need the newest LangChain.
 FOLDERS = ("agent", "cli", "config", "daemon", "engine", "graph", "ledger", "notify", "policy", "runners")
 TESTS = [*(f"tests/{name}" for name in FOLDERS), "tests/test_installing.py", "tests/postgres/test_connections.py"]
+TESTS += ["--ignore=tests/engine/test_retention.py"]  # which needs LangChain
 
 
 def install(name, packages, with_sweeper):
