@@ -72,7 +72,7 @@ def bad(world):
         """waits SET attempt = '{"order": "nonsense", "posted": "sent"}', interrupt_id = 'gone'""",
         "threads SET due = '-infinity', hold_until = 'infinity'",
         "decisions SET place = '7', decided_at = 'infinity', check_at = '-infinity'",
-        "decisions SET via = 'link', settled = false, state = 'running', content = 'nonsense', binding = true",
+        "decisions SET via = 'link', settled = false, state = 'running', packed_order = 'nonsense', binding = true",
         f"notices SET data = {DEEP}, next_at = '-infinity'",
         "notices SET data = '[]', due = 'infinity'",
         f"audit SET answer = {DEEP}, fields = '7', at = 'infinity', waited_seconds = 'NaN'",
