@@ -149,8 +149,8 @@ def choose(context: Context, thread_id: str, name: str | None) -> Key:
     thread, record = assessment.thread, assessment.record
     if not (thread.head or record.decisions):
         raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
-    waits = [wait for wait in thread.waits_and_detached if name in (None, wait.interrupt_id, wait.key.wait_id)]
-    decided = [d for d in record.decisions if name in (None, d.interrupt_id, d.key.wait_id)]
+    waits = [wait for wait in thread.waits_and_detached if wait.key.goes_by(name)]
+    decided = [d for d in record.decisions if d.key.goes_by(name)]
     undecided = [wait.key for wait in waits if wait.is_open and not record.decision(wait.key)]
     if len(undecided) > 1:
         ids = ", ".join(key.wait_id for key in undecided)

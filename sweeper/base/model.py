@@ -45,6 +45,10 @@ class Key(NamedTuple):
         """What users name a wait by. Two questions of one node can share an interrupt id."""
         return f"{self.interrupt_id}-{self.ordinal}"
 
+    def goes_by(self, name: str | None) -> bool:
+        """Whether an operator may mean this wait by a wait id, by an interrupt id, or by naming none."""
+        return name in (None, self.interrupt_id, self.wait_id)
+
 
 @dataclass(frozen=True, slots=True)
 class Keyed:

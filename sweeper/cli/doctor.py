@@ -176,7 +176,7 @@ def _graphs(config: Config) -> Findings:
 
 def _guards(config: Config, imported: list[GuardMark]) -> Findings:
     """Whether any guard is known. Each waiting thread is then checked for one that wraps its own graph."""
-    running = (p for p in config.policies if p.choices or (p.final and (p.final.action != "expire" or p.final.close)))
+    running = (p for p in config.policies if p.choices or (p.final and p.final.needs_graph))
     names = sorted({name for policy in running for name in config.graphs_of(policy) if config.graphs[name].guard})
     with suppress(DatabaseError), closing(Preview(config)) as preview:
         give_up_at = time.monotonic() + MARK_SECONDS

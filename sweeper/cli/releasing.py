@@ -75,7 +75,7 @@ def _clear(ledger: Ledger, lock: Lock, thread: Thread) -> None:
 
 def _give_up(ledger: Ledger, lock: Lock, thread: Thread, wait_id: str | None) -> str:
     unended = _unended(thread, lock.record).items()
-    found = [(d, effect) for d, effect in unended if wait_id in (None, d.interrupt_id, d.key.wait_id)]
+    found = [(d, effect) for d, effect in unended if d.key.goes_by(wait_id)]
     if not found:
         raise SweeperError(f"thread {thread.id!r} has no such decision to give up; `sweeper explain` says more")
     if len(ids := {decision.key.wait_id for decision, _ in found}) > 1:

@@ -219,10 +219,11 @@ class GraphPosition:
         """
         writes = (write for saved in self.loaded.values() if saved for write in saved.pending_writes or ())
         errors = {task_id: _class_of(value) for task_id, name, value in writes if name == ERROR}
+        begun = self.cut_short | self.unstarted
         return {
             node: errors.get(place.task_id)
             for place, node in self.tasks.items()
-            if place.task_id in self.cut_short | self.unstarted and node != START
+            if place.task_id in begun and node != START
             if not self.visited.intersection(self._called_by(place, node))
         }
 

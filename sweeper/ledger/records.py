@@ -56,7 +56,7 @@ class Attempt:
     order: str | None = None  # a timeout's, for a resume route that writes no decision
     notices: tuple[Notice, ...] = ()  # to send if that timeout is taken
     posted: str | None = None  # "sent" to a graph's URL, or "taken" by it
-    has_begun: bool = False  # its node, which is not repeatable, has been handed an answer
+    has_begun: bool = False  # its node has been handed an answer
     may_repeat: bool = False  # the next run may start what looks begun: an operator said so, or we stopped it ourselves
     not_taken: str | None = None  # how a run went past the question; only an operator lets the node run again
 

@@ -184,8 +184,7 @@ class Planner:
     def _why_not_tried(self, row: WaitRow, policy: Policy, final: Due, wait: Wait) -> Refused | None:
         if self.thread.is_in_doubt:
             return Refused(Attention.COPIED, COPIED)
-        runs = final.step.action != "expire" or final.step.close
-        if runs and lacks_guard(self.config, policy, self.status, self.thread, wait):
+        if final.step.needs_graph and lacks_guard(self.config, policy, self.status, self.thread, wait):
             return Refused(Attention.UNGUARDED, UNGUARDED)
         if final.step.action != "expire":
             if wait.failed:

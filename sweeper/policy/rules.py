@@ -102,6 +102,11 @@ class Step(Section):
         return self.action == "expire" and self.close
 
     @property
+    def needs_graph(self) -> bool:
+        """Of a final step. One that only marks the wait does not."""
+        return self.action != "expire" or self.close
+
+    @property
     def is_final(self) -> bool:
         return self.action in FINAL_ACTIONS
 
@@ -319,7 +324,7 @@ class Policy(Section):
         graphs = context.get("graphs", ())
         if not self.graph and len(graphs) != 1:
             way_out = f"add `graph:` with one of {', '.join(graphs)}" if graphs else "add one under `graphs:`"
-            if self.final and (action != "expire" or self.final.close):
+            if self.final and self.final.needs_graph:
                 yield where, f"{action} needs to know the graph; {way_out}{_ONLY_MARK * self.final.closes}"
             elif self.choices:
                 yield ("choices",), f"a person's answer needs to know the graph; {way_out}"
