@@ -4,7 +4,7 @@ VENV ?= .venv
 JOBS ?= 3
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-exhaustive lint versions bench soak schema clean
+.PHONY: demo test test-slow test-exhaustive lint versions bench soak generated clean
 
 demo: $(VENV)/.demo
 	$(BIN)/sweeper demo $(ARGS)
@@ -33,9 +33,8 @@ bench: $(VENV)/.dev
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak $(ARGS)
 
-schema: $(VENV)/.demo
-	$(BIN)/python -c "import json, sweeper.config.loading as l; print(json.dumps(l.json_schema(), indent=2))" \
-		> policies/sweeper.schema.json
+generated: $(VENV)/.dev
+	$(BIN)/python -m tests.references
 
 clean:
 	rm -rf .venv .venv-* build dist

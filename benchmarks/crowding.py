@@ -84,7 +84,7 @@ def searches(admin, folder):
                 for number in range(EACH):
                     ask(f"{prefix}-{number}")
                     time.sleep(0.2)
-                ended = "SELECT d.moved_at - c.since FROM sweeper.decisions d JOIN sweeper.closings c USING (thread_id)"
+                ended = "SELECT d.moved_at - c.since FROM sweeper.decisions d JOIN sweeper.endings c USING (thread_id)"
                 rows = eventually(
                     lambda: (r := db.execute(f"{ended} WHERE thread_id ^@ %s", [prefix]).fetchall())[EACH - 1 :] and r
                 )

@@ -17,7 +17,7 @@ from tests.world import ROOT, command
 
 REMIND = {"after": "1h", "action": "remind"}
 CLOSINGS = """
-INSERT INTO sweeper.closings (ended_at, seconds, outcome, ending, policy, type, assignee,
+INSERT INTO sweeper.endings (ended_at, seconds, outcome, ending, policy, type, assignee,
                               thread_id, interrupt_id, ordinal, fields)
 SELECT now() - (1000000 - i) * interval '2 seconds', i * 7919 % 90000,
        (ARRAY['met', 'met', 'met', 'breached', 'timed_out', 'other'])[1 + i % 6],
@@ -29,7 +29,7 @@ _BY_HAND = """
 SELECT policy, count(*), count(*) FILTER (WHERE outcome = 'met'), count(*) FILTER (WHERE outcome = 'breached'),
        count(*) FILTER (WHERE outcome = 'timed_out'), count(*) FILTER (WHERE outcome = 'other'),
        percentile_cont(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY seconds) FILTER (WHERE outcome IN ('met', 'breached'))
-FROM sweeper.closings WHERE ended_at > now() - interval '30 days' GROUP BY policy
+FROM sweeper.endings WHERE ended_at > now() - interval '30 days' GROUP BY policy
 """
 _MULTIPLY = """
 INSERT INTO sweeper.{table} OVERRIDING SYSTEM VALUE
@@ -51,7 +51,7 @@ def reports(admin, folder):
             5,
             ours=lambda: command("report", "--json", "-c", path),
             by_hand=lambda: connection.execute(_BY_HAND).fetchall(),
-            search=lambda: ledger.closings.find(Selection(search="no such order")),
+            search=lambda: ledger.endings.find(Selection(search="no such order")),
         )
         peak = peak_mib_of(sys.executable, "-m", "sweeper", "report", "--by", "policy,type,assignee", "-c", path)
         ledger.close()

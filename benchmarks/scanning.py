@@ -81,7 +81,7 @@ def steady_state(dsn, folder, label, target, full_every):
     ):
         graph, ledger = agent.builder.compile(checkpointer=saver), engine.context.ledger
         engine.prepare()
-        engine.sweep(force=True)
+        engine.scan(force=True)
         raw.execute("VACUUM ANALYZE sweeper.waits, sweeper.threads")
         costs, baselines = [], []
         for n in range(1, 41):
@@ -92,7 +92,7 @@ def steady_state(dsn, folder, label, target, full_every):
             for m in range(20):
                 graph.invoke({"ask": m == 0}, agent.config(f"{label}-{n}-{m}"), durability="exit")
             with statements() as times:
-                assert engine.sweep()
+                assert engine.scan()
                 engine.backlog()
             costs.append(sum(times))
             if n % 4 == 0:
@@ -101,7 +101,7 @@ def steady_state(dsn, folder, label, target, full_every):
             "SELECT array_agg(concat(w.xmin, t.xmin)) FROM sweeper.waits w JOIN sweeper.threads t USING (thread_id)"
         )
         before = raw.execute(versions).fetchone()
-        engine.sweep(force=True)
+        engine.scan(force=True)
         quiet = raw.execute(versions).fetchone() == before
         with statements() as idle:
             for _ in range(30):
@@ -199,7 +199,7 @@ def many_policies(admin, folder):
         with closing(Engine(config, metrics := Metrics(config))) as engine:
             engine.prepare()
             started = time.process_time()
-            engine.sweep(force=True)
+            engine.scan(force=True)
             took = time.process_time() - started
             metrics.show(engine.backlog())
             engine.context.ledger.schema("DROP SCHEMA sweeper CASCADE")

@@ -44,7 +44,7 @@ def logged(tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_workers(monkeypatch):
-    monkeypatch.setattr("sweeper.runners.worker_pool.subprocess", SimpleNamespace(Popen=ForkedWorker, DEVNULL=None))
+    monkeypatch.setattr("sweeper.runners.workers.subprocess", SimpleNamespace(Popen=ForkedWorker, DEVNULL=None))
 
 
 @pytest.fixture(autouse=True)
@@ -165,7 +165,7 @@ def turns(world):
 
     def run(count, step="4s", engines=()):
         engines = engines or [world.engine]
-        engines[0].sweep(force=True)
+        engines[0].scan(force=True)
         for _ in range(count):
             while not all([engine.dispatch().is_idle for engine in engines]):  # noqa: C419
                 engines[0].context.wake.wait(0.01)

@@ -1,6 +1,6 @@
 """Time a question out in the test's own process, as a worker would, on any graph that the test has made."""
 
-import asyncio
+from contextlib import closing
 from datetime import timedelta
 
 from langgraph.types import Command
@@ -12,10 +12,11 @@ from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.options import Options
 from sweeper.questions.answers import preset_answer
 from sweeper.questions.shapes import shape_of
-from sweeper.sources.postgres.savers import AsyncSaver
-from sweeper.sources.sqlite.file import File
-from sweeper.sources.sqlite.worker_savers import SqliteWorkerSavers
-from tests.world import NO, SqliteWorld
+from sweeper.sources import Location
+from sweeper.sources.savers import support_for
+from sweeper.sources.stores import store_of
+from sweeper.sources.worker_savers import WorkerSavers
+from tests.world import NO
 
 CALLS = ["invoke", "ainvoke"]
 
@@ -56,10 +57,6 @@ def approve(world, thread, label="a"):
 def async_saver(world):
     loop_thread = LoopThread()
     world.callback(loop_thread.close)
-    if isinstance(world, SqliteWorld):
-        savers = SqliteWorkerSavers(File(world.file), None, loop_thread.wait_for)
-        world.callback(savers.close)
-        return savers.async_saver
-    saver = loop_thread.wait_for(AsyncSaver.open(world.dsn, None))
-    world.callback(lambda: asyncio.run_coroutine_threadsafe(saver.conn.close(), loop_thread.loop).result())
-    return saver
+    dsn = world.database["dsn"]
+    parts = support_for(store_of(dsn)).for_worker(Location(dsn, None, None, None), 15, None)
+    return world.enter_context(closing(WorkerSavers(*parts, loop_thread.loop))).async_saver

@@ -4,7 +4,7 @@ import gc
 import importlib
 from contextlib import suppress
 
-for name in ("sweeper.runners.worker_jobs", "tests.runners.children", "tests.chat_agents", "deepagents"):
+for name in ("sweeper.runners.workers.jobs", "tests.runners.children", "tests.chat_agents", "deepagents"):
     with suppress(ImportError):  # the oldest LangGraph that we test with has no LangChain beside it
         importlib.import_module(name)
 gc.freeze()  # or each child's first collection would copy all of this memory

@@ -15,7 +15,7 @@ PROCESSES.set_forkserver_preload([__name__, "tests.preloaded"])
 
 
 class ForkedWorker:
-    """As much of `subprocess.Popen` as `sweeper.runners.worker_pool` uses."""
+    """As much of `subprocess.Popen` as `sweeper.runners.workers` uses."""
 
     def __init__(self, command, pass_fds, **_):
         module = command[command.index("-m") + 1]

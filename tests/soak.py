@@ -205,7 +205,7 @@ class Soak:
         with suppress(psycopg.Error):
             graph.invoke({"payload": {"items": json.loads("[" * 210 + "]" * 210)}}, self.world.on(thread))
         time.sleep(2)
-        self.world.sql("UPDATE sweeper.waits SET sent = '[1]', since = '-infinity' WHERE thread_id = %s", thread)
+        self.world.tables.damage_wait(thread)
         time.sleep(1)
         for table in ("checkpoint_writes", "checkpoints"):
             self.world.sql(f"DELETE FROM {table} WHERE thread_id = %s", thread)
@@ -236,11 +236,7 @@ class Soak:
     # The verdict
 
     def unfinished(self):
-        return self.world.sql(
-            "SELECT thread_id, to_json(w) FROM sweeper.waits w WHERE policy <> %s OR next_at IS NOT NULL "
-            "UNION ALL SELECT thread_id, to_json(n) FROM sweeper.notices n",
-            NAGGED,
-        )
+        return self.world.tables.unfinished(NAGGED)
 
     def verify(self):
         world = self.world

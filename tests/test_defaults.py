@@ -277,7 +277,7 @@ def test_a_thread_that_two_agents_graphs_fit_is_run_on_neither(world, second, de
 @pytest.mark.slow_after_first
 def test_a_version_has_to_be_of_another_graph(world, name):
     said = refusal(world, policy(SAFE, graph="new"), graphs={"new": graph(), "old": graph(version_of=name)})
-    assert "graphs.old.version_of: name another graph, which has no version_of of its own (new)" in said
+    assert "graphs.old.version_of: name another graph, which is no version itself (new)" in said
 
 
 def test_reminders_need_no_declarations_but_an_operators_answer_does(world):

@@ -74,7 +74,11 @@ def test_run_logs_readable_lines_to_a_terminal(world):
 @pytest.mark.slow
 def test_a_demo_that_is_stopped_while_its_worker_starts_ends_quietly():
     def workers():
-        return [child for child in psutil.Process(demo.pid).children() if "sweeper.runners.worker" in child.cmdline()]
+        return [
+            child
+            for child in psutil.Process(demo.pid).children()
+            if "sweeper.runners.workers.process" in child.cmdline()
+        ]
 
     command = [sys.executable, "-m", "sweeper", "demo", "--once", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as demo:

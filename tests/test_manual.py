@@ -18,11 +18,11 @@ from ruamel.yaml import YAML
 
 from sweeper import cli
 from sweeper.base import signing
-from sweeper.base.model import Attention
 from sweeper.config.loading import load
 from sweeper.policy.schema import Config
 from sweeper.testing import Rehearsal
 from tests import agents
+from tests.references import generated
 from tests.world import ROOT, command, policy, reject
 
 PAGES = {path.name: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
@@ -118,7 +118,11 @@ def keys(kind):
         yield from keys(argument)
 
 
-def test_every_key_flag_reason_and_alert_is_described():
+def test_what_is_made_from_the_code_is_current():
+    assert [path.name for path, text in generated() if path.read_text() != text] == []
+
+
+def test_every_key_flag_and_alert_is_described():
     assert [key for key in keys(Config) if not re.search(rf"[`.]{key}[`.]", PAGES["configuration.md"])] == []
     grouped = re.findall(r"^  ([a-z]+)  ", command("--help").out, re.M)
     assert sorted(grouped) == sorted(cli.COMMANDS)
@@ -134,7 +138,7 @@ def test_every_key_flag_reason_and_alert_is_described():
         assert {flag for flag in flags if flag not in row} == set()
     alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/prometheus/alerts.yaml").read_text())
     metrics = re.findall(r'"(sweeper_[a-z_]+)"', (ROOT / "sweeper/engine/metrics.py").read_text())
-    assert [name for name in [*Attention, *alerts] if f"`{name}`" not in PAGES["runbook.md"]] == []
+    assert [name for name in alerts if f"`{name}`" not in PAGES["runbook.md"]] == []
     assert [name for name in metrics if f"`{name}" not in PAGES["monitoring.md"]] == []
 
 

@@ -35,6 +35,7 @@ from sweeper.policy.durations import parse_duration
 from sweeper.sources.postgres.source import PostgresSource
 from sweeper.sources.sqlite.source import SqliteSource
 from tests import agents
+from tests.ledger.tables import Tables
 from tests.servers import eventually, free_port
 
 ROOT = Path(__file__).parents[1]
@@ -109,7 +110,7 @@ class World(ExitStack):
         self.saver, self.database = self.open_saver(), {"dsn": dsn}
         self.ledger = self.enter_context(closing(Ledger(dsn, "sweeper")))
         self.callback(lambda: shared_ledger(dsn, "sweeper").close())
-        self.offset = timedelta()
+        self.offset, self.tables = timedelta(), Tables(self.sql)
         self.graph = self._engine = None
         self._ids = itertools.count(1)
 
@@ -247,7 +248,7 @@ class World(ExitStack):
 
     def run(self):
         """A scan, and all that is due."""
-        self.engine.sweep(force=True)
+        self.engine.scan(force=True)
         self.engine.drain()
         self.engine.check_forks()
 
@@ -273,6 +274,9 @@ class World(ExitStack):
 
     def attention(self):
         return self.ledger.reports.backlog([]).attention()
+
+    def decisions(self, thread):
+        return self.ledger.threads.record(thread).decisions
 
     def rows(self, thread):
         return self.ledger.threads.read([thread])[1][0].waits

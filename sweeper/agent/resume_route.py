@@ -10,8 +10,9 @@ from typing import Any
 from sweeper.agent.session import explaining_format
 from sweeper.agent.wrapper import executor, shared_ledger
 from sweeper.base import signing
+from sweeper.base.causes import words_for
 from sweeper.base.errors import DatabaseError, Refused
-from sweeper.base.model import Attention, Order
+from sweeper.base.model import Cause, Order
 from sweeper.decisions.carrying_out import LocalRunner
 from sweeper.decisions.resume_message import STATUS, decode
 from sweeper.graph.handle import GraphHandle
@@ -20,7 +21,7 @@ from sweeper.graph.loop_thread import as_coroutine
 from sweeper.graph.options import NO_CONTEXT, Options, OptionSource, stored_state
 from sweeper.graph.run import result_of
 from sweeper.ledger import Ledger
-from sweeper.sources.savers import require_saver, require_tables
+from sweeper.sources.savers import require_tables, support_of
 
 log = logging.getLogger("sweeper.resume")
 
@@ -58,7 +59,7 @@ def handle_resume(
         hook: `hook(thread_id, metadata)` gives the `context` and the config of one run. It may also take `state`.
         tracebacks: log what the graph raises, in full. It may quote payloads and secrets, so it is never sent back.
     """
-    require_saver(graph)
+    support_of(getattr(graph, "checkpointer", None))
     if len(body) > MAX_BODY:
         return 413, {"detail": f"the body is over {MAX_BODY} bytes"}
     if not signing.is_genuine(body, headers, secret.strip()):
@@ -75,14 +76,14 @@ def handle_resume(
         ledger = shared_ledger(ledger_dsn, schema)
         _check(ledger, handle, order)
         if graph.context_schema and context is None and not (hook or order.context or order.close):
-            raise Refused(Attention.WRONG_GRAPH, f"handle_resume: {NO_CONTEXT}")
+            raise Refused(Cause.WRONG_GRAPH, f"handle_resume: {NO_CONTEXT}")
         result = LocalRunner(ledger, handle, options, LOCK_FOR).carry_out([order])
     except (DatabaseError, Refused) as error:
         result = result_of(error)
     if tracebacks and result.traceback:
         log.error("a timeout's run on thread %r raised:\n%s", order.thread_id, result.traceback)
-    said = {"outcome": result.outcome, "attention": result.attention, "detail": result.detail}
-    return STATUS[result.outcome], said | ({"may_pass": True} if result.may_pass else {})
+    said = {name: getattr(result, name) for name in ("outcome", "cause", "detail", "advice", "may_pass")}
+    return STATUS[result.outcome], said | {"attention": result.cause and words_for(result.cause).reason}
 
 
 def _check(ledger: Ledger, handle: GraphHandle, order: Order) -> None:
@@ -91,7 +92,7 @@ def _check(ledger: Ledger, handle: GraphHandle, order: Order) -> None:
         require_tables(handle.saver, handle.wait_for, ledger.decisions.look(order.thread_id)[1].sources)
     inventory = Inventory.of(handle.graph) if order.never_run else Inventory()
     if inventory.is_complete and (fault := inventory.lacks(order.never_run)):
-        raise Refused(Attention.WRONG_GRAPH, f"never_run: {fault}")
+        raise Refused(Cause.WRONG_GRAPH, f"never_run: {fault}")
 
 
 def _wait_for(handle: GraphHandle, awaitable: Awaitable[Any]) -> Any:

@@ -112,7 +112,7 @@ class GuardedCall:
         """
         self.session.trust(ledger, self.handle, overview.sources)
         for copy in ledger.trash.of(self.thread_id) if overview.is_in_trash else ():
-            removal = savers.removal_of(self.handle.saver, self.handle.wait_for)
+            removal = savers.support_of(self.handle.saver).removal_of(self.handle.saver, self.handle.wait_for)
             if (copy.is_recent or removal.gone_on([Finished(*copy[:2])])) and (content := ledger.trash.content(copy)):
                 removal.put_back(content)
 

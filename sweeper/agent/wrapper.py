@@ -19,7 +19,7 @@ from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle, plain_class
 from sweeper.graph.self_check import require_working_hooks
 from sweeper.ledger import Ledger
-from sweeper.sources.savers import require_saver
+from sweeper.sources.savers import support_of
 
 G = TypeVar("G")
 
@@ -38,7 +38,7 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
     """
     if isinstance(getattr(graph, "checkpointer", None), InMemorySaver):
         return graph
-    require_saver(graph)
+    support_of(getattr(graph, "checkpointer", None))
     require_working_hooks()
     compiled, session = cast(Any, graph), _session(ledger_dsn, schema, wait)
     guarded = internals.clone(compiled, _guarded_class(plain_class(compiled), session))

@@ -11,7 +11,7 @@ from typing import Literal
 from sweeper.approvals.question import Question
 from sweeper.base.errors import NotEntitled
 from sweeper.ledger.records import WaitRow
-from sweeper.ledger.reports import ClosingRow
+from sweeper.ledger.reports import Ending
 from sweeper.people.directory import Directory
 from sweeper.people.roles import Roles
 from sweeper.policy.schema import Config
@@ -73,11 +73,11 @@ class Viewer:
     def is_operator(self) -> bool:
         return any(_is_user(self.roles(), self.user, person) for person in self.config.http.operators)
 
-    def may_see(self, wait: WaitRow | ClosingRow, decided_by: str | None = None) -> bool:
+    def may_see(self, wait: WaitRow | Ending, decided_by: str | None = None) -> bool:
         """For somebody who is no operator: a wait that is theirs to decide, or that they have decided or asked for."""
         roles, policy = self.roles(wait.policy), self.config.by_name.get(wait.policy or "")
         responsible = roles.responsible(wait, policy) if isinstance(wait, WaitRow) else ()
-        people = filter(None, (wait.actor if isinstance(wait, ClosingRow) else decided_by, wait.requester))
+        people = filter(None, (wait.actor if isinstance(wait, Ending) else decided_by, wait.requester))
         return any(_is_user(roles, self.user, person) for group in (responsible, people) for person in group)
 
     def may_act_as(self, person: str, policy: str | None, since: float | None) -> bool:

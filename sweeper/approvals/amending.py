@@ -7,15 +7,14 @@ from datetime import datetime
 
 from sweeper.approvals.question import Question, readings, require_undecided
 from sweeper.base.errors import BadInput, NotOpen
-from sweeper.base.model import Entry, Key
+from sweeper.base.model import Entry
 from sweeper.decisions import audit
-from sweeper.engine.context import Context
 from sweeper.ledger.records import WaitRow
 from sweeper.policy.durations import Duration, spell
 from sweeper.policy.rules import DAYS_ARE_AMBIGUOUS, Policy
 
 
-def extend(context: Context, key: Key, span: Duration, reason: str, actor: str) -> datetime:
+def extend(first: Question, span: Duration, reason: str, actor: str) -> datetime:
     """Gives the new deadline. A wait that is past its deadline gets the time from now."""
 
     def change(question: Question, row: WaitRow, policy: Policy) -> tuple[WaitRow, Entry]:
@@ -27,12 +26,12 @@ def extend(context: Context, key: Key, span: Duration, reason: str, actor: str) 
         detail = f"by {spell(span)}, to {until.isoformat(timespec='seconds')}: {reason}"
         return replace(row, extended_to=until), audit.by_operator(row, question.now, "extend", "done", actor, detail)
 
-    until = _amend(context, key, change).extended_to
+    until = _amend(first, change).extended_to
     assert until
     return until
 
 
-def reassign(context: Context, key: Key, person_id: str, reason: str, actor: str) -> None:
+def reassign(first: Question, person_id: str, reason: str, actor: str) -> None:
     """The next assessment queues the notice for the new assignee."""
 
     def change(question: Question, row: WaitRow, policy: Policy) -> tuple[WaitRow, Entry]:
@@ -44,16 +43,16 @@ def reassign(context: Context, key: Key, person_id: str, reason: str, actor: str
         entry = audit.by_operator(row, question.now, "reassign", "done", actor, detail)
         return replace(row, assignee=person_id, reassigned_at=question.now), entry
 
-    _amend(context, key, change)
+    _amend(first, change)
 
 
-def _amend(context: Context, key: Key, change: Callable[[Question, WaitRow, Policy], tuple[WaitRow, Entry]]) -> WaitRow:
-    for question in readings(context, key):
+def _amend(first: Question, change: Callable[[Question, WaitRow, Policy], tuple[WaitRow, Entry]]) -> WaitRow:
+    for question in readings(first):
         require_undecided(question)
         if not (question.row and question.subject):
             raise NotOpen("no policy governs this wait; `sweeper explain` says why")
         row, entry = change(question, question.row, question.subject.policy)
         assessment = question.assessment
-        if not assessment.is_news and context.ledger.threads.amend(assessment.record.thread, row, entry):
+        if not assessment.is_news and first.context.ledger.threads.amend(assessment.record.thread, row, entry):
             break
     return row

@@ -8,16 +8,7 @@ from functools import partial
 from typing import Any
 
 from sweeper.approvals.access import Visitor, may_decide
-from sweeper.approvals.question import (
-    Question,
-    Stage,
-    StageReport,
-    outcome_of,
-    outcome_of_decision,
-    read,
-    readings,
-    require_undecided,
-)
+from sweeper.approvals.question import Question, readings, require_undecided
 from sweeper.base.errors import BadInput, DatabaseError, NotEntitled, NotOpen, Refused, SweeperError, Unconfirmed
 from sweeper.base.logs import log
 from sweeper.base.model import Key, Order
@@ -47,27 +38,23 @@ class Submission:
     digest: str | None = None  # of the question that they were shown
 
 
-def answer(context: Context, key: Key, visitor: Visitor, reply: Submission) -> Decision:
+def answer(question: Question, visitor: Visitor, reply: Submission) -> Decision:
     """When it returns, the decision is committed. After any error but `Unconfirmed`, it certainly is not."""
-    result = answer_together(context, {key: reply.digest}, visitor, reply)[key]
+    result = answer_together(question, {question.key: reply.digest}, visitor, reply)[question.key]
     if isinstance(result, SweeperError):
         raise result
     return result
 
 
 def answer_together(
-    context: Context,
-    digests: Mapping[Key, str | None],
-    visitor: Visitor,
-    reply: Submission,
-    give_up_at: float | None = None,
+    first: Question, digests: Mapping[Key, str | None], visitor: Visitor, reply: Submission, until: float | None = None
 ) -> dict[Key, Decision | SweeperError]:
-    """Give one reply to questions of one thread. Those that are not refused are committed at once.
+    """Give one reply to questions of the thread of `first`. Those that are not refused are committed at once.
 
     One by one, each would have to wait for the run of the one before it.
     """
     started, reply = time.monotonic(), replace(reply, comment=_checked_comment(reply))
-    for reading in readings(context, next(iter(digests)), give_up_at):
+    for reading in readings(first, until):
         orders, refusals = [], dict[Key, SweeperError]()
         for key, digest in digests.items():
             try:
@@ -161,18 +148,3 @@ def _confirm(context: Context, decision: Decision, error: DatabaseError) -> None
         time.sleep(0.25)
     log.error("a decision may not have been recorded", thread_id=decision.thread_id, error=str(error))
     raise Unconfirmed("it is not known whether this decision was recorded, because the database went away just then")
-
-
-def await_outcome(context: Context, decision: Decision, seconds: float) -> StageReport:
-    """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
-    give_up_at, outcome = time.monotonic() + seconds, outcome_of_decision(decision)
-    with suppress(DatabaseError):
-        while True:
-            record = context.ledger.threads.record(decision.thread_id)
-            if (known := record.decision(decision.key)) is None or known.id != decision.id or known.is_damaged:
-                return outcome_of(read(context, [decision.key])[0])
-            outcome = outcome_of_decision(known, record.row(decision.key))
-            if outcome.stage is not Stage.UNDER_WAY or time.monotonic() >= give_up_at:
-                break
-            time.sleep(0.05)
-    return outcome

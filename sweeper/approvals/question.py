@@ -6,14 +6,15 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sweeper.base.errors import Busy, ConfigError, NotOpen, SweeperError
-from sweeper.base.model import ENDINGS, Attention, Key, Wait
+from sweeper.base.errors import Busy, ConfigError, DatabaseError, NotOpen, SweeperError
+from sweeper.base.model import ENDINGS, Cause, Key, Wait
 from sweeper.base.plain import jsonable
 from sweeper.decisions.admission import since
 from sweeper.decisions.standing import is_being_replaced
@@ -92,7 +93,7 @@ class Question:
     def obstacle(self) -> str | None:
         """Why an undecided wait cannot be given an answer."""
         row, wait = self.row, self.wait
-        if row is None or wait is None or self.assessment.thread.is_in_doubt or row.attention == Attention.DAMAGED:
+        if row is None or wait is None or self.assessment.thread.is_in_doubt or row.cause == Cause.DAMAGED:
             return "its thread needs an operator's attention"
         if wait.place.is_breakpoint:
             return "it is a breakpoint, which asks no question"
@@ -129,24 +130,24 @@ def each(context: Context, keys: Sequence[Key]) -> Iterator[Question]:
         yield from read(context, own)
 
 
-def readings(context: Context, key: Key, give_up_at: float | None = None) -> Iterator[Question]:
+def readings(question: Question, give_up_at: float | None = None) -> Iterator[Question]:
     """For a caller that writes only if the thread is still as it was read, and otherwise takes the next reading."""
-    give_up_at = give_up_at or time.monotonic() + PATIENCE.total_seconds()
+    context, key, give_up_at = question.context, question.key, give_up_at or time.monotonic() + PATIENCE.total_seconds()
     for number in itertools.count():
-        (question,) = read(context, [key])
         yield question
         if number > 1 and time.monotonic() > give_up_at:
             break
         if question.assessment.is_news:
             track(context, [key.thread_id])
         time.sleep(min(0.02 * number, 0.25))
+        (question,) = read(context, [key])
     raise Busy("another run has this thread, so nothing was changed; try again in a minute")
 
 
-def choose(context: Context, thread_id: str, name: str | None) -> Key:
+def choose(context: Context, thread_id: str, name: str | None) -> Question:
     """The wait that an operator means by a wait id or an interrupt id. If none is open, it is the last decided."""
-    assessment = read(context, [Key(thread_id, "", 0)])[0].assessment
-    thread, record = assessment.thread, assessment.record
+    (reading,) = read(context, [Key(thread_id, "", 0)])
+    thread, record = reading.assessment.thread, reading.assessment.record
     if not (thread.head or record.decisions):
         raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
     waits = [wait for wait in thread.waits_and_detached if wait.key.goes_by(name)]
@@ -157,7 +158,7 @@ def choose(context: Context, thread_id: str, name: str | None) -> Key:
         raise ConfigError(f"this thread has {len(undecided)} open questions; add --wait with one of: {ids}")
     if not (keys := undecided or [item.key for item in (*waits, *decided)]):
         raise NotOpen(f"thread {thread_id!r} has no {'such' if name else 'open'} question")
-    return keys[-1]
+    return replace(reading, key=keys[-1])
 
 
 def may_mean_an_earlier(question: Question, name: str | None) -> bool:
@@ -225,12 +226,12 @@ def outcome_of_decision(decision: Decision, row: WaitRow | None = None) -> Stage
         return StageReport(Stage.ENDED, f"This request was {ending} by timeout on {_at(decision.decided_at)}.")
     if decision.is_guarded:
         return StageReport(Stage.ENDED, f"{chose}.")
-    if decision.state is DecisionState.TRIPPED or (setback and setback.attention == Attention.TRIPPED):
+    if decision.state is DecisionState.TRIPPED or (setback and setback.cause == Cause.TRIPPED):
         text = f"{chose}. That stands. The agent was about to go ahead all the same, so it was stopped."
         return StageReport(Stage.FAILED, f"{text} An operator has to look at it.", decision)
     if decision.is_over:
         return StageReport(Stage.TAKEN, f"{chose}, and the agent has taken that answer.", decision)
-    if setback and setback.attention:
+    if setback and setback.cause:
         then = "An operator has to look at it." if setback.gave_up else "It will be tried again."
         return StageReport(Stage.FAILED, f"{chose}. That stands, but it has not gone through yet. {then}", decision)
     return StageReport(Stage.UNDER_WAY, f"{chose}. That is recorded, and is being passed to the agent.", decision)
@@ -240,3 +241,18 @@ def require_undecided(question: Question) -> None:
     """Raises `NotOpen`, which says who decided and when."""
     if not question.is_undecided:
         raise NotOpen(f"Nothing was changed. {outcome_of(question).text}")
+
+
+def await_outcome(context: Context, decision: Decision, seconds: float) -> StageReport:
+    """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
+    give_up_at, outcome = time.monotonic() + seconds, outcome_of_decision(decision)
+    with suppress(DatabaseError):
+        while True:
+            record = context.ledger.threads.record(decision.thread_id)
+            if (known := record.decision(decision.key)) is None or known.id != decision.id or known.is_damaged:
+                return outcome_of(read(context, [decision.key])[0])
+            outcome = outcome_of_decision(known, record.row(decision.key))
+            if outcome.stage is not Stage.UNDER_WAY or time.monotonic() >= give_up_at:
+                break
+            time.sleep(0.05)
+    return outcome

@@ -40,16 +40,8 @@ class BadData(DatabaseError):
     """A database refused a value, so the fault is one thread's."""
 
 
-class NotAllowed(DatabaseError):
-    """The role lacks a grant."""
-
-
 class WrongDatabase(DatabaseError):
     """The ledger belongs to another database than the one that is configured."""
-
-
-class WrongFormat(DatabaseError):
-    """The ledger is missing, or has another format than that of this release."""
 
 
 class LimitReached(DatabaseError):
@@ -81,19 +73,19 @@ class LookupFailed(Unresolved):
 
 
 class Refused(SweeperError):
-    """A final step failed a check, before anything ran."""
+    """A final step failed a check, before anything ran. `advice` takes the place of the cause's usual advice."""
 
-    def __init__(self, reason: str, detail: str) -> None:
+    def __init__(self, cause: str, detail: str, advice: str | None = None) -> None:
         super().__init__(detail)
-        self.reason = reason
+        self.cause, self.advice = cause, advice
 
 
 class Busy(SweeperError):
-    """A final step cannot run now, and will be tried again. With a `reason`, its wait needs attention meanwhile."""
+    """A final step cannot run now, and will be tried again. With a `cause`, its wait needs attention meanwhile."""
 
-    def __init__(self, detail: str, reason: str | None = None) -> None:
+    def __init__(self, detail: str, cause: str | None = None) -> None:
         super().__init__(detail)
-        self.reason = reason
+        self.cause = cause
 
 
 class Moved(Busy):

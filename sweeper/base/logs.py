@@ -44,11 +44,8 @@ class _Repeats(logging.Filter):
         if record.levelno < logging.ERROR:
             return True
         event = record.msg
-        same = (
-            str([event.get(key) for key in ("event", "thread_id", "error")])
-            if isinstance(event, dict)
-            else str(event)[:40]
-        )
+        parts = [event.get(key) for key in ("event", "thread_id", "error")] if isinstance(event, dict) else None
+        same = str(parts) if parts else str(event)[:40]
         self._counts[same] += 1
         return self._counts[same] <= MOST_REPEATS
 

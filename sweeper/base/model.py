@@ -7,26 +7,18 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from sweeper.base.causes import Cause as Cause
+from sweeper.base.errors import Refused
+
 FinalAction = Literal["reject", "approve", "expire"]
 Meaning = Literal["reject", "approve", "expire", "other"]  # of a decision. A timeout's is its step's action.
 ENDINGS = {"reject": "rejected", "approve": "approved", "expire": "expired"}
 FINAL_ACTIONS = tuple(ENDINGS)
-TRY_AGAIN = "`sweeper retry THREAD` tries again"
 AGENT_NAME = "lc_agent_name"  # the metadata that LangChain's create_agent(name=...) stores
 ALL_NODES = "*"  # in an order's `repeatable`
 SWEEPER = "sweeper"  # the actor of every step
 # A live run and a killed one leave the same rows. After this long, one that has written nothing is taken for dead.
 ABANDONED_AFTER = timedelta(minutes=10)
-
-
-_AFTER_A_TRIP = {
-    "ended": "the run was stopped before it, and has been closed so that no resume can start it",
-    "standing": "the thread stands before it, so end its run with update_state(config, None, as_node=END)",
-    "unchanged": (
-        "nothing was stored, so the question is open. Check what the asking node has done, correct the answer, and run "
-        "`sweeper retry THREAD` and `sweeper unpause POLICY`"
-    ),
-}
 
 
 class Key(NamedTuple):
@@ -106,38 +98,11 @@ class State(StrEnum):
 OPEN_STATES = (State.WAITING, State.PAUSED, State.UNREADABLE)  # nobody has decided these yet
 
 
-class Attention(StrEnum):
-    """Why something is left for an operator. docs/runbook.md says what to do about each."""
-
-    UNREADABLE = "unreadable"
-    OVERSIZED = "oversized"
-    BAD_VALUE = "bad_value"
-    BAD_ANSWER = "bad_answer"
-    UNGUARDED = "unguarded"
-    WRONG_GRAPH = "wrong_graph"
-    NOT_TAKEN = "not_taken"
-    UNFINISHED = "unfinished"
-    TASK_FAILED = "task_failed"
-    STUCK = "stuck"
-    DETACHED = "detached"
-    MAX_CHAIN = "max_chain"
-    COPIED = "copied"
-    DAMAGED = "damaged"
-    NOT_NOTIFIED = "not_notified"
-    ANSWER_FAILED = "answer_failed"
-    UNADDRESSED = "unaddressed"
-    HALTED = "halted"
-    TRIPPED = "tripped"
-    DOUBLE_OUTCOME = "double_outcome"
-    NOTICE_RETRYING = "notice_retrying"
-    NOTICE_FAILED = "notice_failed"
-
-
 @dataclass(frozen=True, slots=True)
 class Opaque:
     """Stands in for a stored value that could not be read."""
 
-    reason: Attention = Attention.UNREADABLE
+    reason: Cause = Cause.UNREADABLE
 
 
 @dataclass(frozen=True, slots=True)
@@ -296,35 +261,15 @@ class Result:
     """What a runner reports of one attempt."""
 
     outcome: Outcome
-    attention: str | None = None
-    detail: str | None = None
+    cause: str | None = None  # a `Cause`, if somebody has to look
+    detail: str | None = None  # what has happened
+    advice: str | None = None  # in place of the cause's usual advice
     traceback: str | None = field(default=None, compare=False)  # may quote a payload, so it is logged only on request
     may_pass: bool = False  # a repeatable node after the question has failed, which is no fault of the policy's
 
     @classmethod
-    def stuck(cls, outcome: Outcome, detail: str, traceback: str | None = None) -> "Result":
-        return cls(outcome, Attention.STUCK, detail, traceback)
-
-    @classmethod
-    def tripped(cls, name: str, thread: Literal["ended", "standing", "unchanged"]) -> "Result":
-        """If the thread is unchanged, its question is open, and the attempt counts as one that has failed."""
-        detail = f'the answer led to "{name}", which never_run forbids, so the graph may have read it as a yes'
-        outcome = Outcome.FAILED if thread == "unchanged" else Outcome.TRIPPED
-        return cls(outcome, Attention.TRIPPED, f"{detail}; {_AFTER_A_TRIP[thread]}")
-
-    @property
-    def is_outage(self) -> bool:
-        """Whether the attempt was refused for a reason that may pass at any moment, such as a database that is away."""
-        return self.outcome is Outcome.REFUSED and self.attention == Attention.STUCK
-
-    @property
-    def cause(self) -> str:
-        return cause_in(self.detail or "")
-
-
-def cause_in(detail: str) -> str:
-    """A message gives its cause first, and then its advice after a semicolon."""
-    return detail.partition("; ")[0]
+    def refused(cls, refusal: Refused) -> "Result":
+        return cls(Outcome.REFUSED, refusal.cause, str(refusal), refusal.advice)
 
 
 class GuardMark(NamedTuple):
@@ -367,8 +312,5 @@ class Entry:
     def remark(self) -> str:
         """The detail, or how a person answered."""
         chosen = f"chose {self.choice}" if self.choice else "gave a value"
-        return (
-            f"{chosen}, by {self.via}" + (f": {self.comment}" if self.comment else "")
-            if self.via
-            else self.detail or ""
-        )
+        comment = f": {self.comment}" if self.comment else ""
+        return f"{chosen}, by {self.via}{comment}" if self.via else self.detail or ""

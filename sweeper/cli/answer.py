@@ -10,10 +10,10 @@ from typer import Option, confirm
 
 from sweeper.approvals import amending
 from sweeper.approvals.access import Visitor
-from sweeper.approvals.answering import Submission, answer, await_outcome
-from sweeper.approvals.question import Question, Stage, choose, may_mean_an_earlier, outcome_of, read
+from sweeper.approvals.answering import Submission, answer
+from sweeper.approvals.question import Question, Stage, await_outcome, choose, may_mean_an_earlier, outcome_of, read
+from sweeper.base.causes import with_advice
 from sweeper.base.errors import BadInput, Busy, ConfigError, DatabaseError, NotOpen, SweeperError, Unconfirmed
-from sweeper.base.model import Key
 from sweeper.base.plain import one_line
 from sweeper.cli import Reason, ThreadId, WaitId
 from sweeper.cli.configuration import Loaded
@@ -35,7 +35,7 @@ DAEMON_SECONDS = 3.0  # for which a daemon that seems to be running is left to b
 
 
 @contextmanager
-def _wait(config: Config, thread_id: str, wait_id: str | None) -> Iterator[tuple[Context, Key]]:
+def _wait(config: Config, thread_id: str, wait_id: str | None) -> Iterator[tuple[Context, Question]]:
     with opened(config) as context:
         try:
             yield context, choose(context, thread_id, wait_id)
@@ -70,14 +70,14 @@ def give_answer(
 ) -> None:
     """Raises unless the node has taken the answer."""
     reply = _reply(choice, value, comment, inputs or [])
-    with _wait(config, thread_id, wait_id) as (context, key):
-        (question,) = read(context, [key])
+    with _wait(config, thread_id, wait_id) as (context, question):
+        key = question.key
         if may_mean_an_earlier(question, wait_id) and not _is_confirmed(question):
             raise NotOpen(
                 "an earlier question of this run has been decided, and this answer may have been meant for that one; "
                 f"to answer the one that is open now, add --wait {key.wait_id}"
             )
-        decision = answer(context, key, Visitor("command", operator()), reply)
+        decision = answer(question, Visitor("command", operator()), reply)
         if question.subject and question.subject.parties.is_requester_unknown:
             warn("it is not known who made this request, so it was not checked that you did not")
         has_daemon = question.status.next_scan_at and question.status.next_scan_at > question.now
@@ -85,7 +85,8 @@ def give_answer(
         try:
             if await_outcome(context, decision, DAEMON_SECONDS if has_daemon else 0).stage is Stage.UNDER_WAY:
                 _run_here(context, decision)
-            cause = next((r.detail for done in track(context, [thread_id]) for r in done.rows if r.key == key), None)
+            rows = (row for done in track(context, [thread_id]) for row in done.rows if row.key == key and row.cause)
+            cause = next((with_advice(row.cause, row.detail, row.advice) for row in rows), None)
         except DatabaseError as error:  # the decision is committed, which is what the operator has to know first
             cause = str(error)
         outcome = await_outcome(context, decision, 0)
@@ -128,8 +129,8 @@ def extend(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason, wait
     duration = duration_of("--by", span)
     if not duration:
         raise ConfigError("--by: must be longer than 0s")
-    with _wait(config, thread_id, wait_id) as (context, key):
-        until = amending.extend(context, key, duration, one_line(reason, 1000), operator())
+    with _wait(config, thread_id, wait_id) as (context, question):
+        until = amending.extend(question, duration, one_line(reason, 1000), operator())
         track(context, [thread_id])
     print(f"The final step of {cell(thread_id)} runs no sooner than {cell(until)}")
 
@@ -137,9 +138,9 @@ def extend(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason, wait
 def reassign(config: Loaded, thread_id: ThreadId, to: Assignee, reason: Reason, wait_id: WaitId = None) -> None:
     if not is_id(person_id := to.strip()):
         raise ConfigError("--to: give one person's id")
-    with _wait(config, thread_id, wait_id) as (context, key):
+    with _wait(config, thread_id, wait_id) as (context, question):
         is_unknown = config.people and "@" not in person_id and not context.directory.find(person_id, 0)
-        amending.reassign(context, key, person_id, one_line(reason, 1000), operator())
+        amending.reassign(question, person_id, one_line(reason, 1000), operator())
         track(context, [thread_id])
     print(f"{cell(thread_id)} is assigned to {cell(person_id)}, and a notice to them is queued")
     if is_unknown:

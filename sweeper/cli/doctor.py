@@ -13,6 +13,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from sweeper.base.causes import with_advice
 from sweeper.base.errors import (
     ConfigError,
     DatabaseError,
@@ -22,7 +23,7 @@ from sweeper.base.errors import (
     Unreachable,
     Unresolved,
 )
-from sweeper.base.model import Attention, GuardMark
+from sweeper.base.model import Cause, GuardMark
 from sweeper.base.notice import RESOLVE, Notice
 from sweeper.base.outbound import Outbound
 from sweeper.base.plain import many_lines
@@ -31,7 +32,7 @@ from sweeper.cli.output import cell
 from sweeper.cli.planning import Coverage
 from sweeper.config.doubts import region_advice
 from sweeper.config.stores import open_ledger, open_source
-from sweeper.engine.pairing import require_own_database
+from sweeper.engine.pairing import Comparison
 from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
 from sweeper.ledger.migrate import check_privileges
 from sweeper.ledger.reports import Backlog
@@ -44,7 +45,8 @@ from sweeper.planning.timeline import UNGUARDED
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import find_programs
-from sweeper.runners.worker_pool import Pool
+from sweeper.runners.workers import Pool
+from sweeper.sources import removal_of
 
 MOST_PROBLEMS = 20
 MOST_LOOKUPS = 100
@@ -86,11 +88,8 @@ def _database(config: Config) -> Findings:
     with closing(open_source(config)) as source:
         yield from source.diagnose(config.scan.every.total_seconds(), must_write)
         if config.retention:
-            source.removal.check()
-            yield (
-                "ok",
-                "the role can remove threads and put them back; `sweeper prune --dry-run` says how many would go",
-            )
+            removal_of(source).check()
+            yield "ok", "the role can remove threads and put them back; `sweeper prune --dry-run` counts them"
 
 
 def _ledger(config: Config) -> Findings:
@@ -106,7 +105,7 @@ def _ledger(config: Config) -> Findings:
         status = ledger.threads.status() if ledger.exists() else None
         with closing(open_source(config)) as source, suppress(NotReady):  # the database's own check has reported that
             if status:
-                require_own_database(ledger, source)
+                Comparison(ledger, source).require_same_data()
     yield ("ok", f"schema {name!r} has format {version}" if version else f"`sweeper run` will create schema {name!r}")
     if status and status.scanned_at:
         level = "warn" if Backlog(status).is_stale(status.now) else "ok"
@@ -145,7 +144,7 @@ def _people(config: Config) -> Findings:
             if isinstance(error, LookupFailed):
                 yield "FAIL", cell(str(error), 500)
                 return
-    unnamed = {row.detail for row in rows if row.attention == Attention.UNADDRESSED}
+    unnamed = {row.detail for row in rows if row.attention == Cause.UNADDRESSED}
     yield from (("warn", cell(problem, 500)) for problem in [*unnamed, *problems.values()][:MOST_PROBLEMS])
     yield "note" if problems or unnamed else "ok", f"assignees of waiting threads that were looked up: {len(assignees)}"
     if config.http.link_secret:
@@ -185,12 +184,9 @@ def _guards(config: Config, imported: list[GuardMark]) -> Findings:
                 break
             time.sleep(0.25)
         if is_missing:
-            first = (
-                ""
-                if preview.has_ledger
-                else "if the agent has a guard, run `sweeper migrate` and try again. As it is, "
-            )
-            yield "FAIL", f"{first}no thread of {', '.join(names)} will be run, because {UNGUARDED}"
+            first = "" if preview.has_ledger else "if the agent has a guard, run `sweeper migrate`. As it is, "
+            why = with_advice(Cause.UNGUARDED, UNGUARDED)
+            yield "FAIL", f"{first}no thread of {', '.join(names)} will be run, because {why}"
 
 
 def _reachable(name: str, url: str) -> tuple[str, str]:
@@ -214,7 +210,7 @@ def _final_steps(config: Config, forecast: Forecast, guards: list[GuardMark]) ->
     for kind in sorted(found, key=lambda kind: (kind[1].closes, -len(found[kind])))[:MOST_PROBLEMS]:
         (policy, problem), threads = kind, list(dict.fromkeys(found[kind]))
         which = f"thread {cell(threads[0])}" + (f" and {len(threads) - 1} more" if threads[1:] else "")
-        detail = cell(problem.detail, 600)
+        detail = cell(problem.detail, 1000)
         if problem.closes:
             yield "warn", f"policy {policy} will close {which} instead of answering, because {detail}"
         else:
@@ -225,7 +221,7 @@ def _final_steps(config: Config, forecast: Forecast, guards: list[GuardMark]) ->
     if seen > MOST_CHECKED:
         yield "warn", f"only the first {MOST_CHECKED:,} waiting threads were checked"
     if forecast.checked:
-        yield "note" if found else "ok", f"waiting threads checked against their graphs: {forecast.checked:,}"
+        yield "note" if found else "ok", f"waiting threads checked against their graphs: {len(forecast.checked):,}"
 
 
 def check_receivers(config: Config) -> Findings:

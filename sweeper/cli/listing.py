@@ -15,7 +15,7 @@ from pydantic import SecretStr
 from typer import Option
 
 from sweeper.base.errors import ConfigError, SweeperError
-from sweeper.base.model import OPEN_STATES, Attention, Key, Opaque, State, Thread
+from sweeper.base.model import OPEN_STATES, Cause, Key, Opaque, State, Thread
 from sweeper.base.plain import jsonable, one_line
 from sweeper.cli import File
 from sweeper.cli.configuration import config_path, load_config
@@ -35,7 +35,6 @@ from sweeper.sources.stores import lacks_key, located
 IN_MEMORY = 64 << 20  # bytes
 STATES = (*OPEN_STATES, State.STUCK, State.EXPIRED)
 SchemaName = Annotated[str | None, Option("--schema", help="With --dsn: where LangGraph's tables are.")]
-DETACHED = "detached: update_state took the question away, and its node is still due"
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ def _items(config: Config, now: datetime, record: Record, thread: Thread) -> Ite
     thread, rows = with_ledger(thread, record), {row.key: row for row in record.waits}
     for wait in thread.waits_and_detached:
         decision = record.decision(wait.key)
-        state, attention, detail, _ = state_of(thread, wait, record, now)
+        state, cause, detail, *_ = state_of(thread, wait, record, now)
         if decision and not detail and (decision.is_unfinished or decision.state is DecisionState.TRIPPED):
             state, detail = State.STUCK, _why_stuck(decision)
         elif state is State.IN_FLIGHT and detail:  # it may not have been answered at all
@@ -112,7 +111,7 @@ def _items(config: Config, now: datetime, record: Record, thread: Thread) -> Ite
                 wait.since_exact,
                 state,
                 known.policy if known else policy.name if policy else None,
-                DETACHED if attention == Attention.DETACHED else detail if state is State.STUCK else None,
+                f"detached: {detail}" if cause == Cause.DETACHED else detail if state is State.STUCK else None,
                 known.assignee if known else _assignee(policy, facts, rows.get(wait.key), now),
             )
     for decision in (d for d in record.decisions if thread.head and not thread.wait_or_detached(d.key)):

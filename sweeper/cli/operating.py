@@ -20,7 +20,7 @@ from sweeper.config.stores import open_ledger, open_source
 from sweeper.decisions.standing import with_ledger
 from sweeper.engine.context import Context
 from sweeper.engine.metrics import Metrics
-from sweeper.engine.pairing import Comparison, PairingCheck, require_own_database
+from sweeper.engine.pairing import Comparison, PairingCheck
 from sweeper.ledger import Ledger
 from sweeper.policy.durations import duration_of
 from sweeper.policy.fields import suggest
@@ -48,7 +48,7 @@ def own_ledger(config: Config, thread_id: str | None = None, policy: str | None 
         if not ledger.version():
             source.check()
         ledger.migrate()
-        require_own_database(ledger, source)
+        Comparison(ledger, source).require_same_data()
         if thread_id is not None:
             record = ledger.threads.record(thread_id)
             if not (record.thread.revision or record.decisions or source.read([thread_id])[0].head):
@@ -132,8 +132,6 @@ def adopt(config: Loaded) -> None:
 
 def index(config: Loaded) -> None:
     with closing(open_source(config)) as source, Console(stderr=True).status("Building; the agent can go on writing"):
-        needs_none = (
-            f"A {config.database.store.name} store needs no index, and the sweeper keeps nothing of its own in it"
-        )
+        needs_none = f"A {config.database.store.name} store needs no index"
         outcome = source.build_index() if isinstance(source, Indexed) else needs_none
     print(outcome)

@@ -11,8 +11,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from sweeper.base.causes import with_advice, words_for
 from sweeper.base.errors import ConfigError, Refused, SweeperError
-from sweeper.base.model import Attention, GuardMark, Key
+from sweeper.base.model import Cause, GuardMark, Key
 from sweeper.base.plain import one_line
 from sweeper.cli import ThreadId
 from sweeper.cli.configuration import Loaded
@@ -26,7 +27,7 @@ from sweeper.policy.durations import moment_of, spell
 from sweeper.policy.governing import candidates, facts_of, holds
 from sweeper.policy.schema import Config
 from sweeper.questions.facts import BadValue
-from sweeper.runners.worker_pool import Pool
+from sweeper.runners.workers import Pool
 
 MOST_TYPES = 5
 
@@ -46,7 +47,7 @@ class Coverage:
             for template in subject.unusable_templates():
                 self._templates[subject.policy.name, template].add(key)
         for row in assessment.rows:
-            if row.attention and row.attention != Attention.UNGUARDED:  # only the graphs can tell that for certain
+            if row.attention and row.attention != Cause.UNGUARDED:  # only the graphs can tell that for certain
                 self._attention[row.attention].append(row.thread_id)
             elif row.policy:
                 self._shown[row.policy] |= row.fields.keys()
@@ -170,7 +171,7 @@ def explain(config: Loaded, thread_id: ThreadId) -> None:
     if assessment.record.is_held(status.now):
         print(f"On hold until {cell(thread.hold_until)}: {cell(thread.hold_reason)}")
     for alarm in alarms:
-        print(f"Needs attention ({alarm.reason}): {cell(alarm.detail, 500)}")
+        print(f"Needs attention ({alarm.reason}): {cell(with_advice(alarm.reason, alarm.detail), 1000)}")
     for retry in retries:
         print(f"Retrying a notice to {cell(retry.receiver)}, next at {cell(retry.next_at)}: {cell(retry.detail, 500)}")
     problems = Forecast(config, None).problems(assessment)
@@ -204,8 +205,9 @@ def _account(
     elif (known := config.by_name.get(row.policy)) and known.calendar:
         yield "calendar", known.calendar
     yield from ((label, person) for label in ("assignee", "requester") if (person := getattr(row, label)))
-    if row.attention:
+    if row.cause:
         yield "attention", f"{row.attention}: {row.detail}"
+        yield "advice", words_for(row.cause, row.advice).advice
     if row.recovering and not row.attention:
         what = "a final step is decided" if row.final_due else "an answer is given"
         yield "next", f"{what}, and its run is being finished"

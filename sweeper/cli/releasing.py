@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from sweeper.base.errors import ConfigError, SweeperError
-from sweeper.base.model import Attention, Outcome, Result, State, Thread
+from sweeper.base.model import Cause, Outcome, Result, State, Thread
 from sweeper.cli import ThreadId, WaitId
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.operating import operator, own_ledger
@@ -62,7 +62,7 @@ def _clear(ledger: Ledger, lock: Lock, thread: Thread) -> None:
     transitions.drop_claims(
         ledger, [c for c in record.claims if thread.wait_or_detached(c.key) and not c.is_recent(now)]
     )
-    if any(row.attention == Attention.DAMAGED for row in record.waits):  # perhaps only as it was read
+    if any(row.cause == Cause.DAMAGED for row in record.waits):  # perhaps only as it was read
         ledger.threads.flag_damaged(thread.id, DAMAGED)
     ledger.controls.command("release", operator(), thread=thread.id)
     print(f"{cell(thread.id)} is released from any alarm or brake")
@@ -82,7 +82,7 @@ def _give_up(ledger: Ledger, lock: Lock, thread: Thread, wait_id: str | None) ->
         raise ConfigError(f"this thread has several decisions; add --wait with one of: {', '.join(sorted(ids))}")
     (decision, effect), cut_short = found[-1], f"cut short by {operator()}"
     if effect == "barred":
-        transitions.trip(ledger, [decision], thread.head, Result(Outcome.TRIPPED, Attention.TRIPPED, cut_short))
+        transitions.trip(ledger, [decision], thread.head, Result(Outcome.TRIPPED, Cause.TRIPPED, cut_short))
     elif effect == "begun":
         transitions.finish(ledger, [decision], detail=cut_short)
     else:

@@ -22,6 +22,7 @@ from sweeper.engine.tracking import put_back, restore_gone_on, track
 from sweeper.ledger.reports import Erased
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
+from sweeper.sources import removal_of
 
 IN_FLIGHT_SECONDS = 1.0  # in which a replica may still write what it had worked out before a thread was erased
 SHOW_EVERY = 5.0  # seconds, off a terminal
@@ -37,7 +38,7 @@ def forget(
     is_refused = False
     with opened(config) as context:
         if checkpoints:
-            context.source.removal.check()
+            removal_of(context.source).check()
         for thread_id in dict.fromkeys(thread_ids):
             try:
                 _say_erased(thread_id, *_forget(context, thread_id, checkpoints))
@@ -66,11 +67,11 @@ def _forget(context: Context, thread_id: str, checkpoints: bool) -> tuple[Erased
         thread = with_ledger(source.read([thread_id], context.config.breakpoints)[0], lock.record)
         is_barred = any(decision.bars(thread.head) for decision in lock.record.decisions)
         if checkpoints:
-            source.removal.delete(thread_id)
+            removal_of(source).delete(thread_id)
             track(context, [thread_id])  # so that its open waits are counted as deleted
         elif thread.waits or thread.detached or (thread.head and (lock.record.unfinished or is_barred)):
             raise NotOpen("it has not ended; end it first, or add --checkpoints to delete it")
-        found = ledger.closings.forget(thread_id, is_stored := bool(thread.head) and not checkpoints)
+        found = ledger.endings.forget(thread_id, is_stored := bool(thread.head) and not checkpoints)
     if not (found.rows or thread.head):
         raise NotOpen("nothing is known of it; check the id")
     return found, is_stored

@@ -58,9 +58,8 @@ def run(
             signal.signal(signal.SIGHUP, lambda *_: daemon.reload())
             daemon.run()
         elif dry_run:
-            dry = DryRun(config)
-            with closing(dry.preview):
-                dry.sweep()
+            with closing(DryRun(config)) as dry:
+                dry.scan()
             logs.log.info("dry run over", waits=len(dry.rows))
         else:
             with closing(Engine(config, Metrics(config))) as engine, suppress(Stopped):

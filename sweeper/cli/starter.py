@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import unquote
 
 from typer import Option
 
@@ -20,7 +21,6 @@ from sweeper.policy.schema import Config
 from sweeper.questions.answers import check_answer, preset_answer
 from sweeper.questions.facts import Facts, JsonText
 from sweeper.questions.shapes import shape_of
-from sweeper.sources.stores import store_of
 
 if TYPE_CHECKING:
     from sweeper.cli.starter_graph import SeenGraph
@@ -108,7 +108,7 @@ def init(
         hidden += item.wait.state is State.UNREADABLE
         if item.type and item.wait.state is State.WAITING:
             by_type[item.type].add(item)
-    is_secret = store_of(dsn).source.has_password(dsn)
+    is_secret = re.search(r"password\s*=|://.*:.*@", unquote(dsn), re.I | re.S)
     database = [
         "  dsn: ${DATABASE_URL}   # export it; it holds a password" if is_secret else f"  dsn: {_quoted(dsn)}",
         *([f"  schema: {_quoted(schema)}"] if schema else []),

@@ -18,7 +18,7 @@ from sweeper.graph import marking
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.policy.schema import Graph
-from sweeper.runners.imported_graphs import LoadedGraph
+from sweeper.runners.workers.graphs import LoadedGraph
 
 MOST_NAMES = 30
 _NO_GUARD = """\

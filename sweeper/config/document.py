@@ -67,12 +67,13 @@ class Document:
         line = next((self.lines[path] for path in known if path in self.lines), 1)
         self.problems.append(Mistake(line, location, message))
 
-    def _build(self, node: Node, location: Location) -> Any:
+    def _count_one(self, location: Location) -> None:
         self._count += 1
         if self._count > MAX_VALUES or len(location) > MAX_DEPTH:
-            raise _TooLarge(
-                f"with its aliases expanded it is over the limit of {MAX_VALUES} values or {MAX_DEPTH} levels"
-            )
+            raise _TooLarge(f"with its aliases it is over the limit of {MAX_VALUES} values or {MAX_DEPTH} levels")
+
+    def _build(self, node: Node, location: Location) -> Any:
+        self._count_one(location)
         self.lines.setdefault(location, node.start_mark.line + 1)
         if not str(node.tag).startswith(_CORE) or "python" in str(node.tag):
             self.report(location, "YAML tags are not supported; write ${NAME} for a variable")
@@ -91,10 +92,8 @@ class Document:
         own: dict[str, tuple[int, Node]] = {}
         merged: dict[str, tuple[int, Node]] = {}
         for key, value in node.value:
-            self._count += 1
+            self._count_one(location)
             line = key.start_mark.line + 1
-            if self._count > MAX_VALUES:
-                raise _TooLarge(f"with its aliases expanded it is over the limit of {MAX_VALUES} values")
             if key.tag == _CORE + "merge":
                 for source in value.value if isinstance(value, SequenceNode) else [value]:
                     if isinstance(source, MappingNode):

@@ -12,7 +12,6 @@ from sweeper.policy.rules import ROLES
 from sweeper.policy.schema import Calendar, Config
 
 Doubts = Iterator[tuple[Location, str]]
-SHORTEST_SECRET = 16
 
 
 def doubts(config: Config) -> Doubts:
@@ -47,15 +46,10 @@ def _unknown_years(config: Config) -> Doubts:
 
 
 def _ways_to_answer(config: Config) -> Doubts:
-    if any(len(secret.get_secret_value()) < SHORTEST_SECRET for secret in config.http.link_secret):
-        yield ("http", "link_secret"), "whoever has one link could guess so short a secret; use `openssl rand -hex 32`"
     for index, policy in enumerate(config.policies):
         for number, step in enumerate(policy.steps if not policy.assignee else ()):
             for word in (word for word in step.to if word in ROLES):
-                yield (
-                    ("policies", index, "steps", number, "to"),
-                    f'"{word}" names a person only if the policy has an `assignee`',
-                )
+                yield ("policies", index, "steps", number, "to"), f'"{word}" names a person only with an `assignee`'
         if policy.choices and not policy.assignee and (config.http.link_secret or config.http.user_header):
             yield ("policies", index, "choices"), "without an `assignee`, only `sweeper answer` can give these"
 

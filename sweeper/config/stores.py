@@ -1,12 +1,15 @@
 """Open the ledger and the agent's store that a configuration names. Nothing connects until it is used."""
 
+from asyncio import AbstractEventLoop
+
 from sweeper.ledger import Ledger
 from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import EmbeddedServer
 from sweeper.sources import Location, Source
 from sweeper.sources.decoding import configured_serde
-from sweeper.sources.savers import WaitFor, WorkerSavers, support_for
+from sweeper.sources.savers import support_for
 from sweeper.sources.stores import located
+from sweeper.sources.worker_savers import WorkerSavers
 
 
 def open_ledger(config: Config, *, read_only: bool = False) -> Ledger:
@@ -22,13 +25,13 @@ def open_source(config: Config, statement_timeout: float | None = None) -> Sourc
     return source
 
 
-def open_savers(config: Config, ledger: Ledger, wait_for: WaitFor) -> WorkerSavers:
+def open_savers(config: Config, ledger: Ledger, loop: AbstractEventLoop) -> WorkerSavers:
     """For a worker. They import LangGraph, which the commands that only read have no need of."""
     database = config.database
     # A frozen connection has to be noticed well before the run is killed, which would count as a failure.
     patience = min(20, max(2, config.resume.timeout.total_seconds() / 3))
     shared = ledger.schema.database if database.store.can_hold_ledger and not database.ledger_dsn else None
-    return support_for(database.store).open_savers(_location(config), wait_for, patience, shared)
+    return WorkerSavers(*support_for(database.store).for_worker(_location(config), patience, shared), loop)
 
 
 def _location(config: Config) -> Location:

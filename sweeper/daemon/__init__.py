@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
+from pydantic import TypeAdapter
 
 from sweeper import __version__
 from sweeper.base.errors import ConfigError, describe
@@ -36,8 +38,8 @@ class Daemon:
     def __init__(self, path: Path, config: Config, *, dry_run: bool = False) -> None:
         self._path = path
         self.metrics = Metrics(config)
-        self._dry = DryRun(config) if dry_run else None
-        self.engine = None if dry_run else Engine(config, self.metrics)
+        self._work = work = DryRun(config) if dry_run else Engine(config, self.metrics)
+        self.engine = work if isinstance(work, Engine) else None
         self.view = BacklogView(
             config, lambda: self.metrics.backlog, self._is_alive, self.engine.context if self.engine else None
         )
@@ -45,10 +47,10 @@ class Daemon:
         self._content = self._candidate = self._read()
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         self._stopping = threading.Event()
-        self._prepared = threading.Event()  # cleared by a reload, which the next sweep completes
-        self._sweeping = threading.Lock()
+        self._prepared = threading.Event()  # cleared by a reload, which the next scan completes
+        self._scaning = threading.Lock()
         self._stopped = self._reload_asked = False
-        self._beats = {"sweep": time.monotonic(), "dispatch": time.monotonic()}
+        self._beats = {"scan": time.monotonic(), "dispatch": time.monotonic()}
         self._refreshed_at = self._refresh_took = 0.0
         self._complaints: dict[str, tuple[str, float]] = {}
         self.url = ""
@@ -66,10 +68,10 @@ class Daemon:
         try:
             with Server(self.view, self.metrics.registry) as server:
                 self.url = server.url
-                log.info("started", version=__version__, url=server.url, dry_run=self._dry is not None)
+                log.info("started", version=__version__, url=server.url, dry_run=self.engine is None)
                 every = self.view.config.scan.every.total_seconds()
-                self._every("sweep", every, self._sweep)
-                self._every("start", 1, self._sweep_until_prepared)
+                self._every("scan", every, self._scan)
+                self._every("start", 1, self._scan_until_prepared)
                 self._every("refresh", 0.25, self._refresh)
                 self._every("watch", 0.5, self._watch)
                 self._every("check", CHECK_EVERY, self._once_prepared(Engine.check_ledger))
@@ -84,25 +86,18 @@ class Daemon:
                     log.info("stopping")
                     self._wind_down(dispatcher)
         finally:
-            if self.engine:
-                self.engine.close()
-            if self._dry:
-                self._dry.preview.close()
+            self._work.close()
 
     def _follow_scan_interval(self, every: float) -> None:
         """Until stopped. Not in a job: the scheduler holds the lock on its jobs while it waits for them to end."""
         while not self._stopped:
             time.sleep(0.05)
             if every != (every := self.view.config.scan.every.total_seconds()):
-                self._every("sweep", every, self._sweep)
+                self._every("scan", every, self._scan)
 
     def _wind_down(self, dispatcher: threading.Thread) -> None:
         self._stopping.set()
-        if self.engine:
-            self.engine.context.stopping.set()
-            self.engine.context.wake.set()
-        if self._dry:
-            self._dry.stopping.set()
+        self._work.stop()
         self._scheduler.shutdown(wait=True)
         dispatcher.join()
 
@@ -126,31 +121,31 @@ class Daemon:
             return False
         return True
 
-    def _sweep_until_prepared(self) -> None:
+    def _scan_until_prepared(self) -> None:
         if not self._prepared.is_set():
-            self._sweep()
+            self._scan()
 
-    def _sweep(self) -> None:
-        if not self._sweeping.acquire(blocking=False):
+    def _scan(self) -> None:
+        if not self._scaning.acquire(blocking=False):
             return
         try:
             first = not self._prepared.is_set()
-            if self.engine:
-                if first:
-                    self.engine.prepare()
-                    self._prepared.set()
-                    self.engine.context.wake.set()
-                self.engine.sweep(force=first)
-                if first:
-                    self.engine.prune()
-            elif self._dry:
-                self._dry.sweep(force=first)
+            if isinstance(work := self._work, DryRun):
+                work.scan(force=first)
                 self._prepared.set()
-                self.view.rows = self._dry.rows
-                self.metrics.show(self._dry.backlog())
+                self.view.rows = work.rows
+                self.metrics.show(work.backlog())
+            elif first:
+                work.prepare()
+                self._prepared.set()
+                work.context.wake.set()
+                work.scan(force=True)
+                work.prune()
+            else:
+                work.scan()
         finally:
-            self._beats["sweep"] = time.monotonic()
-            self._sweeping.release()
+            self._beats["scan"] = time.monotonic()
+            self._scaning.release()
 
     def _dispatch_loop(self) -> None:
         engine = self.engine
@@ -186,9 +181,9 @@ class Daemon:
         """A loop that fails is alive. One that has neither ended a turn nor made progress is wedged."""
         scan = self.view.config.scan
         limit = 30 + 3 * max(scan.statement_timeout.total_seconds(), 10)
-        worker = self.engine.context if self.engine else self._dry
-        swept = max(self._beats["sweep"], worker.progress_at if worker else 0) + scan.every.total_seconds()
-        return time.monotonic() < min(swept, self._beats["dispatch"]) + limit
+        worker = self._work.context if isinstance(self._work, Engine) else self._work
+        scanned = max(self._beats["scan"], worker.progress_at) + scan.every.total_seconds()
+        return time.monotonic() < min(scanned, self._beats["dispatch"]) + limit
 
     def _read(self) -> tuple[bytes | None, bytes | None]:
         return _digest(self._path), _digest(self._people_file)
@@ -227,35 +222,18 @@ class Daemon:
         config = config.with_sections(
             database=old.database, http=config.http.model_copy(update={"listen": old.http.listen})
         )
-        if self.engine:
-            self.engine.reconfigure(
-                config, keep_workers=not is_asked and {*_changed(config, old)} <= {"http", "people"}
-            )
-        if self._dry:
-            self._dry.preview.config = config
+        self._work.reconfigure(config, keep_workers=not is_asked and {*_changed(config, old)} <= {"http", "people"})
         self.view.dry_config = config
         self.metrics.configure(config)
-        with self._sweeping:  # or a sweep that began under the old one could count as the first of the new
+        with self._scaning:  # or a scan that began under the old one could count as the first of the new
             self._prepared.clear()
         return waiting
 
 
 def _changed(new: Section, old: Section) -> list[str]:
-    """As the file names them."""
-    return [
-        field.alias or key
-        for key, field in type(new).model_fields.items()
-        if _plain(getattr(new, key)) != _plain(getattr(old, key))
-    ]
-
-
-def _plain(value: Any) -> Any:
-    """A section also holds what it has worked out, which says nothing about the file."""
-    if isinstance(value, Section):
-        return {key: _plain(getattr(value, key)) for key in value.model_fields_set}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list) else value
+    """As the file names them. What a section has worked out says nothing about the file, so it is left out."""
+    plain, keys = partial(TypeAdapter(Any).dump_python, exclude_unset=True, warnings=False), type(new).model_fields
+    return [keys[key].alias or key for key in keys if plain(getattr(new, key)) != plain(getattr(old, key))]
 
 
 def _digest(path: Path | None) -> bytes | None:

@@ -37,7 +37,7 @@ Three flags move beside the state:
 
     binding  The guard holds later runs of the thread against this decision, which was made where the agent could not
              see it. New input, an answer by id or `release` clears it.
-    settled  The wait's closing record is written, and so are an order's last audit row and its notices. The
+    settled  The wait's ending is written, and so are an order's last audit row and its notices. The
              assessment that writes them sets it.
     alarm    An operator has to look. `trip` and `flag_double_outcome` set it, and `sweeper release` clears it.
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, is_dataclass, replace
 from datetime import datetime
 from typing import Any, NoReturn
 
+from sweeper.base.causes import Cause, with_advice
 from sweeper.base.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
 from sweeper.base.model import ENDINGS, AnswerEvidence, Key, Place, State, Thread, Wait
 from sweeper.base.plain import jsonable
@@ -114,7 +115,7 @@ def admit(thread: Thread, record: Record, call: ResumeCall, reader: Reader) -> A
         if is_in_the_way and not since(decision, reader).new_input:
             raise GuardUnavailable(f"a decision on thread {thread.id!r} is damaged; send the thread new input")
     if call.resume is not None and any(wait.in_doubt and wait.state is State.STUCK for wait in thread.waits):
-        raise GuardUnavailable(f"the answer was not given to thread {thread.id!r}, because {COPIED}")
+        raise GuardUnavailable(with_advice(Cause.COPIED, f"thread {thread.id!r} got no answer, because {COPIED}"))
     # A call that names an older checkpoint forks the thread there, and leaves what is open now as it is.
     is_replay = call.pinned is not None and call.pinned not in thread.heads.values()
     for decision in record.decisions:

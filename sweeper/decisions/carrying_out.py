@@ -19,7 +19,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from sweeper.base.errors import Busy, DatabaseError, ReadOnly, Refused
-from sweeper.base.model import TRY_AGAIN, Attention, Key, Order, Outcome, Result, State, Thread
+from sweeper.base.model import Cause, Key, Order, Outcome, Result, State, Thread
 from sweeper.decisions import transitions
 from sweeper.decisions.recovery import Recovery
 from sweeper.decisions.sealing import unsealed_order
@@ -106,7 +106,7 @@ class LocalRunner:
             return self._recover(lock, rest, given) if rest else recovery.tripped or Result(Outcome.GONE)
         own = [wait for decision in decisions if (wait := thread.wait(decision.key))]
         if any(wait.state is State.IN_FLIGHT for wait in own):
-            raise Busy("an answer given without the guard is in flight", Attention.STUCK)
+            raise Busy("an answer given without the guard is in flight", Cause.AGENT_FAILED)
         # A question whose answer is stored must not get it again: it would go to the next one.
         unanswered = {wait.key for wait in own if wait.is_open}
         try:
@@ -114,7 +114,7 @@ class LocalRunner:
                 transitions.finish(self.ledger, decisions)
                 return Result(Outcome.DONE)
             if decisions[0].attempts >= decisions[0].order.max_attempts:
-                raise Refused(Attention.STUCK, f"gave up after {decisions[0].attempts} attempts; {TRY_AGAIN}")
+                raise Refused(Cause.STUCK, f"gave up after {decisions[0].attempts} attempts")
             self._check_repeats(lock, run, orders)
         except Refused:
             transitions.take_back(self.ledger, [decision for decision in decisions if decision.key in unanswered])
@@ -144,14 +144,14 @@ class LocalRunner:
         elif result.outcome is Outcome.DONE:
             transitions.finish(self.ledger, decisions)
         elif not run.has_stored:
-            not_taken = result.detail if result.attention == Attention.NOT_TAKEN else None
+            not_taken = result.detail if result.cause == Cause.NOT_TAKEN else None
             # The run that this one took over from may have been alive, and have stored its answer meanwhile.
             still_open = [decision for decision in unanswered if not again or run.thread_after.wait(decision.key)]
             is_unread, went_past = run.cannot_be_read and not again, None if run.met_a_change else not_taken
             if decisions[0].by_timeout:
                 transitions.take_back(self.ledger, still_open, not_taken)
-            elif is_unread and transitions.withdraw(self.ledger, still_open, detail=result.cause, not_taken=went_past):
-                return replace(result, outcome=Outcome.GONE, attention=None)
+            elif is_unread and transitions.withdraw(self.ledger, still_open, detail=result.detail, not_taken=went_past):
+                return replace(result, outcome=Outcome.GONE, cause=None)
             else:
                 transitions.fail(self.ledger, still_open)
         return result
@@ -204,10 +204,10 @@ def _progress(decision: Decision) -> object:
 def _earlier_outcome(lock: Lock, thread: Thread, orders: Sequence[Order]) -> Result | None:
     """Stop here if an earlier answer tripped, or ran a node past its question. Any resume would do that again."""
     if any(decision.bars(thread.head) for decision in lock.record.decisions):
-        raise Refused(Attention.STUCK, "an earlier answer tripped never_run here, and a resume would release it")
+        raise Refused(Cause.STUCK, "an earlier answer tripped never_run here, and a resume would release it")
     marked = {row.key: row.attempt.not_taken for row in lock.record.waits if row.attempt and thread.wait(row.key)}
     if own := next(filter(None, (marked.get(order.key) for order in orders)), None):  # the daemon never got that result
-        return Result(Outcome.FAILED, Attention.NOT_TAKEN, own)
+        return Result(Outcome.FAILED, Cause.NOT_TAKEN, own)
     if other := next(filter(None, marked.values()), None):
-        raise Refused(Attention.NOT_TAKEN, f"when another question of this thread timed out, {other}")
+        raise Refused(Cause.NOT_TAKEN, f"when another question of this thread timed out, {other}")
     return None

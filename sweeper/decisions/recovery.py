@@ -11,6 +11,7 @@ from sweeper.decisions import transitions
 from sweeper.decisions.sealing import unsealed_order
 from sweeper.graph.edges import forbidden_route
 from sweeper.graph.handle import GraphHandle
+from sweeper.graph.run import tripped
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Decision
 from sweeper.sources.rows import TRIP_MARK
@@ -28,24 +29,20 @@ class Recovery:
         handle: GraphHandle,
         thread: Thread,
         dead: Sequence[Decision],
-        end_tripped: Callable[[str], Result] = lambda node: Result.tripped(node, "standing"),
+        end_tripped: Callable[[str], Result] = lambda node: tripped(node, "standing"),
     ) -> None:
         """Only a runner can close a thread. The guard bars runs on one that it finds before a forbidden node."""
         self._ledger, self._thread = ledger, thread
         self._evidence = handle.reader.evidence([(decision.key, decision.place) for decision in dead])
-        lost = [
-            d
-            for d in dead
-            if not d.order.close
-            and _went_to_another(unsealed_order(d.order, handle.decoder.unseal), thread, self._evidence[d.key])
-        ]
+        given = ((d, unsealed_order(d.order, handle.decoder.unseal)) for d in dead if not d.order.close)
+        lost = [decision for decision, order in given if _went_to_another(order, thread, self._evidence[order.key])]
         transitions.supersede(ledger, lost, "somebody answered without the guard")
         self.running = [decision for decision in dead if decision not in lost]
         self.tripped: Result | None = None
         closed_before = thread.metadata.get(TRIP_MARK) if thread.was_edited else None
         resumed = [(decision.order, decision.place) for decision in self.running if not decision.order.close]
         if resumed and closed_before:
-            self.tripped = Result.tripped(str(closed_before), "ended")
+            self.tripped = tripped(str(closed_before), "ended")
         elif node := forbidden_route(handle.graph, thread, resumed):
             self.tripped = end_tripped(node)
         if self.tripped:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import Attention, Entry, Order
+from sweeper.base.model import Cause, Entry, Order
 
 Seal = Callable[[str], str | None]  # either way. It gives None if the agent does not encrypt, or the key is missing.
 TYPED = "input."  # what the names of typed values begin with, among an audit row's fields
@@ -24,7 +24,7 @@ def unsealed_order(order: Order, unseal: Seal) -> Order:
     if order.sealed is None:
         return order
     if (text := unseal(order.sealed)) is None:
-        raise Refused(Attention.UNREADABLE, "the answer is encrypted; give the sweeper the agent's key or serializer")
+        raise Refused(Cause.UNREADABLE, "the answer is encrypted")
     return replace(order, answer=json.loads(text))
 
 

@@ -6,32 +6,19 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import ABANDONED_AFTER, Attention, Key, Opaque, Order, Place, State, Thread, Wait
+from sweeper.base.model import ABANDONED_AFTER, Cause, Key, Opaque, Order, Place, State, Thread, Wait
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Claim, Decision, DecisionState, Record, WaitRow
 from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.rows import steps
 
-COPIED = (
-    "the tables were copied, and no longer show whether this question has been answered; call invoke(None) on "
-    "the thread through the guard, as docs/recovery.md explains"
-)
-DETACHED = (
-    "update_state took the question away, so it has no id to answer; invoke(None) asks it again, and `expire` or "
-    "`otherwise: close` ends it"
-)
-_DAMAGED_DECISION = "its decision is damaged; send the thread new input"
-_DEAD_CLAIM = (
-    "new input began to replace it over ten minutes ago, and has stored nothing, so it does not time out; if that run "
-    "has died, `sweeper release` lets it time out again"
-)
-_UNCLEAR = (
-    "the tables do not show whether the last answer without an id was for this question or the one before; call "
-    "invoke(None) through the guard, which asks it again"
-)
+COPIED = "the tables were copied, and no longer show whether this question has been answered"
+DETACHED = "update_state took the question away, so it has no id to answer"
+_DEAD_CLAIM = "new input began to replace it over ten minutes ago, and has stored nothing, so it does not time out"
+_UNCLEAR = "the tables do not show whether the last answer without an id was for this question or the one before"
 _HIDDEN = {
-    Attention.UNREADABLE: "the question is encrypted, pickled or in an unknown format",
-    Attention.OVERSIZED: "the question is larger than scan.max_bytes",
+    Cause.UNREADABLE: "the question is encrypted, pickled or in an unknown format",
+    Cause.OVERSIZED: "the question is larger than scan.max_bytes",
 }
 
 
@@ -135,7 +122,7 @@ def approved_work(thread: Thread, record: Record) -> Refused | None:
     if not (nodes := {node for place in approved for node in thread.routes.get(place, ())}):
         return None
     cause = f'closing would drop "{min(nodes)}", to which an answer to a parallel question has led'
-    return Refused(Attention.BAD_ANSWER, f"{cause}; answer this question, so that the run can go on")
+    return Refused(Cause.BAD_ANSWER, cause, "Answer this question, so that the run can go on.")
 
 
 def giving_up(decision: Decision) -> str:
@@ -153,9 +140,9 @@ def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order
         is_free = not (lock.record.decision(order.key) or standing_claim(lock.record, thread, order.key))
         if wait and wait.is_open and (is_free or order.person):  # the caller has found a person's decision standing
             if thread.is_in_doubt:
-                raise Refused(Attention.COPIED, COPIED)
+                raise Refused(Cause.COPIED, COPIED)
             if wait.failed and order.action != "expire":
-                raise Refused(Attention.TASK_FAILED, "its task failed after it asked")
+                raise Refused(Cause.TASK_FAILED, "its task failed after it asked")
             if order.close and (refusal := approved_work(thread, lock.record)):
                 raise refusal
             remaining.append(order)
@@ -163,18 +150,19 @@ def undecided(lock: Lock, thread: Thread, orders: Sequence[Order]) -> list[Order
 
 
 class WaitState(NamedTuple):
-    """A state, and the reason why an operator should look, if there is one."""
+    """A state, and why an operator should look, if they should."""
 
     state: State
-    attention: str | None = None
+    cause: str | None = None
     detail: str | None = None
     stuck_at: datetime | None = None  # when a person's run that has not ended is taken for dead
+    advice: str | None = None
 
 
 def state_of_unfinished(row: WaitRow | None) -> WaitState:
     """While the sweeper has an order to finish. `row` is the wait as the ledger last knew it."""
-    if row and row.setback and row.setback.attention:
-        return WaitState(State.STUCK, row.setback.attention, row.setback.detail)
+    if row and row.setback and row.setback.cause:
+        return WaitState(State.STUCK, row.setback.cause, row.setback.detail, advice=row.setback.advice)
     return WaitState(State.IN_FLIGHT)
 
 
@@ -183,29 +171,30 @@ def state_of(thread: Thread, wait: Wait, record: Record, now: datetime) -> WaitS
     if decision and decision.is_unfinished:
         return state_of_unfinished(row)
     if decision and decision.is_damaged:
-        return WaitState(State.STUCK, Attention.STUCK, _DAMAGED_DECISION)
+        return WaitState(State.STUCK, Cause.DAMAGED_DECISION, "its decision is damaged")
     if not decision and wait.is_open and (claim := standing_claim(record, thread, wait.key)):
         if claim.is_recent(now):
             return WaitState(State.IN_FLIGHT, stuck_at=claim.claimed_at + ABANDONED_AFTER)
-        return WaitState(wait.state, Attention.STUCK, _DEAD_CLAIM)
+        return WaitState(wait.state, Cause.DEAD_INPUT, _DEAD_CLAIM)
     if decision and decision.action == "expire":
         return WaitState(State.EXPIRED)
     if decision and decision.state is DecisionState.TRIPPED:  # which has an alarm of its own
         return WaitState(State.STUCK)
     if not decision and wait.in_doubt and not isinstance(wait.payload, Opaque):
-        return WaitState(wait.state, Attention.COPIED, COPIED)
+        return WaitState(wait.state, Cause.COPIED, COPIED)
     if not decision and wait.is_open:
-        return WaitState(wait.state) if thread.wait(wait.key) else WaitState(State.STUCK, Attention.DETACHED, DETACHED)
+        return WaitState(wait.state) if thread.wait(wait.key) else WaitState(State.STUCK, Cause.DETACHED, DETACHED)
     if not decision and isinstance(wait.payload, Opaque):
         return WaitState(wait.state, wait.payload.reason, _HIDDEN[wait.payload.reason])
     if wait.state is State.STUCK or wait.failed:
-        return WaitState(State.STUCK, Attention.STUCK, "it was answered, and the run failed")
+        return WaitState(State.STUCK, Cause.AGENT_FAILED, "it was answered, and the run failed")
     if decision and decision.state is not DecisionState.RUNNING:
-        return WaitState(State.STUCK, Attention.STUCK, "it was answered, and the run ended without taking the answer")
+        return WaitState(State.STUCK, Cause.AGENT_FAILED, "it was answered, and its run did not take the answer")
     # With no decision to date the answer, the row's `next_at` keeps the time from when the answer was first seen.
     known = row.next_at if row and row.next_action is None else None
     stuck_at = decision.moved_at + ABANDONED_AFTER if decision else known or now + ABANDONED_AFTER
     doubt = _UNCLEAR if wait.may_be_unanswered and not decision else None
     if now < stuck_at:
         return WaitState(State.IN_FLIGHT, detail=doubt, stuck_at=stuck_at)
-    return WaitState(State.STUCK, Attention.STUCK, doubt or "it was answered, and the run has not ended", stuck_at)
+    cause = Cause.UNCLEAR_ANSWER if doubt else Cause.AGENT_FAILED
+    return WaitState(State.STUCK, cause, doubt or "it was answered, and the run has not ended", stuck_at)

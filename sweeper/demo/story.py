@@ -33,7 +33,7 @@ from sweeper.daemon import Daemon
 from sweeper.demo.postgres import scratch_database, server
 from sweeper.people.links import personal_link
 from sweeper.policy.schema import Config, Http
-from sweeper.runners.imported_graphs import attach
+from sweeper.runners.workers.graphs import attach
 
 PATIENCE = 90.0  # seconds
 CAST: dict[str, tuple[str, dict[str, Any]]] = {

@@ -1,6 +1,6 @@
 """One replica's work, with no schedule of its own. The daemon, `run --once`, the demo and the tests drive it.
 
-sweep     finds new and changed threads, and tracks them: tables -> assessment -> ledger rows
+scan      finds new and changed threads, and tracks them: tables -> assessment -> ledger rows
 dispatch  starts what the ledger says is due: assessments, notices and final steps
 """
 
@@ -66,8 +66,8 @@ class Engine:
 
     def _open_runners(self, config: Config) -> Runners:
         runners = Runners(config, self.context.ledger, self.context.source, self.context.http)
-        self._guards = runners.notes.guards
-        for warning in runners.notes.warnings:
+        self._guards = [mark for notes in runners.notes for mark in notes.guards]
+        for warning in (warning for notes in runners.notes for warning in notes.warnings):
             log.warning(warning)
         return runners
 
@@ -110,13 +110,13 @@ class Engine:
         if runners:
             self._final_steps.reconfigure(runners)
 
-    def sweep(self, *, force: bool = False) -> bool:
+    def scan(self, *, force: bool = False) -> bool:
         with self._noting_outages():
             self.check_ledger()
             self.context.ledger.receivers.queue_resolutions()  # those that a crash has left out
             if self.context.config.retention:
                 restore_gone_on(self.context, within=ABANDONED_AFTER)
-            return self._scanner.sweep(force=force)
+            return self._scanner.scan(force=force)
 
     @contextmanager
     def _noting_outages(self) -> Iterator[None]:
@@ -138,7 +138,7 @@ class Engine:
         """Drop what the ledger no longer needs."""
         self.context.ledger.controls.prune(retention := self.context.config.audit.retention)
         if retention:
-            self.context.ledger.closings.make_anonymous(retention)
+            self.context.ledger.endings.make_anonymous(retention)
 
     def apply_retention(self) -> None:
         """If no replica has done so lately. The trash is looked after even when `retention` has left the file."""
@@ -175,11 +175,11 @@ class Engine:
         for name, due in notices.items():
             if due <= now:
                 self._notices.start(name)
+        if due_at.final and due_at.final <= now:  # first, because leasing a thread assesses it too
+            started = self._final_steps.start_due() > 0
         gather = timedelta() if self._final_steps.is_idle else GATHER
         if due_at.assessment and due_at.assessment + gather <= now:
-            started = bool(track_many(context, context.ledger.threads.claim_due(BATCH)))
-        if due_at.final and due_at.final <= now:
-            started = self._final_steps.start_due() > 0 or started
+            started = bool(track_many(context, context.ledger.threads.claim_due(BATCH))) or started
         if started:
             return NextWake(0, False)
         times = [*filter(None, [due_at.assessment, due_at.final]), *notices.values()]
@@ -195,7 +195,7 @@ class Engine:
         """Scan, and carry out all that is due. False if anything failed, was refused or is left undone."""
         troubles = self.context.troubles
         self.prepare()
-        self.sweep(force=True)
+        self.scan(force=True)
         self.drain()
         self.check_forks()
         self.prune()
@@ -234,9 +234,13 @@ class Engine:
             patience -= pause.seconds * pause.is_blocked
             context.wake.wait(pause.seconds)
 
+    def stop(self) -> None:
+        self.context.stopping.set()
+        self.context.wake.set()
+
     def close(self) -> None:
         """Let work in flight finish, and start no more."""
-        self.context.stopping.set()
+        self.stop()
         self._final_steps.close()
         while self._notices.sending or not self._final_steps.is_idle:
             with suppress(DatabaseError):

@@ -1,21 +1,22 @@
 """Final steps and answers: lease their threads, assess them afresh, attempt them side by side, and end the leases.
 
-A final step's attempt takes a rate token. A person's answer needs none, so no pause, halt, hold or limit delays it.
+A final step's attempt takes a permit. A person's answer needs none, so no pause, halt, hold or limit delays it.
 """
 
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from sweeper.base.causes import with_advice, words_for
 from sweeper.base.errors import DatabaseError, Refused, describe
 from sweeper.base.logs import log
-from sweeper.base.model import SWEEPER, Attention, Outcome, Result
+from sweeper.base.model import SWEEPER, Cause, Outcome, Result
 from sweeper.decisions import audit
 from sweeper.decisions.sealing import unsealed_order
 from sweeper.engine.context import Context
 from sweeper.engine.tracking import each_tracked
 from sweeper.ledger.finals import AttemptReport
 from sweeper.ledger.threads import LEASE
-from sweeper.planning.attempt_rules import Ready, next_group, on_first_fit, retry_after
+from sweeper.planning.attempt_rules import Ready, next_group, on_first_fit, setback_after
 from sweeper.runners.choice import Runners
 
 # Leasing and assessing cost the ledger less in batches, so a replica leases this many threads for each worker.
@@ -25,7 +26,7 @@ STALE = 2.0
 
 
 def log_halt(policy: str, why: str) -> None:
-    log.error("halted", policy=policy, detail=f"{why}; `sweeper unpause` starts it again")
+    log.error("halted", policy=policy, detail=why, advice=words_for(Cause.HALTED).advice)
 
 
 class StepAttempts:
@@ -49,7 +50,7 @@ class StepAttempts:
         return next_group(ready)
 
     def _attempt(self, group: list[Ready], report: AttemptReport) -> None:
-        context, token = self._context, None
+        context, permit = self._context, None
         try:
             if isinstance(first := group[0].orders, Refused):
                 raise first
@@ -59,22 +60,22 @@ class StepAttempts:
                 if runners is None or context.stopping.is_set() or context.config is not self._config:
                     return
                 if not first[0].person:
-                    if not (token := context.ledger.finals.take_token(self.replica, first[0].thread_id, policies)):
+                    if not (permit := context.ledger.finals.take_permit(self.replica, first[0].thread_id, policies)):
                         time.sleep(0.05)  # the lease and the rate limit disagree only for a moment; do not spin on it
                         return
-                    group, report.policies = group[: token.waits], set(policies[: token.waits])
+                    group, report.policies = group[: permit.waits], set(policies[: permit.waits])
                 result = on_first_fit(
                     group,
                     lambda orders: runners[orders[0].graph].carry_out(orders),
                     lambda orders: runners[orders[0].graph].check(orders),
                 )
         except Refused as refusal:
-            result = Result(Outcome.REFUSED, refusal.reason, str(refusal))
+            result = Result.refused(refusal)
         except DatabaseError as error:
-            result = Result.stuck(Outcome.REFUSED, str(error))
-        if token and result.outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY):  # nothing ran
-            context.ledger.finals.refund(token)
-        self._conclude(group, result, report, was_tried=token is not None)
+            result = Result(Outcome.REFUSED, Cause.UNREACHABLE, str(error))
+        if permit and result.outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY):  # nothing ran
+            context.ledger.finals.refund(permit)
+        self._conclude(group, result, report, was_tried=permit is not None)
 
     def _conclude(self, group: list[Ready], result: Result, report: AttemptReport, was_tried: bool) -> None:
         """A success or a trip gets its audit row when the decision is settled; the rest get theirs here."""
@@ -82,28 +83,28 @@ class StepAttempts:
         if result.traceback and self._config.resume.tracebacks:
             log.error("the graph raised", thread_id=group[0].row.thread_id, exception=result.traceback)
         for name in report.policies if outcome is Outcome.TRIPPED else ():
-            log_halt(name, result.cause)
+            log_halt(name, str(result.detail))
         if outcome in (Outcome.DONE, Outcome.TRIPPED):
             report.waits = {item.row.key: None for item in group}
             # A close by `otherwise` is no sign that the policy's answer works.
             report.success = (outcome is Outcome.DONE and not (order and order.otherwise)) or None
             return
         now, said = context.ledger.now(), str(outcome)
-        if result.attention == Attention.TRIPPED:
-            report.success, report.halt, said = False, result.cause, Outcome.TRIPPED
+        if result.cause == Cause.TRIPPED:
+            report.success, report.halt, said = False, result.detail, Outcome.TRIPPED
         for row, _, person in group:
             policy = self._config.by_name.get(row.policy or "")
             step, last = policy.final if policy else None, row.setback
             can_close = was_tried and bool(step and step.otherwise)
-            retry = retry_after(row, result, now, self._config.resume.max_attempts, can_close)
-            report.waits[row.key] = retry
-            if retry.counted and not (last and last.counted):
+            report.waits[row.key] = new = setback_after(row, result, now, self._config.resume.max_attempts, can_close)
+            if new.counted and not (last and last.counted):
                 report.success = False
             if outcome in (Outcome.FAILED, Outcome.REFUSED):
                 action = "answer" if person else order.action if order else step.action if step else "reject"
-                entry = audit.attempt_failed(row, now, action, person or SWEEPER, said, retry.detail)
+                detail = with_advice(new.cause, new.detail, new.advice) if new.advice else new.detail
+                entry = audit.attempt_failed(row, now, action, person or SWEEPER, said, detail)
                 context.report([entry])
-                is_news = outcome is Outcome.FAILED or last is None or retry.detail != last.detail
+                is_news = outcome is Outcome.FAILED or last is None or new.detail != last.detail
                 report.audit += [entry] if is_news else []
 
 

@@ -8,7 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sweeper.base.model import ENDINGS, Attention
+from sweeper.base.causes import WORDS
+from sweeper.base.model import ENDINGS
 from sweeper.base.plain import one_line
 from sweeper.ledger.reports import AGES, MAX_TYPES, OTHER, Backlog
 from sweeper.policy.rules import Policy
@@ -121,6 +122,6 @@ class Metrics(Collector):
         yield family
         family = GaugeMetricFamily("sweeper_attention", "What is left for an operator.", labels=["reason"])
         counts = backlog.attention()
-        for reason in Attention:
-            family.add_metric([reason.value], counts.get(reason, 0))
+        for reason in dict.fromkeys(words.reason for words in WORDS.values()):
+            family.add_metric([reason], counts.get(reason, 0))
         yield family

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 from sweeper.base.errors import DatabaseError, LookupFailed, describe
 from sweeper.base.logs import log
-from sweeper.base.model import Attention, Entry, Key
+from sweeper.base.model import Cause, Entry, Key
 from sweeper.base.notice import RESOLVE, Notice
 from sweeper.decisions import audit
 from sweeper.decisions.standing import with_ledger
@@ -92,7 +92,7 @@ class NoticeBatch:
                 if addressed.problem:
                     context.changed = True
                     about = {"thread_id": notice.thread_id, "policy": notice.policy, "detail": addressed.problem}
-                    log.warning("attention", reason=Attention.UNADDRESSED, **about)
+                    log.warning("attention", reason=Cause.UNADDRESSED, **about)
 
     def messages(self) -> Iterator[Message]:
         config, destination = self._context.config, self._destination

@@ -62,7 +62,7 @@ class Comparison:
         return self._source.count_missing([(thread_id, head) for thread_id, head, _ in self._sample])
 
     def require_same_data(self) -> None:
-        """Raises `WrongDatabase` unless the evidence says that these are the ledger's own threads."""
+        """Raises `WrongDatabase` unless the evidence says that these are the ledger's threads. It only reads."""
         if any(known.identity == self.found for known in self.known):
             return
         if not self.known:
@@ -93,11 +93,6 @@ class Comparison:
         self._ledger.pairing.note_source(self.found, self.own)
         if self.was_restored:  # only now can the audit take a row, if logical replication has made the copy
             report_restore(self._ledger)
-
-
-def require_own_database(ledger: Ledger, source: Source) -> None:
-    """Raises `WrongDatabase`, and writes nothing."""
-    Comparison(ledger, source).require_same_data()
 
 
 def report_restore(ledger: Ledger) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from sweeper.base.causes import with_advice
 from sweeper.base.errors import DatabaseError, NotReady, Refused
 from sweeper.base.logs import log
 from sweeper.base.model import GuardMark, Key, Order, Outcome, Result, Thread
 from sweeper.config.stores import open_ledger, open_source
 from sweeper.engine.context import read_in_parts
-from sweeper.engine.pairing import require_own_database
+from sweeper.engine.pairing import Comparison
 from sweeper.engine.scan import Pacer
 from sweeper.ledger.records import PolicyRow, Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import Backlog
@@ -35,34 +36,26 @@ class Preview:
 
     def open(self, guards: Sequence[GuardMark] = ()) -> Status:
         """`guards` are those that importing the graphs has shown, which a daemon would note in the ledger."""
-        return replace(status := self._open(), guards=(*status.guards, *guards))
-
-    def _open(self) -> Status:
-        """The ledger is used if there is one, the role may read it, and there are policies to use it for."""
         self.warning = self.source.check()
-        try:
+        try:  # the ledger is used if there is one, the role may read it, and there are policies to use it for
             self.has_ledger = bool(self.config.policies) and self.ledger.exists()
             if self.has_ledger:
-                require_own_database(self.ledger, self.source)
-                return self.ledger.threads.status()
+                Comparison(self.ledger, self.source).require_same_data()
+                return replace(status := self.ledger.threads.status(), guards=(*status.guards, *guards))
         except NotReady:
             raise
         except DatabaseError as error:
             self.has_ledger, self.warning = False, f"as if nothing had been done yet, because: {error}"
-        return Status(self.source.now())
+        return Status(self.source.now(), guards=tuple(guards))
 
     def batches(self) -> Iterator[list[str]]:
         unfinished = self.ledger.reports.unfinished() if self.has_ledger else []
         return self.source.everything(self.config.breakpoints, unfinished)
 
-    def records(self, thread_ids: Sequence[str]) -> list[Record]:
-        if self.has_ledger:
-            return self.ledger.threads.read(thread_ids)[1]
-        return [Record(ThreadRow(thread_id)) for thread_id in thread_ids]
-
     def read(self, thread_ids: Sequence[str]) -> Iterator[tuple[Record, Thread]]:
         """In any order."""
-        records = dict(zip(thread_ids, self.records(thread_ids), strict=True))
+        known = self.ledger.threads.read(thread_ids)[1] if self.has_ledger else map(Record, map(ThreadRow, thread_ids))
+        records = dict(zip(thread_ids, known, strict=True))
         return ((records[t.id], t) for part in read_in_parts(self.config, self.source, thread_ids) for t in part)
 
     def assess(self, status: Status, thread_ids: Sequence[str]) -> Iterator[Assessment]:
@@ -84,8 +77,12 @@ class DryRun:
         self.status: Status | None = None
         self._told: set[Key] = set()
         self._pacer = Pacer(self.preview.source)
+        self.stop, self.close = self.stopping.set, self.preview.close
 
-    def sweep(self, *, force: bool = False) -> None:
+    def reconfigure(self, config: Config, *, keep_workers: bool) -> None:
+        self.preview.config = config
+
+    def scan(self, *, force: bool = False) -> None:
         if self._pacer.is_resting and not force:
             return
         self._pacer.start()
@@ -142,12 +139,8 @@ class Forecast:
 
     def __init__(self, config: Config, check: CarryOut | None) -> None:
         self._config, self._check_graph = config, check
-        self._checked: set[str] = set()
+        self.checked: set[str] = set()  # threads
         self.is_cut_short = False
-
-    @property
-    def checked(self) -> int:
-        return len(self._checked)
 
     def problems(self, assessment: Assessment) -> dict[Key, Problem]:
         found: dict[Key, Problem] = {}
@@ -166,20 +159,20 @@ class Forecast:
         step, detail = self._config.by_name[str(group[0].row.policy)].final, str(result.detail)
         will_fail = is_lasting(result) or result.outcome is Outcome.FAILED
         if order and not order.close and step and step.otherwise and will_fail:
-            closing = on_first_fit([_as_close(item, result.cause) for item in group], self._check, self._check)
+            closing = on_first_fit([_as_close(item, detail) for item in group], self._check, self._check)
             if closing.outcome is Outcome.DONE:
-                return Problem(result.cause, closes=True)
-            detail = f"{result.cause}, and it cannot be closed either: {closing.detail}"
-        return Problem(detail, closes=False, traceback=result.traceback)
+                return Problem(detail, closes=True)
+            detail = f"{detail}, and it cannot be closed either: {closing.detail}"
+        return Problem(with_advice(result.cause, detail, result.advice), closes=False, traceback=result.traceback)
 
     def _check(self, orders: Sequence[Order]) -> Result:
         order = orders[0]
         if not (self._check_graph and order.needs_graph and self._config.graphs[str(order.graph)].source):
             return Result(Outcome.DONE)
-        if self.checked >= MOST_CHECKED and order.thread_id not in self._checked:
+        if len(self.checked) >= MOST_CHECKED and order.thread_id not in self.checked:
             self.is_cut_short = True
             return Result(Outcome.DONE)
-        self._checked.add(order.thread_id)
+        self.checked.add(order.thread_id)
         return self._check_graph(orders)
 
 

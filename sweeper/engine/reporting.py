@@ -35,7 +35,7 @@ class Request(NamedTuple):
 
 
 def rows(ledger: Ledger, request: Request) -> list[dict[str, Any]]:
-    ended, late = ledger.closings.ended(*request), ledger.closings.open_past_target(request.by)
+    ended, late = ledger.endings.ended(*request), ledger.endings.open_past_target(request.by)
     found = []
     for group in ended.keys() | late.keys():
         counts, percentiles = ended.get(group, ([0] * len(OUTCOMES), None))
@@ -52,8 +52,8 @@ def notes(ledger: Ledger, period: Period) -> list[str]:
         f"the last scan, at {status.scanned_at:%Y-%m-%d %H:%M:%S} UTC" if status.scanned_at else "the ledger was made"
     )
     always = [f"An answer that came after {when} may be missing.", _UNSEEN]
-    earlier = period._replace(until=min(period.until, status.closings_since or period.until))
-    if not (count := ledger.closings.count_in_audit(earlier)):
+    earlier = period._replace(until=min(period.until, status.endings_since or period.until))
+    if not (count := ledger.endings.count_in_audit(earlier)):
         return always
     waits = "1 wait" if count == 1 else f"{count:,} waits"
     unrecorded = (
@@ -69,6 +69,6 @@ def over_time(ledger: Ledger, period: Period) -> tuple[timedelta, dict[datetime,
     step = timedelta(hours=1)
     if span > MOST_BARS * step:
         start, step = start.replace(hour=0), timedelta(days=ceil(span / timedelta(days=MOST_BARS)))
-    found, none = ledger.closings.over_time(period, start, step), [0] * len(OUTCOMES)
+    found, none = ledger.endings.over_time(period, start, step), [0] * len(OUTCOMES)
     steps = range(ceil((period.until - start) / step))
     return step, {start + n * step: dict(zip(OUTCOMES, found.get(n, none), strict=True)) for n in steps}

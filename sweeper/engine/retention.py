@@ -16,7 +16,7 @@ from sweeper.engine.context import Context
 from sweeper.engine.tracking import restore_gone_on, track
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Retention
-from sweeper.sources import Finished
+from sweeper.sources import Finished, removal_of
 
 BATCH_BYTES = 4 << 20
 LARGEST_THREAD = 200 << 20  # bytes. A copy is one value, and Postgres limits those to 1 GiB.
@@ -41,7 +41,7 @@ class Pruning:
 
     def __init__(self, context: Context, retention: Retention, actor: str, show: Callable[[Progress], None]) -> None:
         self._context, self._retention, self._actor, self._show = context, retention, actor, show
-        self._removal, self._progress = context.source.removal, Progress()
+        self._removal, self._progress = removal_of(context.source), Progress()
         self._has_ledger = context.ledger.exists()  # a dry run neither creates the ledger nor migrates it
         self._entry_id: int | None = None
         self._recent: deque[tuple[float, list[Finished]]] = deque()
@@ -85,7 +85,7 @@ class Pruning:
             [thread.thread_id for thread in threads], self._retention.after
         )
         if not is_dry and (behind := [thread_id for thread_id, is_behind in protected.items() if is_behind]):
-            track(self._context, behind)  # their waits get their closing records while the questions can be read
+            track(self._context, behind)  # their waits get their endings while the questions can be read
             protected = self._context.ledger.trash.protected(list(protected), self._retention.after)
         threads = [thread for thread in threads if thread.thread_id not in protected]
         return self._timed_out(threads) if self._retention.threads == "timed_out" else threads
@@ -95,7 +95,7 @@ class Pruning:
         ledger, ids = self._context.ledger, [thread.thread_id for thread in threads]
         last = {r.thread.thread_id: r.decisions[-1] for r in ledger.threads.read(ids)[1] if r.decisions}
         last = {name: decision for name, decision in last.items() if decision.by_timeout and decision.is_carried_out}
-        outcomes = {c.thread_id: c.outcome for c in ledger.closings.of(list(last))}
+        outcomes = {c.thread_id: c.outcome for c in ledger.endings.of(list(last))}
         ended = {name: d.head for name, d in last.items() if outcomes.get(name, "timed_out") == "timed_out"}
         wanted = ended.keys() - self._removal.with_input_after(list(ended.items()))
         return [thread for thread in threads if thread.thread_id in wanted]
@@ -110,7 +110,7 @@ class Pruning:
         self._recent.append((time.monotonic(), batch))
         try:
             removed = self._removal.take_out(batch, lambda contents: trash.add(contents.items(), span))
-        except BadData as error:  # one bad thread never stops a sweep
+        except BadData as error:  # one bad thread never stops a scan
             if len(batch) == 1:
                 log.error("cannot remove a thread", thread_id=batch[0].thread_id, error=describe(error))
                 self._progress.failures += 1

@@ -68,7 +68,7 @@ class Scanner:
         self._tracked = 0
         self._untracked: set[str] = set()  # found and not yet in the ledger; a cheap search would not find them again
 
-    def sweep(self, *, force: bool = False) -> bool:
+    def scan(self, *, force: bool = False) -> bool:
         """False if another replica is the one that scans, or the database is owed a rest."""
         context, controls = self._context, self._context.ledger.controls
         config, source = context.config, context.source

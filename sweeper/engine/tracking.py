@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
+from sweeper.base.causes import words_for
 from sweeper.base.errors import BadData, DatabaseError, describe
 from sweeper.base.logs import log
 from sweeper.base.model import SWEEPER, AnswerEvidence, Key, Opaque, Thread
@@ -23,7 +24,7 @@ from sweeper.planning.assess import assess
 from sweeper.planning.planner import Assessment
 from sweeper.policy.governing import state_needed
 from sweeper.policy.schema import Config
-from sweeper.sources import Finished
+from sweeper.sources import Finished, removal_of
 
 TRIES = 3
 
@@ -46,7 +47,7 @@ def each_tracked(context: Context, thread_ids: Sequence[str], claimed: bool) -> 
             for assessment in _once(context, list(left), claimed) if left else ():
                 del left[assessment.thread.id]
                 yield assessment
-    except Exception as error:  # one bad thread never stops a sweep
+    except Exception as error:  # one bad thread never stops a scan
         if isinstance(error, DatabaseError) and not isinstance(error, BadData):
             raise
         if len(left) == 1:
@@ -139,12 +140,11 @@ def _announce(context: Context, assessment: Assessment) -> None:
     for key, subject in assessment.subjects.items():
         for template in subject.passed_over:
             log.warning("template", thread_id=key.thread_id, policy=subject.policy.name, detail=str(template))
-    before = {row.key: row.attention for row in assessment.record.waits}
+    before = {row.key: row.cause for row in assessment.record.waits}
     for row in assessment.change.waits:
-        if row.attention and row.attention != before.get(row.key):
-            log.warning(
-                "attention", reason=row.attention, thread_id=row.thread_id, policy=row.policy, detail=row.detail
-            )
+        if row.cause and row.cause != before.get(row.key):
+            about = {"thread_id": row.thread_id, "policy": row.policy, "detail": row.detail}
+            log.warning("attention", reason=row.attention, **about, advice=words_for(row.cause, row.advice).advice)
 
 
 def unseen_questions(context: Context, status: Status, pairs: Sequence[tuple[Thread, Record]]) -> dict[Key, Thread]:
@@ -157,7 +157,7 @@ def unseen_questions(context: Context, status: Status, pairs: Sequence[tuple[Thr
 
 
 def _is_unseen(decision: Decision, thread: Thread, record: Record, status: Status) -> bool:
-    if decision.settled or not decision.is_guarded or decision.decided_at < (status.closings_since or status.now):
+    if decision.settled or not decision.is_guarded or decision.decided_at < (status.endings_since or status.now):
         return False
     return thread.wait_or_detached(decision.key) is None and all(row.key != decision.key for row in record.waits)
 
@@ -179,12 +179,12 @@ def _as_answered(decision: Decision, past: Thread | None, thread: Thread, record
 def restore_gone_on(context: Context, thread_ids: Sequence[str] | None = None, within: timedelta | None = None) -> None:
     """Look at these threads, or at those that were removed within a span, or at all. Expired copies are dropped."""
     for page in context.ledger.trash.pages(thread_ids, within):
-        gone_on = set(context.source.removal.gone_on([Finished(*copy[:2]) for copy in page]))
+        gone_on = set(removal_of(context.source).gone_on([Finished(*copy[:2]) for copy in page]))
         context.ledger.trash.drop([copy for copy in page if copy.has_expired and copy[:2] not in gone_on])
         for copy in (copy for copy in page if copy[:2] in gone_on):
             try:
                 put_back(context, copy, SWEEPER, "a run went on from it")
-            except Exception as error:  # one bad thread never stops a sweep
+            except Exception as error:  # one bad thread never stops a scan
                 if thread_ids is not None and isinstance(error, DatabaseError):
                     raise
                 log.error("cannot restore a thread", thread_id=copy.thread_id, error=describe(error))
@@ -194,7 +194,7 @@ def restore_gone_on(context: Context, thread_ids: Sequence[str] | None = None, w
 def put_back(context: Context, copy: Copy, actor: str, why: str | None = None) -> None:
     """A crash leaves the copy in the trash, and restoring it again does no harm."""
     if (content := context.ledger.trash.content(copy)) is not None:
-        context.source.removal.put_back(content)
+        removal_of(context.source).put_back(content)
         context.ledger.trash.drop([copy])
         context.ledger.controls.note("restore", actor, detail=why, thread_id=copy.thread_id)
         log.info("restored", thread_id=copy.thread_id, detail=why)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphInterrupt
 
@@ -19,14 +18,11 @@ from sweeper.graph import internals
 from sweeper.sources.rows import steps
 
 
-class AnswerWatch(BaseCallbackHandler):
+class AnswerWatch(internals.RunCallback):
     """Follows one run, until each of the given waits may have had its answer.
 
     It stops a run that loads another checkpoint than `head`, or whose graph lacks a node that has asked.
     """
-
-    raise_error = True
-    run_inline = True
 
     def __init__(self, waits: Sequence[Wait] = (), unasked: Sequence[Wait] = (), head: str | None = None) -> None:
         self._unreached, self._head = list(waits), head

@@ -15,7 +15,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.graph import END, START
 
 from sweeper.base.errors import Moved, Refused, describe
-from sweeper.base.model import Attention, Order
+from sweeper.base.model import Cause, Order
 from sweeper.base.plain import jsonable
 from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle
@@ -56,8 +56,8 @@ class Closing:
         except Moved:
             raise
         except Exception as error:
-            detail = f"the graph's reducers cannot load this thread ({describe(error)}); name the graph that ran it"
-            raise database_error(error) or Refused(Attention.WRONG_GRAPH, detail) from error
+            detail = f"the graph's reducers cannot load this thread ({describe(error)})"
+            raise database_error(error) or Refused(Cause.WRONG_GRAPH, detail) from error
         updates = state_updates(self._structure, orders, self._position.caller_writes(), again)
         texts = {name: text for order in orders for name, text in (order.tool_replies or {}).items()}
         texts = {name: text for name, text in texts.items() if name in self._structure.channels}
@@ -90,7 +90,7 @@ class Closing:
         structure, flattened = self._structure, self._position.flattened
         if rewritten := flattened.keys() & {*new_versions, EVERY_CHANNEL}:
             detail = f"closing would save {flattened[min(rewritten)]} as a dict, because it cannot be imported here"
-            raise Refused(Attention.WRONG_GRAPH, f"{detail}; move the class to a module that the sweeper can import")
+            raise Refused(Cause.WRONG_GRAPH, detail, "Move the class to a module that the sweeper can import.")
         values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
         values |= {name: value for name, value in self._before.items() if name not in structure.channels}
         for name in [name for name in self._before | values if name.startswith((*TRIGGERS, START))]:

@@ -8,7 +8,7 @@ from sweeper.graph import internals
 from sweeper.graph.internals import Graph
 from sweeper.sources import Reader
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.savers import reader_of
+from sweeper.sources.savers import support_of
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class GraphHandle:
         self.graph: Graph = internals.clone(graph, plain_class(graph))
         self.saver = cast(Any, graph.checkpointer)
         self.decoder = Decoder(self.saver.serde)
-        self.reader = reader or reader_of(self.saver, self.wait_for)
+        self.reader = reader or support_of(self.saver).reader_of(self.saver, self.wait_for)
         self._loop = getattr(self.saver, "loop", loop)
 
     @property
@@ -34,8 +34,7 @@ class GraphHandle:
         return self._loop is not None
 
     def through(self, saver: Any) -> Graph:
-        twin: Graph = internals.clone(self.graph, type(self.graph), checkpointer=saver)
-        return twin
+        return cast(Graph, internals.clone(self.graph, type(self.graph), checkpointer=saver))
 
     def call(self, target: Any, method: str, *args: Any, **kwargs: Any) -> Any:
         """Call a method of a graph or a saver, or its async twin."""

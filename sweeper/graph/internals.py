@@ -4,6 +4,7 @@ What its tables hold is in `sweeper.sources.rows`, and each store's `savers` mod
 """
 
 import copy
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -118,6 +119,18 @@ def _later_version(version: Any, _: None) -> Any:
 def is_invalid_answer(error: BaseException | None) -> bool:
     """Whether `interrupt()` raised this error, because an answer did not fit its `response_schema`."""
     return getattr(error, "_langgraph_invalid_resume", False) is True
+
+
+class RunCallback(BaseCallbackHandler):
+    """A callback that is called in its task's own thread, and can stop the task by raising."""
+
+    raise_error = True
+    run_inline = True
+
+    def __init_subclass__(cls) -> None:
+        """LangChain would log whatever it raises as an error."""
+        logger = logging.getLogger("langchain_core.callbacks.manager")
+        logger.addFilter(lambda line: f"{cls.__name__}." not in line.getMessage())
 
 
 class _WatchedAnswers(list[Any]):

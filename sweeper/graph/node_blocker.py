@@ -1,26 +1,21 @@
 """A callback that follows a run's tasks at every depth, and stops nodes and tools before their code runs."""
 
-import logging
 from collections.abc import Collection
 from functools import partial
 from typing import Any, NoReturn
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.errors import GraphInterrupt, ParentCommand
 
 from sweeper.base.errors import BadOutput, DatabaseError, NotTaken, Refused
 from sweeper.base.forks import end_if_forked
-from sweeper.base.model import AGENT_NAME, Attention, Key
+from sweeper.base.model import AGENT_NAME, Cause, Key
 from sweeper.graph import internals
 from sweeper.graph.edges import bound_by_writes
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof, Task
 from sweeper.graph.writes import check_storable, check_task_writes
 from sweeper.sources.rows import steps
-
-# LangChain logs whatever a callback raises as an error, but raising is how this one stops a node.
-logging.getLogger("langchain_core.callbacks.manager").addFilter(lambda line: "NodeBlocker." not in line.getMessage())
 
 
 class Host:
@@ -41,15 +36,12 @@ class Host:
         return False
 
 
-class NodeBlocker(BaseCallbackHandler):
+class NodeBlocker(internals.RunCallback):
     """`interrupt_before` given to a call does not reach subgraphs; a callback does.
 
     It raises what a static breakpoint raises, which retry policies, error handlers and ToolNode let through. If
     the user's code catches that all the same, the task that caught it is not allowed to finish.
     """
-
-    raise_error = True
-    run_inline = True
 
     def __init__(
         self,
@@ -101,9 +93,7 @@ class NodeBlocker(BaseCallbackHandler):
         task = Task(task_id, metadata["langgraph_node"], len(steps(path)) - 1, parent, loop is not None, is_call)
         if loop is None and (namespace := path.rpartition("|")[0]) and namespace in self._position.hidden:
             cause = f'the graph that "{steps(namespace)[-1][0]}" runs has checkpointer=False, unlike the one that waits'
-            self.fail(
-                Refused(Attention.WRONG_GRAPH, f"{cause}; give it back its checkpoints, or add `otherwise: close`")
-            )
+            self.fail(Refused(Cause.WRONG_GRAPH, cause, "Give it back its checkpoints, or add `otherwise: close`."))
         self._admit(task)
         self._running[task_id] = self._task_runs[run_id] = self._inner_runs[run_id] = task
         self._proof.starts(task)
@@ -151,7 +141,7 @@ class NodeBlocker(BaseCallbackHandler):
         """A run that has stored nothing so far never does, so that its question stays open."""
         self.tripped = name
         if not self._proof.is_complete:
-            self._proof.fail(Refused(Attention.TRIPPED, name))
+            self._proof.fail(Refused(Cause.TRIPPED, name))
         self._stop(inside)
 
     def _on_answer(self, task: Task, ordinal: int, payload: Any) -> None:

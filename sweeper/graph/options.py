@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import Attention, Thread
+from sweeper.base.model import Cause, Thread
 from sweeper.graph import internals
 from sweeper.graph.internals import Graph
 from sweeper.sources.rows import MARK, TRIGGERS, TRIP_MARK
@@ -45,8 +45,8 @@ class Options:
         except (TypeError, ValueError) as error:
             if self.context == {}:
                 return None
-            detail = "the context does not fit the graph's context_schema; check `context`, `context_from` and `hook`"
-            raise Refused(Attention.BAD_VALUE, detail) from error
+            detail = "the context does not fit the graph's context_schema"
+            raise Refused(Cause.BAD_VALUE, detail, "Check the graph's `context`, `context_from` and `hook`.") from error
 
 
 def stored_values(thread: Thread) -> dict[str, Any]:
@@ -76,16 +76,10 @@ class OptionSource:
     hook: Callable[..., Any] | None
     wait_for: Callable[[Awaitable[Any]], Any]
 
-    def once(self, from_wait: Mapping[str, Any] | None, state: Callable[[], Any]) -> Callable[[Thread], Options]:
+    def once(self, given: Mapping[str, Any] | None, state: Callable[[], Any]) -> Callable[[Thread], Options]:
         """For one attempt, in which the hook is called once at most."""
-        made: list[Options] = []
-
-        def options(thread: Thread) -> Options:
-            if not made:
-                made.append(self.for_thread(thread, from_wait, state))
-            return made[0]
-
-        return options
+        made: dict[str, Options] = {}
+        return lambda thread: made.get(thread.id) or made.setdefault(thread.id, self.for_thread(thread, given, state))
 
     def for_thread(self, thread: Thread, from_wait: Mapping[str, Any] | None, state: Callable[[], Any]) -> Options:
         extra: Any = None
@@ -95,7 +89,7 @@ class OptionSource:
         extra = (self.wait_for(extra) if inspect.isawaitable(extra) else extra) or {}
         if unknown := extra.keys() - {"context", "configurable", *_PASSED_ON}:
             known = ", ".join(["context", "configurable", *_PASSED_ON])
-            raise Refused(Attention.BAD_VALUE, f'the hook has returned the key "{min(unknown)}"; it can give {known}')
+            raise Refused(Cause.BAD_VALUE, f'the hook has returned the key "{min(unknown)}"', f"It can give {known}.")
         context = extra.get("context", self.fixed.context)
         if from_wait and (context is None or isinstance(context, Mapping)):
             context = {**from_wait, **(context or {})} if "context" in extra else {**(context or {}), **from_wait}

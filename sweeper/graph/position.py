@@ -17,7 +17,7 @@ from langgraph.graph import START
 from langgraph.pregel import Pregel
 
 from sweeper.base.errors import Moved, Refused, describe
-from sweeper.base.model import AGENT_NAME, Attention, Place, Thread, Wait
+from sweeper.base.model import AGENT_NAME, Cause, Place, Thread, Wait
 from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.internals import Graph, Structure
@@ -25,15 +25,12 @@ from sweeper.graph.saver_hooks import LoadHooks, with_hooks, with_latest
 from sweeper.sources.rows import ERROR, HANDLED, NULL_TASK, RESUME, TRIGGERS, is_called_by, steps
 from sweeper.sources.savers import database_error
 
-_CLOSE = "end such waits with `otherwise: close` on the step, or with `action: expire`"
-_OTHER_GRAPH = (
-    "list the graph that fits in the policy, as in `graph: [new, old]`, or add `otherwise: close` to the step"
-)
+_CLOSE = "End such waits with `otherwise: close` on the step, or with `action: expire`."
 
 
-def _refuse(cause: str, way_out: str = _OTHER_GRAPH, error: Exception | None = None) -> NoReturn:
-    """If the `error` behind the cause is the database's, the graph is not to blame."""
-    raise (error and database_error(error)) or Refused(Attention.WRONG_GRAPH, f"{cause}; {way_out}")
+def _refuse(detail: str, advice: str | None = None, error: Exception | None = None) -> NoReturn:
+    """If the `error` behind the refusal is the database's, the graph is not to blame."""
+    raise (error and database_error(error)) or Refused(Cause.WRONG_GRAPH, detail, advice)
 
 
 class GraphPosition:
@@ -242,7 +239,7 @@ class GraphPosition:
             if self._called_by(wait.place, str(node)):
                 _refuse(
                     f'the agent lost a write as a graph inside "{node}" asked, so the question has no row of its own',
-                    "call invoke(None) on the thread, which asks it again",
+                    "Call `invoke(None)` on the thread, which asks it again.",
                 )
             _refuse(
                 f'the question comes from inside "{node}": from a graph with checkpointer=False, which ignores an '
@@ -254,7 +251,7 @@ class GraphPosition:
             _refuse(
                 "two graphs wait at once inside one task, and LangGraph tells them apart only by the order in "
                 "which they start",
-                f"call each from a node, a Send or a `@task` of its own, or {_CLOSE}",
+                f"Call each from a node, a Send or a `@task` of its own. {_CLOSE}",
             )
 
     def _load(self, namespace: str, checkpoint_id: str | None = None) -> CheckpointTuple | None:
@@ -262,9 +259,7 @@ class GraphPosition:
         try:
             saved: CheckpointTuple | None = self._handle.call(self._saver, "get_tuple", {"configurable": where})
         except Exception as error:
-            _refuse(
-                f"the saver cannot load this thread: {describe(error)}", "check `database.serde` and its key", error
-            )
+            _refuse(f"the saver cannot load this thread: {describe(error)}", "Check `database.serde`.", error)
         return saved
 
 

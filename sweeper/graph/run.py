@@ -8,25 +8,15 @@ import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import uuid4
 
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
 
-from sweeper.base.errors import (
-    Busy,
-    Changed,
-    DatabaseError,
-    Moved,
-    NotBuilt,
-    NotTaken,
-    Refused,
-    UnsupportedVersion,
-    describe,
-)
+from sweeper.base import errors
 from sweeper.base.forks import end_if_forked
-from sweeper.base.model import ABANDONED_AFTER, Attention, Key, Order, Outcome, Place, Result, State, Thread
+from sweeper.base.model import ABANDONED_AFTER, Cause, Key, Order, Outcome, Place, Result, State, Thread
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
 from sweeper.graph.edges import bound_to_run, forbidden_route
@@ -44,20 +34,18 @@ from sweeper.questions.facts import shown_digest
 from sweeper.sources.rows import TRIP_MARK, mark_of
 from sweeper.sources.savers import is_outage
 
-_REPEAT = (
-    "check what it has done, and run `sweeper retry THREAD`. List it under the graph's `repeatable` if that is always "
-    "safe"
-)
 # What an exception's text holds -> the setting that cures it.
 _CURES = {
-    "async": "if some of the graph is only sync or only async, set its `call` to `invoke` or `ainvoke`",
-    "_put_checkpoint_fut": "if it runs a graph with checkpointer=False, set its `durability` to `async`",
+    "async": "If some of the graph is only sync or only async, set its `call` to `invoke` or `ainvoke`.",
+    "_put_checkpoint_fut": "If the graph runs one with checkpointer=False, set its `durability` to `async`.",
 }
+_NOT_BUILT = "If the factory needs a value that the thread lacks, give it under `configurable`, or list another graph."
 _NOT_APPROVED = "This was not run, because nobody has approved it."
-_AFTER_NOT_TAKEN = (
-    "nothing was stored, and it is not run again. If it needs the agent's context, give the graph `context_from` or "
-    "a `hook` and then `sweeper release` the thread; or add `otherwise: close` to the step"
-)
+_AFTER_A_TRIP = {
+    "ended": "The run was stopped before it, and has been closed so that no resume can start it",
+    "standing": "The thread stands before it, so end its run with update_state(config, None, as_node=END)",
+    "unchanged": "Nothing was stored, so the question is open",
+}
 
 
 class Run:
@@ -96,23 +84,25 @@ class Run:
             return
         thread, position = self.thread, self._position
         if any(wait.state is State.STUCK for wait in thread.waits):
-            raise Refused(Attention.TASK_FAILED, "another answer on this thread failed, and a resume would repeat it")
+            raise errors.Refused(
+                Cause.TASK_FAILED, "another answer on this thread failed, and a resume would repeat it"
+            )
         asked = [(order, wait) for order in self._orders if (wait := thread.wait(order.key))]
         for order, wait in asked:
             if wait.state is State.PAUSED:
-                raise Refused(Attention.BAD_ANSWER, "a breakpoint is never resumed")
+                raise errors.Refused(Cause.BAD_ANSWER, "a breakpoint is never resumed")
             check_answer(order.means, order.answer, wait)
         check_updates(self._structure, position.check_fit(), self._updates(self._orders, again=False))
         position.check_answerable([wait for _, wait in asked])
         unfinished = thread.started - thread.routes.keys()
         if barred := {node for place, node in position.tasks.items() if place in unfinished} & self._never_run:
-            detail = f'never_run names "{min(barred)}", which any resume runs again; name what follows the question'
-            raise Refused(Attention.BAD_ANSWER, detail)
-        # Ending the step would start it, and a trip would then take a person's approval for our mistake.
+            detail = f'never_run names "{min(barred)}", which any resume runs again'
+            raise errors.Refused(Cause.BAD_ANSWER, detail, "Name what follows the question instead.")
+        # Counted the step would start it, and a trip would then take a person's approval for our mistake.
         ends_step = self._never_run and len(asked) == len(thread.questions)
         if ends_step and (chosen := bound_to_run(self._handle.graph, thread, thread.routes) & self._never_run):
             detail = f'a parallel branch has routed to "{min(chosen)}", which never_run forbids this run to start'
-            raise Refused(Attention.BAD_ANSWER, detail)
+            raise errors.Refused(Cause.BAD_ANSWER, detail)
 
     def foresee(self) -> Result:
         """The verdict ahead of the deadline: `check`, the context, and the hidden graphs that can be found."""
@@ -129,11 +119,8 @@ class Run:
     def check_clock(self) -> None:
         """LangGraph takes the greatest id for the newest checkpoint, and ids come from the writer's clock."""
         if max(self.thread.heads.values(), default="") >= internals.new_checkpoint_id():
-            raise Busy(
-                "the thread's newest checkpoint is ahead of this machine's clock, so ours would be lost; the step "
-                "runs when that time has come, and the agent's clock should be put right",
-                Attention.STUCK,
-            )
+            detail = "the thread's newest checkpoint is ahead of this machine's clock, so ours would be lost"
+            raise errors.Busy(detail, Cause.CLOCK_AHEAD)
 
     def check_is_quiet(self, now: datetime) -> None:
         """A task that has written nothing may be running in the agent right now."""
@@ -143,7 +130,7 @@ class Run:
             # Only the graph that loads can tell a breakpoint from a running node, so go down to it and no further.
             self._invoke(position, self._options(thread), None, Proof(position, {}, _keys(thread), only_looks=True))
         if any(wait.state is State.IN_FLIGHT for wait in thread.waits) or (recent and position.unstarted):
-            raise Busy("another branch of the thread may still be running")
+            raise errors.Busy("another branch of the thread may still be running")
 
     def check_repeats(self, begun: Collection[Key], order: Order) -> None:
         """Refuse to start again what has begun. `begun` are the questions whose nodes have been handed an answer."""
@@ -152,7 +139,7 @@ class Run:
         for node, error in {**dict.fromkeys(asking), **position.unfinished()}.items():
             if not (self._closes or order.may_repeat(node) or node in self._never_run):  # which cannot start
                 how = f"has raised {error}" if error else "may have begun, and has not finished"
-                raise Refused(Attention.UNFINISHED, f'"{node}" {how}, so it is not started again; {_REPEAT}')
+                raise errors.Refused(Cause.UNFINISHED, f'"{node}" {how}, so it is not started again')
 
     def is_half_done(self) -> bool:
         """Whether a run on this thread may have stopped anywhere but at its end, a question or a breakpoint."""
@@ -181,16 +168,16 @@ class Run:
         answered = [(order, places[order.key]) for order in self._orders]
         if node := self._tripped or forbidden_route(self._handle.graph, after, answered):
             is_open = all((wait := after.wait(key)) and wait.is_open for key in places)
-            return Result.tripped(node, "unchanged") if is_open and not self.has_stored else self.end_tripped(node)
+            return tripped(node, "unchanged") if is_open and not self.has_stored else self.end_tripped(node)
         if failure:
             may_pass = self.has_stored and any(map(self._orders[0].may_repeat, self._failed))
             return replace(result_of(failure, self.has_stored), may_pass=may_pass)
         asked = {(place, key.ordinal) for key, place in places.items()}
         if any((wait.place, wait.ordinal) in asked for wait in after.waits):
-            return Result.stuck(Outcome.FAILED, "the graph ran, but the question is still open")
+            return Result(Outcome.FAILED, Cause.STUCK, "the graph ran, but the question is still open")
         if any(after.heads.get(name) == self.thread.heads.get(name, "") for name in self._checkpointed):
-            detail = "the run's checkpoints did not become the thread's newest; check the clocks of both machines"
-            return Result.stuck(Outcome.FAILED, detail)
+            detail = "the run's checkpoints did not become the thread's newest"
+            return Result(Outcome.FAILED, Cause.STUCK, detail, "Check the clocks of both machines.")
         return Result(Outcome.DONE)
 
     def end_tripped(self, node: str) -> Result:
@@ -202,14 +189,10 @@ class Run:
             self.host.before_write()
             Closing(self._handle, position := self._look(), [order], config, again=True).store()
         except Exception:  # the trip has to be recorded all the same
-            return Result.tripped(node, "standing")
-        thread, result = position.thread, Result.tripped(node, "ended")
+            return tripped(node, "standing")
+        thread = position.thread
         dropped = {str(wait.node) for wait in thread.waits}.union(*thread.routes.values()) - self._never_run
-        return (
-            replace(result, detail=f"{result.detail}. That has also dropped: {', '.join(sorted(dropped))}")
-            if dropped
-            else result
-        )
+        return tripped(node, "ended", dropped)
 
     def _config(self, options: Options) -> dict[str, Any]:
         config = options.config(self.thread)
@@ -233,12 +216,12 @@ class Run:
             wait = self.thread.wait(order.key)
             if wait and order.shown_digest not in (None, shown_digest(wait, order.shown)):
                 self.cannot_be_read = True
-                raise Refused(Attention.BAD_VALUE, "the question has been asked again, with other values than shown")
+                raise errors.Refused(Cause.BAD_VALUE, "the question has been asked again, with other values than shown")
         try:
             self._invoke(position, options, command if orders else None, proof)
         except Exception as error:
-            is_passed_over = isinstance(error, NotTaken) and not proof.has_handed_over
-            self.met_a_change = isinstance(error, Changed)
+            is_passed_over = isinstance(error, errors.NotTaken) and not proof.has_handed_over
+            self.met_a_change = isinstance(error, errors.Changed)
             self.cannot_be_read = is_passed_over or internals.is_invalid_answer(error)
             raise
         if proof.deferred and not self._tripped:
@@ -259,7 +242,7 @@ class Run:
                 return
             # The last look before nodes run: what is loaded must be what was checked.
             if namespace not in seen and namespace in position.loaded and not position.is_unchanged(namespace, saved):
-                blocker.fail(Moved())
+                blocker.fail(errors.Moved())
             seen.add(namespace)
             blocker.on_load(namespace, loop)
 
@@ -286,7 +269,7 @@ class Run:
             raise fault
         if proof.deferred and not self._tripped and self.host.is_stopping():
             self.was_stopped = True
-            raise Busy("the run was stopped at the end of a step, and goes on from there")
+            raise errors.Busy("the run was stopped at the end of a step, and goes on from there")
 
     def _updates(self, orders: Sequence[Order], again: bool) -> Writes:
         return state_updates(self._structure, orders, self._position.caller_writes(), again)
@@ -301,29 +284,41 @@ def _breakpoints(own: Any, added: set[str]) -> list[str] | None:
     return [*own, *added] if added and own != "*" else None
 
 
+def tripped(name: str, thread: Literal["ended", "standing", "unchanged"], dropped: Collection[str] = ()) -> Result:
+    """If the thread is unchanged, its question is open, and the attempt counts as one that has failed."""
+    detail = f'the answer led to "{name}", which never_run forbids, so the graph may have read it as a yes'
+    detail += f". {_AFTER_A_TRIP[thread]}" + f". That has also dropped: {', '.join(sorted(dropped))}" * bool(dropped)
+    return Result(Outcome.FAILED if thread == "unchanged" else Outcome.TRIPPED, Cause.TRIPPED, detail)
+
+
 def result_of(error: BaseException, has_stored: bool = False) -> Result:
     """Once an answer is stored its run has to be finished, so whatever stops it then is a failure to try again."""
     text = _traceback(error)
-    if isinstance(error, Busy):
-        return Result(Outcome.BUSY, error.reason, str(error))
-    if isinstance(error, DatabaseError | UnsupportedVersion):
-        return Result.stuck(Outcome.REFUSED, str(error))
-    if is_outage(error):
-        return Result.stuck(Outcome.REFUSED, f"a database went away: {describe(error)}", text)
-    if isinstance(error, Refused | NotTaken) and has_stored:
-        return Result.stuck(Outcome.FAILED, f"the answer was taken, but then {error}", text)
-    if isinstance(error, Refused):
-        return Result(Outcome.REFUSED, error.reason, str(error), text)
-    if isinstance(error, NotBuilt):
-        return Result(Outcome.FAILED, Attention.WRONG_GRAPH, str(error), text)
-    if isinstance(error, NotTaken):
-        return Result(Outcome.FAILED, Attention.NOT_TAKEN, f"{error}; {_AFTER_NOT_TAKEN}")
+    match error:
+        case errors.Busy():
+            return Result(Outcome.BUSY, error.cause, str(error))
+        case errors.DatabaseError():
+            return Result(Outcome.REFUSED, Cause.UNREACHABLE, str(error))
+        case errors.UnsupportedVersion():
+            return Result(Outcome.REFUSED, Cause.STUCK, str(error))
+        case _ if is_outage(error):
+            return Result(
+                Outcome.REFUSED, Cause.UNREACHABLE, f"a database went away: {errors.describe(error)}", None, text
+            )
+        case errors.Refused() | errors.NotTaken() if has_stored:
+            return Result(Outcome.FAILED, Cause.STUCK, f"the answer was taken, but then {error}", None, text)
+        case errors.Refused():
+            return replace(Result.refused(error), traceback=text)
+        case errors.NotBuilt():
+            return Result(Outcome.FAILED, Cause.WRONG_GRAPH, str(error), _NOT_BUILT, text)
+        case errors.NotTaken():
+            return Result(Outcome.FAILED, Cause.NOT_TAKEN, str(error))
     said = str(error).lower() if isinstance(error, RuntimeError | AttributeError) else ""
-    cure = next((f"; {cure}" for sign, cure in _CURES.items() if sign in said), "")
-    return Result.stuck(Outcome.FAILED, f"the run raised {describe(error)}{cure}", text)
+    cure = next((cure for sign, cure in _CURES.items() if sign in said), None)
+    return Result(Outcome.FAILED, Cause.STUCK, f"the run raised {errors.describe(error)}", cure, text)
 
 
 def _traceback(error: BaseException) -> str | None:
     """Of the user's exception. One of our own says all that there is to say, unless the user's caused it."""
-    cause = error.__cause__ or error.__context__ if isinstance(error, Refused | NotBuilt) else error
+    cause = error.__cause__ or error.__context__ if isinstance(error, errors.Refused | errors.NotBuilt) else error
     return "".join(traceback.format_exception(cause)) if cause else None

@@ -177,21 +177,18 @@ def _wait_for(loop: asyncio.AbstractEventLoop, function: Callable[..., Any], *ar
 def with_buffer(saver: Any, buffer: WriteBuffer) -> Any:
     """A copy of the saver whose writes pass through the buffer."""
 
+    def pending(store: Any, config: Any, content: Any, *rest: Any, **named: Any) -> Callable[[], Any]:
+        if isinstance(content, dict):  # a checkpoint, and not a task's writes
+            buffer.checkpointed.add(config["configurable"]["checkpoint_ns"])
+        return partial(store, config, content if isinstance(content, dict) else list(content), *rest, **named)
+
     def put(store: Any, config: Any, *rest: Any, **named: Any) -> Any:
-        buffer.checkpointed.add(config["configurable"]["checkpoint_ns"])
-        return buffer.add(partial(store, config, *rest, **named)) or config
+        return buffer.add(pending(store, config, *rest, **named)) or config
 
     async def aput(store: Any, config: Any, *rest: Any, **named: Any) -> Any:
-        buffer.checkpointed.add(config["configurable"]["checkpoint_ns"])
-        return await buffer.aadd(partial(store, config, *rest, **named)) or config
+        return await buffer.aadd(pending(store, config, *rest, **named)) or config
 
-    def put_writes(store: Any, config: Any, writes: Any, *rest: Any, **named: Any) -> None:
-        buffer.add(partial(store, config, list(writes), *rest, **named))
-
-    async def aput_writes(store: Any, config: Any, writes: Any, *rest: Any, **named: Any) -> None:
-        await buffer.aadd(partial(store, config, list(writes), *rest, **named))
-
-    return with_wrapped(with_wrapped(saver, "put", put, aput), "put_writes", put_writes, aput_writes)
+    return with_wrapped(with_wrapped(saver, "put", put, aput), "put_writes", put, aput)
 
 
 def with_latest(saver: Any, load: Callable[[], CheckpointTuple | None]) -> Any:

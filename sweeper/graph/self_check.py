@@ -5,14 +5,12 @@ node that it must not. So neither starts until this check has passed in its proc
 """
 
 import asyncio
-import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, TypedDict
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphInterrupt
@@ -24,9 +22,6 @@ from sweeper.base.errors import UnsupportedVersion
 from sweeper.graph import internals
 from sweeper.graph.saver_hooks import LoadHooks, with_hooks
 
-# LangChain logs whatever a callback raises, but raising is how a callback stops a node.
-logging.getLogger("langchain_core.callbacks.manager").addFilter(lambda line: "_Trial." not in line.getMessage())
-
 _CONFIG: RunnableConfig = {"configurable": {"thread_id": "self-check"}}
 
 
@@ -34,11 +29,8 @@ class _State(TypedDict, total=False):
     note: Any
 
 
-class _Trial(BaseCallbackHandler):
+class _Trial(internals.RunCallback):
     """A graph that asks twice and then has a node which must not run, and all that the hooks have seen of it."""
-
-    raise_error = True
-    run_inline = True
 
     def __init__(self, is_async: bool) -> None:
         self._prefix = "a" if is_async else ""

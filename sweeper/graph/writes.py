@@ -14,7 +14,7 @@ from langgraph.errors import InvalidUpdateError
 from pydantic import ValidationError
 
 from sweeper.base.errors import Refused, describe
-from sweeper.base.model import Attention, Order
+from sweeper.base.model import Cause, Order
 from sweeper.graph.internals import MISSING, Loop, Structure
 from sweeper.sources.rows import TRIGGERS
 
@@ -26,11 +26,11 @@ def state_updates(structure: Structure, orders: Iterable[Order], stored: Writes,
     updates: list[tuple[str, Any]] = []
     for name, value in (item for order in orders for item in (order.update or {}).items()):
         if (channel := structure.channels.get(name)) is None:
-            raise Refused(Attention.BAD_ANSWER, f'update: the graph\'s state has no "{name}"')
+            raise Refused(Cause.BAD_ANSWER, f'update: the graph\'s state has no "{name}"')
         earlier = [given for key, given in (*stored, *updates) if key == name]
         if isinstance(channel, LastValue) and earlier:  # which takes one value in each step
             if earlier != [value]:
-                raise Refused(Attention.BAD_ANSWER, f'update: "{name}" already has another value in this step')
+                raise Refused(Cause.BAD_ANSWER, f'update: "{name}" already has another value in this step')
         elif not (again and any(key == name for key, _ in stored)):
             updates.append((name, value))
     return updates
@@ -45,7 +45,7 @@ def check_updates(structure: Structure, values: Any, updates: Writes) -> None:
             _try(structure, lambda key: state.get(key, MISSING), own, validate=True)
         except Exception as error:
             detail = f'update: the graph\'s state cannot take this value for "{name}" ({describe(error)})'
-            raise Refused(Attention.BAD_ANSWER, detail) from error
+            raise Refused(Cause.BAD_ANSWER, detail) from error
 
 
 def check_task_writes(loop: Loop, task_id: str) -> None:

@@ -8,7 +8,7 @@ from sweeper.ledger.controls import Controls, Pairing
 from sweeper.ledger.decisions import Decisions
 from sweeper.ledger.finals import Finals
 from sweeper.ledger.outbox import Outbox, Receivers
-from sweeper.ledger.reports import Closings, Reports
+from sweeper.ledger.reports import Endings, Reports
 from sweeper.ledger.threads import Threads
 from sweeper.ledger.trash import Trash
 from sweeper.postgres import Database, Executor
@@ -33,16 +33,12 @@ class Ledger:
     def _connect(self, timeout: float, bulk_timeout: float = BULK_TIMEOUT) -> None:
         self.schema = Executor(self._statements, self._name, self._read_only, timeout)
         in_bulk = Executor(self._statements, self._name, self._read_only, bulk_timeout)
-        self.threads = Threads(self.schema)
-        self.finals = Finals(self.schema)
-        self.outbox = Outbox(self.schema)
-        self.receivers = Receivers(self.schema)
+        both = self.schema, in_bulk
+        self.threads, self.finals, self.outbox = Threads(*both), Finals(*both), Outbox(*both)
+        self.receivers, self.controls, self.pairing = Receivers(*both), Controls(*both), Pairing(*both)
+        self.endings, self.trash = Endings(in_bulk, in_bulk), Trash(in_bulk, in_bulk)
+        self.reports = Reports(in_bulk, in_bulk)
         self.decisions = Decisions(self.schema, Executor(self._locks, self._name, self._read_only, timeout))
-        self.controls = Controls(self.schema, in_bulk)
-        self.pairing = Pairing(self.schema, in_bulk)
-        self.closings = Closings(in_bulk)
-        self.trash = Trash(in_bulk)
-        self.reports = Reports(in_bulk)
 
     def within(self, seconds: float) -> "Ledger":
         """The same ledger on the same connections, for a caller that cannot wait as long for each statement."""
@@ -71,7 +67,7 @@ class Ledger:
         return 0 if self.server and not self.server.exists else migrate.version(self.schema)
 
     def exists(self) -> bool:
-        """For whoever does not migrate it. Raises `WrongFormat` if it exists, and has another format than today's."""
+        """For whoever does not migrate it. Raises `DatabaseError` if it exists, and has another format than today's."""
         if found := self.version():
             migrate.require_format(found, self.schema)
         return bool(found)

@@ -6,18 +6,15 @@ from typing import Any, Literal, NamedTuple
 
 from sweeper.base.model import Identity, Key
 from sweeper.ledger.parsing import dump
-from sweeper.ledger.records import RESTORED, SQL
-from sweeper.postgres import Executor, Rows
+from sweeper.ledger.records import RESTORED, SQL, Statements
+from sweeper.postgres import Rows
 
 PRUNE_BATCH = 5000
 Command = Literal["pause", "unpause", "hold", "end_hold", "retry", "release"]
 
 
-class Controls:
+class Controls(Statements):
     """The statements of controls.sql."""
-
-    def __init__(self, run: Executor, in_bulk: Executor) -> None:
-        self._run, self._in_bulk = run, in_bulk
 
     def register(self, versions: Mapping[str, str]) -> None:
         self._run(SQL["register_policies"], {"versions": dump(versions)})
@@ -72,11 +69,8 @@ class KnownSource(NamedTuple):
     ledger: str
 
 
-class Pairing:
+class Pairing(Statements):
     """The statements of pairing.sql."""
-
-    def __init__(self, run: Executor, in_bulk: Executor) -> None:
-        self._run, self._in_bulk = run, in_bulk
 
     def own_identity(self) -> Identity:
         return self._run.identify("status")

@@ -29,7 +29,7 @@ UPDATE status SET scanner = NULL, scanner_until = NULL WHERE scanner = %(replica
 
 -- name: troubled
 -- Threads whose last attempt did not succeed, or that could not be read.
-SELECT DISTINCT thread_id FROM waits WHERE setback IS NOT NULL OR attention IN ('unreadable', 'bad_value');
+SELECT DISTINCT thread_id FROM waits WHERE setback IS NOT NULL OR cause IN ('unreadable', 'bad_value');
 
 -- name: retry_now
 -- Ends the back-off of these threads' final steps.
@@ -74,7 +74,7 @@ UPDATE threads SET hold_until = NULL, hold_reason = NULL WHERE thread_id = %(thr
 UPDATE waits SET attempt = attempt - 'not_taken', setback = setback - 'failures' - 'gave_up' WHERE thread_id = %(thread)s;
 -- Only a node that the operator has been shown as begun may be repeated, and not by a run that has begun.
 UPDATE waits SET attempt = coalesce(attempt, '{}') || '{"may_repeat": true}'
-WHERE thread_id = %(thread)s AND setback ->> 'attention' IN ('unfinished', 'tripped')
+WHERE thread_id = %(thread)s AND setback ->> 'cause' IN ('unfinished', 'tripped')
   AND NOT EXISTS (SELECT FROM threads WHERE thread_id = %(thread)s AND leased_until > ledger_now());
 UPDATE decisions SET attempts = 0 WHERE thread_id = %(thread)s AND {is_unfinished} AND state = 'running';
 {note};
@@ -83,10 +83,10 @@ UPDATE decisions SET attempts = 0 WHERE thread_id = %(thread)s AND {is_unfinishe
 -- Clears what makes a thread wait for an operator, but changes no decision and runs none again. A damaged wait is
 -- deleted, so that the next assessment makes its row anew.
 {touch};
-DELETE FROM waits WHERE thread_id = %(thread)s AND attention = 'damaged';
+DELETE FROM waits WHERE thread_id = %(thread)s AND cause = 'damaged';
 UPDATE waits w
 SET chain = 0, attempt = attempt - 'not_taken', setback = NULL,
-    released_at = CASE WHEN attention = 'answer_failed' THEN ledger_now() ELSE released_at END
+    released_at = CASE WHEN cause = 'answer_withdrawn' THEN ledger_now() ELSE released_at END
 WHERE thread_id = %(thread)s AND NOT EXISTS (
     SELECT FROM decisions d
     WHERE (d.thread_id, d.interrupt_id, d.ordinal) = (w.thread_id, w.interrupt_id, w.ordinal) AND {stands});

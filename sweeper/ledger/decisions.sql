@@ -59,11 +59,12 @@ SELECT to_json(moved)::text FROM moved;
 
 -- name: queue_answer
 -- A person's decision through the sweeper. The failures on its wait so far are not its own, so they are cleared.
+-- It is due at once, so the replica that leases its thread is the first to assess it.
 {commit_durably};
 WITH {win_if_idle}, moved AS (
     {add_decisions} AND EXISTS (SELECT FROM won) ON CONFLICT DO NOTHING RETURNING *
 ), afresh AS (
-    UPDATE waits SET setback = NULL, attempt = NULL
+    UPDATE waits SET setback = NULL, attempt = NULL, answer_due = ledger_now()
     WHERE (thread_id, interrupt_id, ordinal) IN (SELECT thread_id, interrupt_id, ordinal FROM moved)
 ), {audit_moved}
 SELECT to_json(moved)::text FROM moved;

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from sweeper.base.model import Entry, Key, Order
 from sweeper.ledger.parsing import dump
-from sweeper.ledger.records import SQL, Retry, Statements, pack_order
+from sweeper.ledger.records import SQL, Setback, Statements, pack_order
 from sweeper.ledger.threads import LEASE
 
 # A policy that has not succeeded since it last changed or failed runs one final step at a time, so that a
@@ -40,7 +40,7 @@ class NextDue:
     turns: Mapping[str, datetime]  # of the receivers that must not be sent to yet, because they are being paced
 
 
-class RateToken(NamedTuple):
+class Permit(NamedTuple):
     """Leave to decide some waits, which counts against the rate limit in that second."""
 
     second: datetime
@@ -52,9 +52,9 @@ class AttemptReport:
     """What one attempt at a thread's final steps leaves in the ledger."""
 
     thread_id: str
-    waits: dict[Key, Retry | None] = field(default_factory=dict)
+    waits: dict[Key, Setback | None] = field(default_factory=dict)
     audit: list[Entry] = field(default_factory=list)
-    policies: Collection[str] = ()  # those that were given a rate token
+    policies: Collection[str] = ()  # those that were given a permit
     success: bool | None = None  # None leaves their record of failures as it is
     halt: str | None = None  # why they halt at once
 
@@ -74,14 +74,14 @@ class Finals(Statements):
     def renew(self, replica: Replica, thread_ids: Collection[str]) -> None:
         self._run(SQL["renew_leases"], {**replica.params, "threads": list(thread_ids)})
 
-    def take_token(self, replica: Replica, thread_id: str, policies: Sequence[str]) -> RateToken | None:
+    def take_permit(self, replica: Replica, thread_id: str, policies: Sequence[str]) -> Permit | None:
         """How many of a thread's waits may be decided now, given the policy of each."""
         own = {"thread": thread_id, "policies": list(policies), "wanted": len(policies), "probe": PROBE}
-        rows = self._run(SQL["take_token"], {**replica.params, **own})
-        return RateToken(*rows[0]) if rows else None
+        rows = self._run(SQL["take_permit"], {**replica.params, **own})
+        return Permit(*rows[0]) if rows else None
 
-    def refund(self, token: RateToken) -> None:
-        self._run(SQL["refund"], token._asdict())
+    def refund(self, permit: Permit) -> None:
+        self._run(SQL["refund"], permit._asdict())
 
     def mark_posted(self, order: Order, posted: Literal["sent", "taken"] | None) -> None:
         own = {"threads": [order.thread_id], "posted": posted, "order": None if order.person else pack_order(order)}

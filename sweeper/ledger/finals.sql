@@ -62,7 +62,7 @@ WHERE thread_id = ANY (ARRAY(
     SELECT thread_id FROM threads WHERE thread_id = ANY (%(threads)s::text[]) AND leased_by = %(replica)s
     FOR UPDATE SKIP LOCKED));
 
--- name: take_token
+-- name: take_permit
 -- The last word before a final step runs: pauses, halts, holds and the rate, for all replicas in turn.
 SET LOCAL synchronous_commit = off;
 SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' permits', 0));
@@ -82,7 +82,7 @@ WITH granted AS (
 SELECT second, count FROM granted;
 
 -- name: refund
--- Gives back a rate token that was not used.
+-- Gives back a permit that was not used.
 UPDATE permits SET count = count - %(waits)s WHERE second = %(second)s;
 
 -- name: mark_posted

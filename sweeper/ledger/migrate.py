@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from psycopg import errors, sql
 
-from sweeper.base.errors import DatabaseError, NotReady, WrongFormat
+from sweeper.base.errors import DatabaseError, NotReady
 from sweeper.ledger.migrations import format_3
 from sweeper.postgres import Connection, Executor
 
@@ -55,14 +55,14 @@ def _version(connection: Connection, schema: Executor) -> int | None:
 
 
 def require_format(found: int, schema: Executor) -> None:
-    """Raises `WrongFormat` unless the ledger has the format of this release."""
+    """Raises `DatabaseError` unless the ledger has the format of this release."""
     known, name = len(MIGRATIONS), schema.name
     if not found:
         way_out = "if the DSN and the schema are right, run `sweeper migrate` or start the daemon"
-        raise WrongFormat(f"there is no ledger in schema {name!r} at {schema.database.address}; {way_out}")
+        raise DatabaseError(f"there is no ledger in schema {name!r} at {schema.database.address}; {way_out}")
     if found != known:
         way_out = "run `sweeper migrate`" if found < known else "upgrade langgraph-sla-sweeper in this process"
-        raise WrongFormat(
+        raise DatabaseError(
             f"the ledger in schema {name!r} has format {found}, and this release needs {known}; {way_out}"
         )
 

@@ -14,11 +14,11 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from sweeper.base.errors import BadData
-from sweeper.base.model import Attention
+from sweeper.base.model import Cause
 
 T = TypeVar("T")
 
-DAMAGED = "its row in the ledger is damaged, so no step touches it; `sweeper release` lets it go on"
+DAMAGED = "its row in the ledger is damaged, so no step touches it"
 _DEPTH = 100  # pydantic reads 200 levels, and a stored payload may have more
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}]')
 _LONG_AGO = "1970-01-01T00:00:00Z"
@@ -86,6 +86,6 @@ def _stand_in(data: Any, path: tuple[str | int, ...]) -> None:
     row.pop(column, None)
     row |= {column: _STAND_INS[column]} if column in _STAND_INS else {}
     if "recovering" in row:  # a wait
-        row |= {"attention": Attention.DAMAGED, "detail": DAMAGED}
+        row |= {"cause": Cause.DAMAGED, "detail": DAMAGED, "advice": None}
     elif "binding" in row:  # a decision
         row["state"] = "damaged"

@@ -3,20 +3,22 @@
 import json
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from sweeper.base import model
-from sweeper.base.model import Attention, Key, Keyed, Meaning, Order, Place, State
+from sweeper.base.causes import words_for
+from sweeper.base.model import Key, Keyed, Meaning, Order, Place, State
 from sweeper.base.notice import Notice, Sent
+from sweeper.base.plain import one_line
 from sweeper.base.statements import named_sql
 from sweeper.ledger.parsing import adapter
 from sweeper.postgres import Executor
 
-_FILES = "threads closings trash receivers finals decisions outbox controls pairing reports"
+_FILES = "threads endings trash receivers finals decisions outbox controls pairing reports"
 SQL = named_sql(__package__, *(f"{name}.sql" for name in _FILES.split()))
 GUARD = "guard"  # the `via` of an answer that a person gave in the agent, which runs it itself
 RESTORED = "restored"  # a thread's stamp, from a restore of the ledger until the thread is next assessed
@@ -27,6 +29,7 @@ class Statements:
     """The statements of one SQL file, as methods."""
 
     _run: Executor
+    _in_bulk: Executor  # for those that read or write a whole table, and may take longer
 
 
 def pack_order(order: Order) -> str:
@@ -62,13 +65,14 @@ class Attempt:
 
 
 @dataclass(frozen=True, slots=True)
-class Retry:
-    """Why the last attempt at an order did not succeed, and when to try again. Its column is `setback`."""
+class Setback:
+    """Why the last attempt at an order did not succeed, and when to try again."""
 
     count: int
     retry_at: datetime
-    attention: str | None = None
+    cause: str | None = None
     detail: str | None = None
+    advice: str | None = None
     counted: bool = False  # toward halting its policy; one bad thread counts once
     failures: int = 0  # how many of the attempts were runs that failed
     gave_up: str | None = None  # why the answer is not tried again: `otherwise` applies, or it waits for an operator
@@ -100,9 +104,10 @@ class WaitRow(Keyed):
     recovering: bool = False
     muted: bool = False
     attempt: Attempt | None = None
-    setback: Retry | None = None
-    attention: str | None = None
+    setback: Setback | None = None
+    cause: str | None = None
     detail: str | None = None
+    advice: str | None = None
     assignee: str | None = None
     requester: str | None = None
     reassigned_at: datetime | None = None
@@ -116,13 +121,17 @@ class WaitRow(Keyed):
         return self.state in model.OPEN_STATES and self.overdue_at is not None and self.overdue_at <= now
 
     def is_past_target(self, now: datetime) -> bool:
-        """`is_past_target` in closings.sql is the same rule."""
+        """`is_past_target` in endings.sql is the same rule."""
         target = self.target_at or self.deadline
         return self.state in model.OPEN_STATES and target is not None and target <= now
 
     @property
-    def is_detached(self) -> bool:
-        return self.attention == Attention.DETACHED
+    def attention(self) -> str | None:
+        """The reason, as the metrics label it."""
+        return self.cause and words_for(self.cause).reason
+
+    def flagged(self, cause: str | None, detail: str | None, advice: str | None = None) -> Self:
+        return replace(self, cause=cause, detail=detail and one_line(detail, 800), advice=advice)
 
 
 class Author(StrEnum):
@@ -349,7 +358,7 @@ class Status:
     breakpoint_nodes: tuple[str, ...] = ()
     guard_seen_at: datetime | None = None
     guards: tuple[model.GuardMark, ...] = ()
-    closings_since: datetime | None = None
+    endings_since: datetime | None = None
     policies: Mapping[str, PolicyRow] = field(default_factory=dict)
 
     def stopped(self, policy: str) -> str | None:

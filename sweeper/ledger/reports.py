@@ -1,4 +1,4 @@
-"""Views of the ledger for metrics, the page and the commands, and the closing records of ended waits."""
+"""Views of the ledger for metrics, the page and the commands, and the endings of ended waits."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+from sweeper.base.causes import words_for
 from sweeper.base.model import OPEN_STATES, Entry, Keyed, State
 from sweeper.base.plain import as_text
 from sweeper.ledger.controls import PRUNE_BATCH
@@ -31,7 +32,7 @@ class Group:
     type: str | None
     policy: str | None
     state: State
-    attention: str | None
+    cause: str | None
     overdue: bool
     age: int  # an index into AGES
     count: int
@@ -59,16 +60,17 @@ class Backlog:
         named, now = {None, *(kind for kind, _ in common.most_common(MAX_TYPES))}, status.now
 
         def group(row: WaitRow) -> Group:
-            about = row.type if row.type in named else OTHER, row.policy, row.state, row.attention, row.is_overdue(now)
+            about = row.type if row.type in named else OTHER, row.policy, row.state, row.cause, row.is_overdue(now)
             return Group(*about, bisect_right(AGE_BOUNDS, now - row.since), 1, row.since, row.is_past_target(now))
 
         return cls(status, tuple(map(group, rows)))
 
     def attention(self) -> dict[str, int]:
-        counts = dict(self.alarms)
+        """By reason."""
+        counts = Counter(self.alarms)
         for group in self.groups:
-            if group.attention:
-                counts[group.attention] = counts.get(group.attention, 0) + group.count
+            if group.cause:
+                counts[words_for(group.cause).reason] += group.count
         return counts
 
     def is_stale(self, now: datetime) -> bool:
@@ -191,8 +193,8 @@ class Reports(Statements):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ClosingRow(Keyed):
-    """A row of `closings`: a wait that has ended. The table's definition explains the columns."""
+class Ending(Keyed):
+    """A row of `endings`: a wait that has ended. The table's definition explains the columns."""
 
     ended_at: datetime
     outcome: str
@@ -223,8 +225,8 @@ class Erased(NamedTuple):
     open_incidents: int
 
 
-class Closings(Statements):
-    """The statements of closings.sql."""
+class Endings(Statements):
+    """The statements of endings.sql."""
 
     def ended(self, period: Period, by: Collection[str]) -> dict[GroupKey, tuple[list[int], list[float] | None]]:
         """For each group, the count of each outcome, and the median and the 95th percentile of the answered."""
@@ -242,15 +244,15 @@ class Closings(Statements):
     def count_in_audit(self, period: Period) -> int:
         return int(self._run(SQL["count_unrecorded"], period._asdict())[0][0])
 
-    def find(self, selection: Selection, people: Collection[str] | None = None) -> list[ClosingRow]:
+    def find(self, selection: Selection, people: Collection[str] | None = None) -> list[Ending]:
         given = {**selection.params, "people": None if people is None else list(people)}
-        return parse(list[ClosingRow], self._run(SQL["find_closings"], given)[0][0])
+        return parse(list[Ending], self._run(SQL["find_endings"], given)[0][0])
 
-    def of(self, thread_ids: Sequence[str]) -> list[ClosingRow]:
-        return parse(list[ClosingRow], self._run(SQL["closings_of"], {"threads": list(thread_ids)})[0][0])
+    def of(self, thread_ids: Sequence[str]) -> list[Ending]:
+        return parse(list[Ending], self._run(SQL["endings_of"], {"threads": list(thread_ids)})[0][0])
 
     def make_anonymous(self, older_than: timedelta) -> None:
-        while self._run(SQL["age_closings"], {"retention": older_than, "limit": PRUNE_BATCH})[0][0] == PRUNE_BATCH:
+        while self._run(SQL["age_endings"], {"retention": older_than, "limit": PRUNE_BATCH})[0][0] == PRUNE_BATCH:
             pass
 
     def forget(self, thread_id: str, is_stored: bool) -> Erased:

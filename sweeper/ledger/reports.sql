@@ -3,7 +3,7 @@
 SELECT thread_id, n.policy, n.action, receiver, n.detail, n.next_at, queued_at, w.deadline
 FROM notices n LEFT JOIN waits w USING (thread_id, interrupt_id, ordinal)
 WHERE n.next_at IS NOT NULL AND (n.detail IS NOT NULL OR n.next_at <= ledger_now())
-  AND (n.action NOT IN ('remind', 'escalate') OR w.state = ANY (%(open)s::text[]) OR w.attention = 'detached');
+  AND (n.action NOT IN ('remind', 'escalate') OR w.state = ANY (%(open)s::text[]) OR w.cause = 'detached');
 
 -- name: alarms
 -- What needs attention and is not an open wait. An undelivered notice does once two of these hold: it has failed, it is
@@ -28,7 +28,7 @@ coalesce(overdue_at <= ledger_now() AND state = ANY (%(open)s::text[]), false);
 -- Only the commonest types keep their names, so that payloads cannot make the answer large.
 SET LOCAL work_mem = '32MB';
 WITH groups AS (
-    SELECT type, policy, state, attention, {is_overdue} AS overdue, {is_past_target} AS past_target,
+    SELECT type, policy, state, cause, {is_overdue} AS overdue, {is_past_target} AS past_target,
            width_bucket(ledger_now() - began, %(ages)s::interval[]) AS age, count(*) AS count, min(began) AS since
     FROM (SELECT *, least(greatest(since, 'epoch'), ledger_now()) AS began FROM waits w) w
     GROUP BY 1, 2, 3, 4, 5, 6, 7
@@ -37,7 +37,7 @@ WITH groups AS (
     GROUP BY type ORDER BY type = ANY (%(types)s::text[]) DESC, sum(count) DESC, type LIMIT %(type_count)s
 ), capped AS (
     SELECT CASE WHEN type IS NULL OR type IN (SELECT type FROM named) THEN type ELSE 'other' END AS type,
-           policy, state, attention, overdue, past_target, age, sum(count) AS count, min(since) AS since
+           policy, state, cause, overdue, past_target, age, sum(count) AS count, min(since) AS since
     FROM groups GROUP BY 1, 2, 3, 4, 5, 6, 7
 )
 SELECT json_build_object(
@@ -71,7 +71,7 @@ AND (%(type)s::text IS NULL OR type = %(type)s)
 AND (%(thread)s::text IS NULL OR strpos(thread_id, %(thread)s) > 0)
 AND (%(search)s::text IS NULL OR {is_found})
 AND CASE %(only)s::text WHEN 'open' THEN state = ANY (%(open)s::text[]) WHEN 'overdue' THEN {is_overdue}
-    WHEN 'past_target' THEN {is_past_target} WHEN 'attention' THEN attention IS NOT NULL ELSE true END;
+    WHEN 'past_target' THEN {is_past_target} WHEN 'attention' THEN cause IS NOT NULL ELSE true END;
 
 -- name: list_waits
 -- How many waits are selected, and one page of them.
@@ -104,7 +104,7 @@ ORDER BY deadline, since, thread_id, interrupt_id LIMIT %(limit)s;
 -- name: unfinished
 -- Threads that a scan of LangGraph's tables may no longer find.
 SELECT thread_id FROM decisions WHERE {is_unfinished} OR alarm = 'tripped'
-UNION SELECT thread_id FROM waits WHERE attention = 'detached';
+UNION SELECT thread_id FROM waits WHERE cause = 'detached';
 
 -- name: read_audit
 -- One page of the audit, after the given row. A span that no clock could show is left out.

@@ -8,7 +8,7 @@ from sweeper.base.model import Entry, Key
 from sweeper.base.notice import Notice
 from sweeper.ledger.parsing import dump, parse
 from sweeper.ledger.records import SQL, Record, Statements, Status, ThreadRow, WaitRow
-from sweeper.ledger.reports import ClosingRow
+from sweeper.ledger.reports import Ending
 
 LEASE = timedelta(seconds=15)
 PAGE = 2000
@@ -22,7 +22,7 @@ class Change:
     waits: list[WaitRow] = field(default_factory=list)
     closed: list[Key] = field(default_factory=list)
     settled: list[str] = field(default_factory=list)  # the ids of decisions
-    closings: list[ClosingRow] = field(default_factory=list)
+    endings: list[Ending] = field(default_factory=list)
     reopened: list[Key] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     audit: list[Entry] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Threads(Statements):
             "waits": [row for change in changes for row in change.waits],
             "closed": [key._asdict() for change in changes for key in change.closed],
             "settled": [decision_id for change in changes for decision_id in change.settled],
-            "closings": [closing for change in changes for closing in change.closings],
+            "endings": [ending for change in changes for ending in change.endings],
             "reopened": [key._asdict() for change in changes for key in change.reopened],
             "notices": [notice for change in changes for notice in change.notices],
             "audit": [entry for change in changes for entry in change.audit],

@@ -53,31 +53,31 @@ INSERT INTO audit ({audit_columns}) SELECT {audit_columns} FROM entries;
 -- The audit rows that the caller has passed.
 SELECT * FROM jsonb_populate_recordset(NULL::audit, %(audit)s::jsonb);
 
+-- name: wait_columns
+-- All but its key.
+place, state, type, node, since, chain, policy, policy_version, assigned_at, fields, own_deadline, sent, notified_at,
+released_at, overdue_at, deadline, next_action, next_at, final_due, recovering, muted, attempt, setback, cause, detail,
+advice, assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due;
+
 -- name: write_waits
 -- The given waits, for the threads in `won`.
 INSERT INTO waits SELECT k.* FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) k JOIN won USING (thread_id)
 ON CONFLICT (thread_id, interrupt_id, ordinal) DO UPDATE
-SET (place, state, type, node, since, chain, policy, policy_version, assigned_at, fields, own_deadline, sent,
-     notified_at, released_at, overdue_at, deadline, next_action, next_at, final_due, recovering, muted, attempt,
-     setback, attention, detail, assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due)
-  = (SELECT place, state, type, node, since, chain, policy, policy_version, assigned_at, fields, own_deadline, sent,
-            notified_at, released_at, overdue_at, deadline, next_action, next_at, final_due, recovering, muted, attempt,
-            setback, attention, detail, assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due
-     FROM (SELECT excluded.*) AS given);
+SET ({wait_columns}) = (SELECT {wait_columns} FROM (SELECT excluded.*) AS given);
 
--- name: closing_columns
+-- name: ending_columns
 -- All of them.
 ended_at, seconds, outcome, ending, policy, type, assignee, thread_id, interrupt_id, ordinal, since, target_at, actor, fields,
 requester;
 
--- name: write_closings
--- For the threads in `won`. A wait whose decision was given up is open again, and so loses its closing record. The guard
+-- name: write_endings
+-- For the threads in `won`. A wait whose decision was given up is open again, and so loses its ending. The guard
 -- knows no policy, so the audit rows of an answer that no scan had seen get theirs here.
 recorded AS (
-    INSERT INTO closings ({closing_columns})
-    SELECT {closing_columns} FROM jsonb_populate_recordset(NULL::closings, %(closings)s::jsonb) JOIN won USING (thread_id)
+    INSERT INTO endings ({ending_columns})
+    SELECT {ending_columns} FROM jsonb_populate_recordset(NULL::endings, %(endings)s::jsonb) JOIN won USING (thread_id)
     ON CONFLICT (thread_id, interrupt_id, ordinal) WHERE thread_id IS NOT NULL DO UPDATE
-    SET ({closing_columns}) = (SELECT {closing_columns} FROM (SELECT excluded.*) AS given)
+    SET ({ending_columns}) = (SELECT {ending_columns} FROM (SELECT excluded.*) AS given)
     RETURNING *
 ), completed AS (
     UPDATE audit a SET policy = r.policy, fields = r.fields FROM recorded r
@@ -85,7 +85,7 @@ recorded AS (
       AND (a.thread_id, a.interrupt_id, a.ordinal) = (r.thread_id, r.interrupt_id, r.ordinal)
       AND a.action = 'answer' AND a.policy IS NULL AND r.policy IS NOT NULL
 ), reopened AS (
-    DELETE FROM closings c USING jsonb_populate_recordset(NULL::waits, %(reopened)s::jsonb) k JOIN won USING (thread_id)
+    DELETE FROM endings c USING jsonb_populate_recordset(NULL::waits, %(reopened)s::jsonb) k JOIN won USING (thread_id)
     WHERE (c.thread_id, c.interrupt_id, c.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal));
 
 -- name: in_place_of_a_repeat
@@ -111,7 +111,7 @@ WITH won AS (
 ), closed AS (
     DELETE FROM waits w USING jsonb_populate_recordset(NULL::waits, %(closed)s::jsonb) k JOIN won USING (thread_id)
     WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
-), written AS ({write_waits}), {write_closings}, settled AS (
+), written AS ({write_waits}), {write_endings}, settled AS (
     UPDATE decisions SET settled = true, question = NULL
     WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(%(settled)s::jsonb))) AND thread_id IN (TABLE won)
 ), queued AS (
@@ -163,7 +163,8 @@ SET LOCAL synchronous_commit = off;
 -- Takes a thread that cannot be assessed out of every queue, and shows it. Only a scan or a `release` tries it again.
 UPDATE threads SET due = NULL, revision = revision %% 1000000000000 + 1 WHERE thread_id = %(thread)s;
 UPDATE waits
-SET attention = 'damaged', detail = %(detail)s, final_due = NULL, answer_due = NULL, next_action = NULL, next_at = NULL
+SET cause = 'damaged', detail = %(detail)s, advice = NULL,
+    final_due = NULL, answer_due = NULL, next_action = NULL, next_at = NULL
 WHERE thread_id = %(thread)s;
 
 -- name: watched

@@ -84,20 +84,13 @@ class Subject:
         }
         title = one_line(self._fill("title", step.title) or f"{headline}: {self.topic}", 150)
         about, (addresses, audience) = (step.action, self.policy.name, title), self._addressees(step)
-        series = digest(wait.key, given_keys(step)) if step.every else None
+        every = digest(wait.key, given_keys(step)) if step.every else None
+        notice = Notice(*wait.key, "", "", *about, data, due, now, audience=audience)
         return [
-            Notice(
-                *wait.key,
-                new_id(),
-                receiver,
-                *about,
-                {**data, "to": to},
-                due,
-                now,
-                audience=audience,
-                series=series and digest(series, receiver, to),
+            replace(
+                notice, id=new_id(), receiver=name, data=data | {"to": to}, series=every and digest(every, name, to)
             )
-            for receiver in dict.fromkeys(step.notify or ([] if step.is_final else [LOG]))
+            for name in dict.fromkeys(step.notify or ([] if step.is_final else [LOG]))
             for to in addresses
         ]
 

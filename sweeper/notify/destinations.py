@@ -14,18 +14,8 @@ from sweeper.notify.messages import Message
 from sweeper.policy.schema import Config, Receiver
 
 # The hosts of the group webhooks of Slack, Teams, DingTalk, WeCom, Feishu, Lark, Google Chat and Discord.
-_CHAT_HOSTS = (
-    ".slack.com",
-    ".powerplatform.com",
-    ".logic.azure.com",
-    ".office.com",
-    ".dingtalk.com",
-    ".weixin.qq.com",
-    ".feishu.cn",
-    ".larksuite.com",
-    ".chat.googleapis.com",
-    ".discord.com",
-)
+_CHAT_HOSTS: tuple[str, ...] = (".slack.com", ".powerplatform.com", ".logic.azure.com", ".office.com", ".dingtalk.com")
+_CHAT_HOSTS += (".weixin.qq.com", ".feishu.cn", ".larksuite.com", ".chat.googleapis.com", ".discord.com")
 
 
 class Webhook(Destination):

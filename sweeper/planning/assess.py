@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from sweeper.base.errors import describe
-from sweeper.base.model import OPEN_STATES, AnswerEvidence, Attention, Key, Opaque, Order, Place, State, Thread, Wait
+from sweeper.base.model import OPEN_STATES, AnswerEvidence, Cause, Key, Opaque, Order, Place, State, Thread, Wait
 from sweeper.base.plain import one_line
 from sweeper.decisions.audit import row_of
 from sweeper.decisions.standing import is_being_replaced, standing_claim, state_of, state_of_unfinished, with_ledger
@@ -20,7 +20,7 @@ from sweeper.ledger.parsing import DAMAGED
 from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, unpack_order
 from sweeper.ledger.threads import Change
 from sweeper.planning.attempt_rules import Ready
-from sweeper.planning.endings import ENDS_WAIT, Endings
+from sweeper.planning.endings import ENDS_WAIT, EndingWriter
 from sweeper.planning.planner import Assessment, Planner, without_setback
 from sweeper.planning.timeline import stamp_of
 from sweeper.policy.governing import facts_of, governing, shown_fields
@@ -31,7 +31,8 @@ from sweeper.sources.pending import UNREADABLE_ID
 
 _NOTHING_DUE: dict[str, Any] = dict.fromkeys(("next_action", "next_at", "final_due", "answer_due"))
 # What every assessment of a wait works out anew.
-_UNPLANNED: dict[str, Any] = {**_NOTHING_DUE, "attention": None, "detail": None, "recovering": False, "muted": False}
+_UNPLANNED: dict[str, Any] = dict.fromkeys((*_NOTHING_DUE, "cause", "detail", "advice"))
+_UNPLANNED |= {"recovering": False, "muted": False}
 _UNSCHEDULED: dict[str, Any] = dict.fromkeys(("overdue_at", "deadline", "target_at"))
 _NOTE_PATIENCE = timedelta(seconds=5)  # the guard keeps an overwritten question only when its run has ended
 
@@ -51,11 +52,11 @@ def assess(
     """
     try:
         return _Assessor(config, status, with_ledger(thread, record), record, claimed).assess(evidence, unseen or {})
-    except Exception as error:  # one bad thread never stops a sweep
+    except Exception as error:  # one bad thread never stops a scan
         if not record.waits:  # there is no row to flag, so the caller has to report it
             raise
-        flag = {**_UNPLANNED, "attention": Attention.DAMAGED, "detail": f"{DAMAGED} ({describe(error)})"}
-        rows = [replace(row, **flag) for row in record.waits]
+        detail = f"{DAMAGED} ({describe(error)})"
+        rows = [replace(row, **_UNPLANNED).flagged(Cause.DAMAGED, detail) for row in record.waits]
         return Assessment(thread, record, Change(replace(record.thread, due=None), rows), rows)
 
 
@@ -70,7 +71,7 @@ class _Assessor:
             self._rows_at[row.place].append(row)
         self.result = Assessment(thread, record, Change(record.thread))
         self.planner = Planner(config, status, self.result, claimed)
-        self.endings = Endings(config, self.result.change, self.result.endings, self.now)
+        self.endings = EndingWriter(config, self.result.change, self.result.endings, self.now)
 
     def assess(self, evidence: Mapping[Key, AnswerEvidence], unseen: Mapping[Key, Thread]) -> Assessment:
         result, change = self.result, self.result.change
@@ -81,7 +82,7 @@ class _Assessor:
             wait, old, decision = waits.get(key), before.get(key), self.record.decision(key)
             row: WaitRow | None = rows.get(key) or self._first_row(waits[key])
             assert row is not None
-            if wait and row.attention == Attention.DAMAGED:
+            if wait and row.cause == Cause.DAMAGED:
                 row = replace(row, **_NOTHING_DUE)
             elif decision and decision.is_unfinished:
                 row = self._unfinished(replace(row, policy=decision.policy))
@@ -101,7 +102,7 @@ class _Assessor:
                 continue
             result.rows.append(row)
             self._keep_report_true(old, row, decision)
-            if row != old or row.attention == Attention.DAMAGED:  # which may be so only in memory so far
+            if row != old or row.cause == Cause.DAMAGED:  # which may be so only in memory so far
                 change.waits.append(row)
         for decision in (decision for decision in self.record.decisions if decision.key in unseen):
             self._unseen(decision, unseen[decision.key])
@@ -199,8 +200,8 @@ class _Assessor:
         return row.interrupt_id != UNREADABLE_ID and not any(_is_same(row, wait) for wait in self.thread.waits)
 
     def _unfinished(self, row: WaitRow) -> WaitRow:
-        state, attention, detail, _ = state_of_unfinished(row)
-        return replace(row, **{**_UNPLANNED, "recovering": True, "attention": attention, "detail": detail}, state=state)
+        state, cause, detail, _, advice = state_of_unfinished(row)
+        return replace(row, **{**_UNPLANNED, "recovering": True}, state=state).flagged(cause, detail, advice)
 
     def _timeout(self, row: WaitRow, order: Order) -> WaitRow:
         """For one that is decided, and has to be finished."""
@@ -216,7 +217,7 @@ class _Assessor:
         try:
             return self._open(wait, row, decision, is_new)
         except Exception as error:  # what the agent has stored is at fault, so the next change may cure it
-            return replace(row, attention=Attention.UNREADABLE, detail=f"cannot be assessed: {describe(error)}")
+            return row.flagged(Cause.UNREADABLE, f"cannot be assessed: {describe(error)}")
 
     def _open(self, wait: Wait, row: WaitRow, decision: Decision | None, is_new: bool) -> WaitRow:
         facts = facts_of(self.config, self.thread, wait)
@@ -230,7 +231,7 @@ class _Assessor:
         before, row = row, self._described(row, facts, policy)
         row = row if row.policy_version == before.policy_version else without_setback(row)
         row = replace(row, assigned_at=self.now) if row.policy != before.policy and not is_new else row
-        state, attention, detail, stuck_at = state_of(self.thread, wait, self.record, self.now)
+        state, cause, detail, stuck_at, advice = state_of(self.thread, wait, self.record, self.now)
         if decision or not wait.is_open or is_being_replaced(self.record, self.thread, wait.key, self.now):
             self.result.wake += [stuck_at] if stuck_at else []
             if not decision and isinstance(wait.payload, Opaque):
@@ -239,13 +240,12 @@ class _Assessor:
                 row = self.planner.described(row, policy, facts)
             row = replace(row, next_at=stuck_at)
         elif policy is None:
-            reason = Attention.BAD_VALUE if doubt else None
-            row = replace(row, **_UNSCHEDULED, attention=reason, detail=doubt, setback=None)
+            row = replace(row, **_UNSCHEDULED, setback=None).flagged(doubt and Cause.BAD_VALUE, doubt)
         else:
             row = self.planner.governed(row, policy, facts)
         if not decision and (unread := self.planner.unread_answer(row)):
-            row = replace(row, attention=Attention.ANSWER_FAILED, detail=unread)
-        return replace(row, state=state, attention=attention or row.attention, detail=detail or row.detail)
+            row = row.flagged(Cause.ANSWER_WITHDRAWN, unread)
+        return replace(row.flagged(cause, detail, advice) if detail else row, state=state)
 
 
 def _is_same(row: WaitRow, wait: Wait) -> bool:

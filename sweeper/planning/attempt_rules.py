@@ -9,17 +9,16 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import TRY_AGAIN, Attention, Order, Outcome, Result, cause_in
+from sweeper.base.model import Cause, Order, Outcome, Result
 from sweeper.base.plain import one_line
-from sweeper.ledger.records import Retry, WaitRow
+from sweeper.ledger.records import Setback, WaitRow
 
 CarryOut = Callable[[Sequence[Order]], Result]
 Orders = tuple[Order, ...] | Refused  # one order for each graph that may fit the thread, or why there can be none
-_LASTING = (Attention.BAD_ANSWER, Attention.WRONG_GRAPH, Attention.NOT_TAKEN)  # waiting cures none of these
+_LASTING = (Cause.BAD_ANSWER, Cause.WRONG_GRAPH, Cause.NOT_TAKEN)  # waiting cures none of these
 _BOTH_FIT = (
-    'the graphs "{0}" and "{1}" both fit the thread; if they are versions of one agent, add `version_of: {0}` to the '
-    'graph "{1}", and the first in the list is used. Otherwise give each agent a policy of its own, or a `name` in '
-    "create_agent()"
+    'If they are versions of one agent, add `version_of: {0}` to the graph "{1}", and the first in the list is used. '
+    "Otherwise give each agent a policy of its own, or a `name` in create_agent()."
 )
 
 
@@ -56,72 +55,65 @@ def on_first_fit(group: Sequence[Ready], run: CarryOut, check: CarryOut) -> Resu
     `check` says whether a graph could take them, and runs no node.
     """
     if isinstance(refusal := group[0].orders, Refused):
-        return Result(Outcome.REFUSED, refusal.reason, str(refusal))
+        return Result.refused(refusal)
     turns = list(zip(*(item.orders for item in group if isinstance(item.orders, tuple)), strict=True))
     if turns[0][0].close and len(turns) > 1:  # nearly any graph can close a thread, but its own loses nothing
         turns = [tuple(replace(order, must_fit=True) for order in orders) for orders in turns] + turns
     elif len({orders[0].agent for orders in turns} - {None}) > 1:  # LangGraph does not store whose a thread is
         checked = [(orders, check(orders)) for orders in turns]
-        fitting = [(orders, result) for orders, result in checked if result.attention != Attention.WRONG_GRAPH]
+        fitting = [(orders, result) for orders, result in checked if result.cause != Cause.WRONG_GRAPH]
         if len(names := dict.fromkeys(orders[0].agent for orders, _ in fitting if orders[0].agent)) > 1:
-            both = Result(Outcome.REFUSED, Attention.WRONG_GRAPH, _BOTH_FIT.format(*names))
+            detail = 'the graphs "{}" and "{}" both fit the thread'.format(*names)
+            both = Result(Outcome.REFUSED, Cause.WRONG_GRAPH, detail, _BOTH_FIT.format(*names))
             return next((result for _, result in fitting if result.outcome is not Outcome.DONE), both)
         turns = [orders for orders, _ in fitting] or turns
     misfits: dict[str | None, Result] = {}
     for orders in turns:
         result = run(orders)
-        is_misfit = result.attention == Attention.WRONG_GRAPH or (orders[0].close and is_lasting(result))
+        is_misfit = result.cause == Cause.WRONG_GRAPH or (orders[0].close and is_lasting(result))
         if not is_misfit:
             return result
         misfits[orders[0].graph] = result
     unbuilt = [misfit for misfit in misfits.values() if misfit.outcome is Outcome.FAILED]  # and may fit next time
     if unbuilt or len(misfits) == 1:
         return unbuilt[0] if unbuilt else result
-    causes = " ".join(f"({name}: {misfit.cause})" for name, misfit in misfits.items())
-    return replace(result, detail=f"no listed graph fits {causes}; list one that does, or add `otherwise: close`")
+    causes = " ".join(f"({name}: {misfit.detail})" for name, misfit in misfits.items())
+    return replace(result, detail=f"no listed graph fits {causes}", advice=None)
 
 
 def is_lasting(result: Result) -> bool:
     """Whether the same order would be refused again."""
-    return result.outcome is Outcome.REFUSED and result.attention in _LASTING
+    return result.outcome is Outcome.REFUSED and result.cause in _LASTING
 
 
-def retry_after(row: WaitRow, result: Result, now: datetime, max_attempts: int, can_close: bool) -> Retry:
+def setback_after(row: WaitRow, result: Result, now: datetime, max_attempts: int, can_close: bool) -> Setback:
     """After an attempt that did not succeed. `can_close` says that `otherwise: close` may take the answer's place."""
-    last, failed = row.setback or Retry(0, now), result.outcome is Outcome.FAILED
+    last, failed = row.setback or Setback(0, now), result.outcome is Outcome.FAILED
     failures, detail, gives_up = last.failures + failed, result.detail and one_line(result.detail, 500), False
-    if result.attention == Attention.UNFINISHED:
-        gives_up, can_close, detail = True, False, _with_first_cause(str(detail), last)
-    elif result.attention == Attention.TRIPPED:
+    if result.cause in (Cause.UNFINISHED, Cause.TRIPPED):
         gives_up, can_close = True, False
-    elif failed and result.attention == Attention.NOT_TAKEN:
+        if result.cause == Cause.UNFINISHED and last.failures:  # only the attempt before knows why the node stopped
+            detail = last.detail if last.cause == Cause.UNFINISHED else f"{detail} ({last.detail})"
+    elif failed and result.cause == Cause.NOT_TAKEN:
         gives_up = True
     elif failed and failures >= max_attempts and not last.gave_up:
-        gives_up, detail = True, f"gave up after {failures} attempts: {detail}; {TRY_AGAIN}"
+        gives_up, detail = True, f"gave up after {failures} attempts: {detail}"
     elif can_close and not row.recovering:
         gives_up = is_lasting(result)
     closes_now = gives_up and can_close and not last.gave_up
-    if closes_now and detail:  # its advice is for a wait that stays open
-        detail = cause_in(detail)
-    return Retry(
+    return Setback(
         last.count + 1,
         now if closes_now else now + backoff(last.count, result),
-        result.attention,
+        result.cause,
         detail,
+        result.advice,
         counted=last.counted or (failed and not result.may_pass),
         failures=failures,
         gave_up=last.gave_up or (detail if gives_up else None),
     )
 
 
-def _with_first_cause(detail: str, last: Retry) -> str:
-    """The attempt that finds a node unfinished does not know why the one before it failed."""
-    if last.attention == Attention.UNFINISHED:
-        return last.detail or detail
-    return detail.replace("; ", f" ({cause_in(last.detail)}); ", 1) if last.failures and last.detail else detail
-
-
 def backoff(count: int, result: Result) -> timedelta:
     """2 s, 6 s, 18 s, ... up to five minutes. While the thread is busy or a database is away, up to half a minute."""
-    longest = 300 if result.outcome in (Outcome.FAILED, Outcome.REFUSED) and not result.is_outage else 30
+    longest = 300 if result.outcome in (Outcome.FAILED, Outcome.REFUSED) and result.cause != Cause.UNREACHABLE else 30
     return timedelta(seconds=min(2 * 3 ** min(count, 10), longest))

@@ -1,4 +1,4 @@
-"""How a wait ended: its audit row, its closing record, its last notices and what the metrics count. No I/O."""
+"""How a wait ended: its audit row, its ending, its last notices and what the metrics count. No I/O."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sweeper.base.model import ENDINGS, AnswerEvidence, Thread
 from sweeper.decisions import audit
 from sweeper.ledger.records import RESTORED, Claim, Decision, DecisionState, WaitRow
-from sweeper.ledger.reports import ClosingRow
+from sweeper.ledger.reports import Ending
 from sweeper.ledger.threads import Change
 from sweeper.notify.compose import untaken_notices
 from sweeper.policy.schedule import History, Plan
@@ -16,7 +16,7 @@ from sweeper.policy.schema import Config
 ENDS_WAIT = (DecisionState.TAKEN, DecisionState.TRIPPED)
 
 
-class Ending(NamedTuple):
+class Counted(NamedTuple):
     """What the metrics count of a wait that has ended."""
 
     policy: str | None
@@ -26,10 +26,10 @@ class Ending(NamedTuple):
     lateness: float | None = None
 
 
-class Endings:
+class EndingWriter:
     """Adds what has to be written about one thread's ended waits to its change."""
 
-    def __init__(self, config: Config, change: Change, counted: list[Ending], now: datetime) -> None:
+    def __init__(self, config: Config, change: Change, counted: list[Counted], now: datetime) -> None:
         self._config, self._change, self._counted, self._now = config, change, counted, now
 
     def settle(self, row: WaitRow, decision: Decision) -> None:
@@ -73,10 +73,8 @@ class Endings:
         """Through the guard, before any scan, and the question can no longer be read."""
         self._change.settled.append(decision.id)
         at, actor = decision.decided_at, decision.actor
-        self._change.closings.append(
-            ClosingRow(*decision.key, ended_at=at, outcome="met", ending="answered", actor=actor)
-        )
-        self._counted.append(Ending(None, "met", "answered", None))
+        self._change.endings.append(Ending(*decision.key, ended_at=at, outcome="met", ending="answered", actor=actor))
+        self._counted.append(Counted(None, "met", "answered", None))
 
     def run_failed(self, row: WaitRow, decision: Decision | None) -> None:
         """A wait has been decided, and its run is stuck. Reports count it now, and the metrics when it has gone."""
@@ -86,10 +84,10 @@ class Endings:
     def _end(self, row: WaitRow, ending: str, at: datetime, actor: str | None, lateness: float | None = None) -> None:
         is_late = ending == "answered" and row.overdue_at and at > row.overdue_at
         seconds, verdict = audit.seconds_between(row.since, at), self._record(row, ending, at, actor)
-        self._counted.append(Ending(row.policy, verdict, "answered_late" if is_late else ending, seconds, lateness))
+        self._counted.append(Counted(row.policy, verdict, "answered_late" if is_late else ending, seconds, lateness))
 
     def _record(self, row: WaitRow, ending: str, at: datetime, actor: str | None) -> str:
-        """Adds the wait's closing record, in place of any earlier one, and gives its outcome."""
+        """Adds the wait's ending, in place of any earlier one, and gives its outcome."""
         target, seconds = None, audit.seconds_between(row.since, at)
         if policy := self._config.by_name.get(row.policy or ""):
             time = self._config.time_of(policy)
@@ -101,7 +99,7 @@ class Endings:
             outcome = "timed_out" if ending in (*ENDINGS.values(), DecisionState.TRIPPED) else "other"
         about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "requester", "since", "fields")}
         about |= {"seconds": seconds, "target_at": target, "actor": actor}
-        self._change.closings.append(ClosingRow(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
+        self._change.endings.append(Ending(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
         return outcome
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import Attention, Key, Thread, Wait, cause_in
+from sweeper.base.model import Cause, Key, Thread, Wait
 from sweeper.base.notice import Sent
 from sweeper.base.plain import one_line
 from sweeper.decisions.standing import COPIED, DETACHED, approved_work, giving_up, standing_claim
@@ -16,7 +16,7 @@ from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Sta
 from sweeper.ledger.threads import Change
 from sweeper.notify.compose import Subject
 from sweeper.planning.attempt_rules import Orders, Ready
-from sweeper.planning.endings import Ending
+from sweeper.planning.endings import Counted
 from sweeper.planning.timeline import UNGUARDED, lacks_guard, plan_of
 from sweeper.policy.governing import Parties, facts_of, governing, parties_of, template_names
 from sweeper.policy.orders import fallback_orders, on_each_graph, orders_for
@@ -26,11 +26,7 @@ from sweeper.policy.schema import Config
 from sweeper.questions.facts import BadValue, Facts
 
 # A person may have answered or a node may have acted, so `otherwise` does not apply.
-_NEVER_CLOSED = (Attention.TASK_FAILED, Attention.COPIED, Attention.UNGUARDED, Attention.UNFINISHED, Attention.TRIPPED)
-_AFTER_WITHDRAWAL = (
-    "if the question has changed, call invoke(None) so that it is asked afresh. The wait does not time out until "
-    "`sweeper release`"
-)
+_NEVER_CLOSED = (Cause.TASK_FAILED, Cause.COPIED, Cause.UNGUARDED, Cause.UNFINISHED, Cause.TRIPPED)
 _REASSIGNED = "reassign"  # in a row's `sent`
 
 
@@ -45,7 +41,7 @@ class Assessment:
     orders: dict[Key, Orders] = field(default_factory=dict)  # due or not
     subjects: dict[Key, Subject] = field(default_factory=dict)  # of the waits that a policy governs
     ready: list[Ready] = field(default_factory=list)
-    endings: list[Ending] = field(default_factory=list)
+    endings: list[Counted] = field(default_factory=list)
     wake: list[datetime] = field(default_factory=list)  # the times at which it has to be assessed again
 
     @property
@@ -82,7 +78,7 @@ class Planner:
         if row.escalated:
             row = replace(row, escalated=subject.still_named(row.escalated))
         if doubt:
-            row = replace(row, attention=Attention.BAD_VALUE, detail=doubt)
+            row = row.flagged(Cause.BAD_VALUE, doubt)
         if final:
             row, final = self._final(row, plan, final, subject)
         else:
@@ -90,7 +86,7 @@ class Planner:
         return _flagged(self._with_notices(row, plan, final, subject), subject)
 
     def described(self, row: WaitRow, policy: Policy, facts: Facts) -> WaitRow:
-        """For a wait that is first seen when it has been answered: what its closing record needs."""
+        """For a wait that is first seen when it has been answered: what its ending needs."""
         row, _ = self._with_own_deadline(row, policy, facts)
         parties = parties_of(policy, template_names(policy, facts, row.since, None, self.now))
         plan = plan_of(self.config, policy, self.status, self.result.record.thread, row)
@@ -108,7 +104,7 @@ class Planner:
 
     def _with_notices(self, row: WaitRow, plan: Plan, final: Due | None, subject: Subject) -> WaitRow:
         notice, sent = plan.due_notice(self.now)
-        imminent = bool(row.final_due and row.final_due <= self.now and not row.attention)
+        imminent = bool(row.final_due and row.final_due <= self.now and not row.cause)
         if notice and imminent and not self.status.stopped(plan.policy.name):
             row = replace(row, muted=True)
         elif notice:
@@ -127,12 +123,11 @@ class Planner:
     def answer(self, row: WaitRow, decision: Decision) -> WaitRow:
         """For a person's decision that the sweeper has yet to carry out."""
         wait, setback, order = self.thread.wait(row.key), row.setback, decision.order
-        if wait and setback and setback.attention:
-            then = "`sweeper retry THREAD` runs it again" if setback.gave_up else "it will be tried again"
-            detail = f"the answer of {order.person} stands, but has not gone through: {cause_in(setback.detail or '')}"
-            detail = one_line(f"{detail}; {then}, and {giving_up(decision)} gives it up", 800)
-            reason = Attention.TRIPPED if setback.attention == Attention.TRIPPED else Attention.ANSWER_FAILED
-            row = replace(row, attention=reason, detail=detail)
+        if wait and setback and setback.cause:
+            then = "`sweeper retry THREAD` runs it again" if setback.gave_up else "It will be tried again"
+            detail = f"the answer of {order.person} stands, but has not gone through: {setback.detail}"
+            cause = Cause.TRIPPED if setback.cause == Cause.TRIPPED else Cause.ANSWER_FAILED
+            row = row.flagged(cause, detail, f"Fix the cause. {then}, and {giving_up(decision)} gives it up.")
             if setback.gave_up and decision.awaits_run and wait.is_open:
                 return row
         row = replace(row, answer_due=(due := setback.retry_at if setback else min(decision.decided_at, self.now)))
@@ -154,8 +149,7 @@ class Planner:
         for decision in reversed(self.result.record.dropped):
             is_unread = decision.has_order and decision.state is DecisionState.WITHDRAWN and not decision.released_by
             if decision.key == row.key and is_unread and not (row.released_at and row.released_at > decision.moved_at):
-                cause = f"the answer of {decision.actor} was withdrawn, as no node could read it: {decision.detail}"
-                return one_line(f"{cause}; {_AFTER_WITHDRAWAL}", 800)
+                return f"the answer of {decision.actor} was withdrawn, as no node could read it: {decision.detail}"
         return None
 
     def _final(self, row: WaitRow, plan: Plan, final: Due, subject: Subject) -> tuple[WaitRow, Due]:
@@ -168,47 +162,42 @@ class Planner:
         except Refused as refusal:
             orders = refusal
         barred = self._why_not_tried(row, plan.policy, final, subject.facts.wait)
-        cause = barred or (orders if isinstance(orders, Refused) else None)
-        if cause and final.step.otherwise and cause.reason not in _NEVER_CLOSED:
-            reason = one_line(cause_in(str(cause)), 400)
-            orders, final = fallback_orders(*about, reason), Due(final.step.as_close(), final.at)
-            barred = cause = None
+        refused = barred or (orders if isinstance(orders, Refused) else None)
+        if refused and final.step.otherwise and refused.cause not in _NEVER_CLOSED:
+            orders, final = fallback_orders(*about, one_line(str(refused), 400)), Due(final.step.as_close(), final.at)
+            barred = refused = None
         if final.step.closes and not barred:
             barred = approved_work(self.thread, self.result.record)
-            cause = barred or cause
+            refused = barred or refused
         self.result.orders[row.key] = barred or orders
-        if cause:
-            row = replace(row, attention=cause.reason, detail=one_line(str(cause), 500))
+        if refused:
+            row = row.flagged(refused.cause, str(refused), refused.advice)
         return row if barred else self._scheduled(row, plan, final, subject, orders), final
 
     def _why_not_tried(self, row: WaitRow, policy: Policy, final: Due, wait: Wait) -> Refused | None:
         if self.thread.is_in_doubt:
-            return Refused(Attention.COPIED, COPIED)
+            return Refused(Cause.COPIED, COPIED)
         if final.step.needs_graph and lacks_guard(self.config, policy, self.status, self.thread, wait):
-            return Refused(Attention.UNGUARDED, UNGUARDED)
+            return Refused(Cause.UNGUARDED, UNGUARDED)
         if final.step.action != "expire":
             if wait.failed:
-                return Refused(Attention.TASK_FAILED, "its task failed after it asked")
+                return Refused(Cause.TASK_FAILED, "its task failed after it asked")
             if self.thread.wait(wait.key) is None:
-                return Refused(Attention.DETACHED, DETACHED)
+                return Refused(Cause.DETACHED, DETACHED)
         if row.chain >= self.config.safety.max_chain and not final.step.closes:  # closing ends the chain
-            detail = f"{row.chain} timeouts in a row led to this question; `release` lets it time out too"
-            return Refused(Attention.MAX_CHAIN, detail)
+            return Refused(Cause.MAX_CHAIN, f"{row.chain} timeouts in a row led to this question")
         if row.setback and row.setback.gave_up:
-            return Refused(row.setback.attention or Attention.STUCK, row.setback.gave_up)
+            return Refused(row.setback.cause or Cause.STUCK, row.setback.gave_up, row.setback.advice)
         return None
 
     def _scheduled(self, row: WaitRow, plan: Plan, final: Due, subject: Subject, orders: Orders) -> WaitRow:
         if plan.awaits_notice:
-            if final.at > self.now:
-                return row
-            return replace(
-                row, attention=Attention.NOT_NOTIFIED, detail="no receiver has accepted a notice (min_notice)"
-            )
+            unheard = row.flagged(Cause.NOT_NOTIFIED, "no receiver has accepted a notice (min_notice)")
+            return row if final.at > self.now else unheard
         due = max(final.at, row.setback.retry_at) if row.setback else final.at
         row = replace(row, final_due=due)
-        if row.setback and row.setback.attention and not row.attention:
-            row = replace(row, attention=row.setback.attention, detail=row.setback.detail)
+        if row.setback and row.setback.cause and not row.cause:
+            row = row.flagged(row.setback.cause, row.setback.detail, row.setback.advice)
         if due <= self.now:
             if self.claimed and not isinstance(orders, Refused):
                 notices = tuple(subject.notices(final.step, final.at, self.now))
@@ -235,16 +224,14 @@ class Planner:
 
 def without_setback(row: WaitRow) -> WaitRow:
     """A new policy or a new deadline makes a fresh start, except for a node that has run past its question."""
-    is_kept = not row.setback or row.setback.attention == Attention.TRIPPED or (row.attempt and row.attempt.not_taken)
+    is_kept = not row.setback or row.setback.cause == Cause.TRIPPED or (row.attempt and row.attempt.not_taken)
     return row if is_kept else replace(row, setback=None)
 
 
 def _flagged(row: WaitRow, subject: Subject) -> WaitRow:
     """These faults stop no step, so any other comes first."""
-    if row.attention:
+    if row.cause:
         return row
     if costly := next((template.why for template in subject.passed_over if template.is_too_costly), None):
-        return replace(row, attention=Attention.BAD_VALUE, detail=f"{costly}; the default text is sent")
-    if problem := subject.parties.problem:
-        return replace(row, attention=Attention.UNADDRESSED, detail=one_line(problem, 500))
-    return row
+        return row.flagged(Cause.COSTLY_TEMPLATE, f"{costly}, so the default text is sent")
+    return row.flagged(Cause.UNADDRESSED, subject.parties.problem) if subject.parties.problem else row

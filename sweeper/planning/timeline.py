@@ -1,6 +1,6 @@
 """A wait's plan, from its row in the ledger. The engine, the page and the commands all go through here."""
 
-from sweeper.base.model import AGENT_NAME, FINAL_ACTIONS, Attention, State, Thread, Wait, cause_in
+from sweeper.base.model import AGENT_NAME, FINAL_ACTIONS, Cause, State, Thread, Wait
 from sweeper.base.plain import digest
 from sweeper.ledger.records import Status, ThreadRow, WaitRow
 from sweeper.policy.rules import Policy
@@ -8,11 +8,7 @@ from sweeper.policy.schedule import Due, History, Plan
 from sweeper.policy.schema import Config
 from sweeper.sources import rows
 
-UNGUARDED = (
-    "no guard is known to wrap its graph, so a person and the sweeper could both answer; in the agent, write "
-    "`from sweeper import guard` and `graph = guard(graph, dsn)`. Or accept that risk, as a LangGraph.js agent has to, "
-    "with `guard: false` on the graph in the file"
-)
+UNGUARDED = "no guard is known to wrap its graph, so a person and the sweeper could both answer"
 
 
 def stamp_of(config: Config, status: Status) -> str:
@@ -48,9 +44,9 @@ def plan_of(config: Config, policy: Policy, status: Status, thread: ThreadRow, r
 
 def steps_to_come(config: Config, status: Status, thread: ThreadRow, row: WaitRow) -> list[Due]:
     policy = config.by_name.get(row.policy or "")
-    if policy is None or row.attention in (Attention.UNREADABLE, Attention.DAMAGED):
+    if policy is None or row.cause in (Cause.UNREADABLE, Cause.DAMAGED):
         return []
-    if not (row.state in (State.WAITING, State.PAUSED) or row.is_detached):
+    if not (row.state in (State.WAITING, State.PAUSED) or row.cause == Cause.DETACHED):
         return []
     steps = plan_of(config, policy, status, thread, row).schedule(status.now)
     return [due for due in steps if row.deadline or not due.step.is_final]
@@ -64,8 +60,8 @@ def stoppage(status: Status, row: WaitRow) -> dict[str, str] | None:
         return {"word": "halted", "why": str(status.policies[str(row.policy)].halted)}
     if status.stopped(row.policy or ""):
         return {"word": "paused", "why": f"{'every' if status.paused else 'its'} policy is paused"}
-    if row.attention not in (None, Attention.UNADDRESSED) and (row.final_due is None or row.setback):
-        return {"word": "blocked", "why": cause_in(row.detail or str(row.attention))}
+    if row.cause not in (None, Cause.UNADDRESSED) and (row.final_due is None or row.setback):
+        return {"word": "blocked", "why": row.detail or str(row.attention)}
     return None
 
 
@@ -74,7 +70,7 @@ def obstacle(config: Config, status: Status, row: WaitRow) -> str | None:
     policy = config.by_name.get(row.policy or "")
     if stopped := status.stopped(row.policy or ""):
         return f"the policy is {stopped}, until `sweeper unpause`"
-    if row.attention not in (None, Attention.UNADDRESSED):
+    if row.cause not in (None, Cause.UNADDRESSED):
         return row.detail
     if policy and policy.min_notice is not None and row.notified_at is None:
         return "and no sooner than min_notice after a receiver has accepted a notice"

@@ -3,9 +3,9 @@
 import base64
 import difflib
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -19,6 +19,7 @@ from pydantic import (
     SecretStr,
     ValidationInfo,
     WithJsonSchema,
+    model_validator,
 )
 
 from sweeper.policy import templates
@@ -27,6 +28,8 @@ from sweeper.policy.durations import Duration, parse_duration
 from sweeper.policy.matching import check_condition
 from sweeper.questions.facts import check_path
 from sweeper.sources.stores import check_postgres, store_of
+
+Fault = tuple[tuple[str | int, ...], str]  # the path from a section to a key, and what is wrong there
 
 
 class Section(BaseModel):
@@ -41,11 +44,21 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    def _faults(self, context: dict[str, Any]) -> Iterable[Fault]:
+        """What is wrong between its keys."""
+        return ()
+
+    @model_validator(mode="after")
+    def _check(self, info: ValidationInfo) -> Self:
+        if faults := list(self._faults(info.context or {})):
+            raise Faults(faults)
+        return self
+
 
 class Faults(ValueError):
-    """Several faults of one section, each with the path from there to its key."""
+    """Several faults of one section."""
 
-    def __init__(self, faults: list[tuple[tuple[str | int, ...], str]]) -> None:
+    def __init__(self, faults: list[Fault]) -> None:
         super().__init__("; ".join(message for _, message in faults))
         self.faults = faults
 

@@ -93,11 +93,11 @@ def parties_of(policy: Policy, names: Mapping[str, Any], reassigned_to: str | No
         if policy.assignee and not assignee:
             raise BadValue("the `assignee` is null or empty")
     except BadValue as error:
-        problem = f"{error}; `reassign` gives the wait an assignee"
+        problem = str(error)
     try:
         return Parties(assignee, _id("requester", policy.requester, names), problem)
     except BadValue as error:
-        return Parties(assignee, None, f"{error}; only `sweeper answer` or the agent can answer this wait", True)
+        return Parties(assignee, None, f"{error}, so only `sweeper answer` or the agent can answer this wait", True)
 
 
 def is_id(text: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import Attention, FinalAction, Opaque, Order
+from sweeper.base.model import Cause, FinalAction, Opaque, Order
 from sweeper.base.plain import jsonable
 from sweeper.policy.rules import Policy, Step
 from sweeper.policy.schema import Config
@@ -42,7 +42,7 @@ def _order(config: Config, policy: Policy, step: Step, facts: Facts, names: Mapp
         answer = preset_answer(step.preset, wait, facts.type) if step.preset else render(step.answer, names)
         update, tool_replies = _split_tool_replies(render(step.update, names))
     except RenderError as error:
-        raise Refused(Attention.BAD_ANSWER, str(error)) from None
+        raise Refused(Cause.BAD_ANSWER, str(error)) from None
     if step.closes and "messages" not in (update or {}):
         tool_replies = {"messages": NOT_RUN, **(tool_replies or {})}
     if action != "expire":
@@ -92,5 +92,5 @@ def on_each_graph(config: Config, policy: Policy | None, facts: Facts, order: Or
         order = replace(order, repeatable=config.repeatable(name), agent=graph.source and config.agent_of(name))
         orders.append(replace(order, graph=name, context=context, interrupt_before=before, interrupt_after=after))
     if lacking and not orders:
-        raise Refused(Attention.BAD_VALUE, f"{lacking[0]}, which this wait lacks or which cannot be read")
+        raise Refused(Cause.BAD_VALUE, f"{lacking[0]}, which this wait lacks or which cannot be read")
     return tuple(orders) or (order,)

@@ -1,11 +1,12 @@
 """The `people` section, and what is known of each person."""
 
+from collections.abc import Iterator
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, RootModel, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, RootModel, StringConstraints
 
-from sweeper.policy.fields import Day, Faults, PositiveSpan, Reference, Section
+from sweeper.policy.fields import Day, Fault, PositiveSpan, Reference, Section
 
 LONGEST_ID = 254  # characters, as for a mail address
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_ID)]
@@ -21,11 +22,9 @@ class People(Section):
     timeout: PositiveSpan = Field(default="5s", validate_default=True)
     """How long one call of that function may take."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if (self.file is None) == (self.source is None):
-            raise ValueError("people needs exactly one of `file: people.yaml` or `import: module:function`")
-        return self
+            yield (), "people needs exactly one of `file: people.yaml` or `import: module:function`"
 
 
 class Absence(Section):
@@ -35,11 +34,9 @@ class Absence(Section):
     until: Day
     delegate: Text | None = None
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if self.until < self.first:
-            raise Faults([(("until",), "the last day comes before the first")])
-        return self
+            yield ("until",), "the last day comes before the first"
 
 
 def _as_list(value: Any) -> Any:

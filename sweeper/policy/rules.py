@@ -1,9 +1,11 @@
 """A policy and its steps, with what must hold between their keys."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from itertools import chain
+from typing import Annotated, Any, Literal
 from unicodedata import normalize
 
 from pydantic import (
@@ -13,18 +15,16 @@ from pydantic import (
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
-    model_validator,
 )
 
 from sweeper.base.model import FINAL_ACTIONS, Meaning
 from sweeper.policy import templates
-from sweeper.policy.declarations import Fault, undeclared
 from sweeper.policy.durations import parse_duration
 from sweeper.policy.fields import (
     CalendarName,
     ChoiceAnswer,
     Condition,
-    Faults,
+    Fault,
     FieldPath,
     GraphName,
     Names,
@@ -48,6 +48,13 @@ DAYS_ARE_AMBIGUOUS = (
     "under a calendar a day may mean 24 working hours or one working day; write hours, such as 8h for a day of eight"
 )
 _ONLY_MARK = ". With `close: false` it only marks the wait, and a late answer without the guard still runs"
+_NO_ANSWER = (
+    "reject needs exactly one of `answer: VALUE` (what your node reads as a no, such as `answer: false`) or `preset: "
+    'timeout` ({"type": ..., "ok": false, "timeout": true}); there is no default, because `if interrupt(...):` reads '
+    "any dict as yes"
+)
+_OUT_OF_ORDER = "this step is due before the one above it; `after` counts from the wait's start, so put them in order"
+_NO_MEANING = "add `means: approve`, `means: reject` or `means: other` to this choice, so that `never_run` guards a no"
 _ONLY_FOR = {
     "every": ("remind", "escalate"),
     "times": ("remind", "escalate"),
@@ -60,6 +67,15 @@ _ONLY_FOR = {
     "close": ("expire",),
 }
 MOST_TYPES = 2000  # the index remembers no more types than this, because an agent may make up any number
+_NEVER_RUN = (
+    "add `never_run: [NODE]` {where}, with the nodes or tools that only a yes may reach; it stops the run if your "
+    "graph reads this no as a yes. `never_run: []` does without that, as a resume route of your own has to"
+)
+_NO_RECEIVER = (
+    "no notice of this policy has a receiver, so the wait would end with nobody told; add `notify: RECEIVER` to a "
+    "step above, or `min_notice: none` to this one"
+)
+_ONE_CALL = re.compile(r"(^payload|\btool_calls|\baction_requests|\breview_configs)\.(-?\d+|any)(\.|$)")
 
 
 def _span_or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -115,25 +131,14 @@ class Step(Section):
         dropped = ("answer", "preset", "otherwise", *(("update", "title", "message") * (self.action == "approve")))
         return self.model_copy(update={**dict.fromkeys(dropped), "action": "expire", "close": True, "never_run": []})
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if faults := list(self._faults()):
-            raise Faults(faults)
-        return self
-
-    def _faults(self) -> Iterator[Fault]:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         for key, actions in _ONLY_FOR.items():
             if key in self.model_fields_set and self.action not in actions:
                 yield (key,), f"{key} is only for {' and '.join(actions)}, not for {self.action}"
         if self.times and self.times > 1 and not self.every:
             yield ("times",), "times needs `every`, which says how far apart they are"
         if self.action == "reject" and (self.answer is None) == (self.preset is None):
-            yield (
-                (),
-                "reject needs exactly one of `answer: VALUE` (what your node reads as a no, such as "
-                '`answer: false`) or `preset: timeout` ({"type": ..., "ok": false, "timeout": true}); there is '
-                "no default, because `if interrupt(...):` reads any dict as yes",
-            )
+            yield (), _NO_ANSWER
         if self.action == "approve" and self.answer is None:
             yield (), "approve needs `answer: VALUE`, which your node reads as a yes"
         if self.action == "expire" and self.update and not self.close:
@@ -154,13 +159,11 @@ class Choice(Section):
     label: str | None = Field(default=None, min_length=1, max_length=100)
     """The button's text. By default the choice's name."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if self.answer is None:
-            raise Faults([(("answer",), "LangGraph takes null for no answer; give any other value")])
+            yield ("answer",), "LangGraph takes null for no answer; give any other value"
         if unasked := templates.inputs_named(self.answer) - self.ask.keys():
-            raise Faults([(("answer",), f"it names input.{min(unasked)}; add `ask: {{{min(unasked)}: text}}`")])
-        return self
+            yield ("answer",), f"it names input.{min(unasked)}; add `ask: {{{min(unasked)}: text}}`"
 
 
 def _preset_or_own(value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
@@ -264,11 +267,8 @@ class Policy(Section):
         own = {*self.match, *self.show, *filter(None, [self.deadline_from])}
         return frozenset(own | templates.paths(texts, templates.CHOICE_NAMES))
 
-    @model_validator(mode="after")
-    def _check(self, info: ValidationInfo) -> Self:
-        if faults := [*self._step_faults(), *self._other_faults(info.context or {}), *undeclared(self)]:
-            raise Faults(faults)
-        return self
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
+        return chain(self._step_faults(), self._other_faults(context), undeclared(self))
 
     def _step_faults(self) -> Iterator[Fault]:
         for index, step in enumerate(self.steps):
@@ -276,11 +276,7 @@ class Policy(Section):
             if before and before.is_final:
                 yield ("steps", index), f"no step can follow {before.action}, which is final; move it up"
             elif before and step.after < before.after:
-                yield (
-                    ("steps", index, "after"),
-                    "this step is due before the one above it; `after` counts from the start of the wait, "
-                    "so put the steps in order",
-                )
+                yield ("steps", index, "after"), _OUT_OF_ORDER
             for key in ("after", "every", "min_notice"):
                 if self.calendar and getattr(getattr(step, key), "in_days", False):
                     yield ("steps", index, key), DAYS_ARE_AMBIGUOUS
@@ -314,11 +310,7 @@ class Policy(Section):
             yield ("choices",), "a breakpoint asks no question, so it cannot be answered; use interrupt() instead"
         for name, choice in self.own_choices.items():
             if not choice.means and name not in MEANINGS:
-                yield (
-                    ("choices", name),
-                    "add `means: approve`, `means: reject` or `means: other` to this choice, so that `never_run` "
-                    "protects it if it is a no",
-                )
+                yield ("choices", name), _NO_MEANING
             elif choice.means and choice.means != MEANINGS.get(name, choice.means):
                 yield ("choices", name, "means"), f"a choice named {name} means {MEANINGS[name]}; give it another name"
         graphs = context.get("graphs", ())
@@ -352,3 +344,23 @@ class PolicyIndex:
             if len(self._known) < MOST_TYPES and len(kind) < 200:
                 self._known[kind] = found
         return found
+
+
+def undeclared(policy: Policy) -> Iterator[Fault]:
+    """What a policy has to say, because its safety rests on it and the sweeper cannot find it out."""
+    final, last = policy.final, ("steps", len(policy.steps) - 1)
+    has_names = "never_run" in policy.model_fields_set
+    if final and final.action == "reject":
+        has_names |= "never_run" in final.model_fields_set
+        if not (has_names or final.preset == "langchain"):
+            yield last, _NEVER_RUN.format(where="to this step")
+    for name, choice in policy.own_choices.items():
+        if policy.meaning_of(name)[0] == "reject" and not (has_names or "never_run" in choice.model_fields_set):
+            yield ("choices", name), _NEVER_RUN.format(where="to this choice or to its policy")
+    if policy.choices == "agent_inbox" and not has_names:
+        yield ("choices",), _NEVER_RUN.format(where="to this policy")
+    if policy.min_notice is not None and not any(step.notify for step in policy.steps[:-1]):
+        yield last, _NO_RECEIVER
+    for path in filter(_ONE_CALL.search, policy.match if final and final.action == "approve" else ()):
+        every = _ONE_CALL.sub(r"\1.*\3", path)
+        yield ("match", path), f"an approval releases every call of a batch, so each must match; write {every}"

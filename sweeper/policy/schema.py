@@ -1,24 +1,24 @@
 """The configuration file's sections. docs/configuration.md describes every key."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
 from sweeper.base.model import ALL_NODES
 from sweeper.base.plain import digest
 from sweeper.policy.calendars import WallTime, WorkingTime
 from sweeper.policy.database import DatabaseSection
-from sweeper.policy.declarations import unclear_versions
 from sweeper.policy.fields import (
     SHORTEST_SECRET,
     TOO_SHORT,
     Address,
     Day,
     DayRange,
-    Faults,
+    Fault,
     FieldPath,
     Hidden,
     HolidayCode,
@@ -40,6 +40,7 @@ from sweeper.policy.fields import (
 from sweeper.policy.people import People, Person
 from sweeper.policy.rules import Policy, PolicyIndex
 from sweeper.questions.facts import channel_of
+from sweeper.sources.stores import lacks_key
 
 
 class Scan(Section):
@@ -68,19 +69,15 @@ class Http(Section):
     operators: Names = Field(default=[])
     """The signed-in people who see every wait, by id or address. Anybody else sees only their own."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if self.link_secret and not self.public_url:
-            raise Faults([(("link_secret",), "a link needs an address; add `public_url: https://...`")])
+            yield ("link_secret",), "a link needs an address; add `public_url: https://...`"
         if self.user_header and not self.token:
-            raise Faults(
-                [(("user_header",), "anybody could send this header; add a `token` for the proxy to send too")]
-            )
+            yield ("user_header",), "anybody could send this header; add a `token` for the proxy to send too"
         if self.operators and not self.user_header:
-            raise Faults([(("operators",), "without a sign-in nobody can be told apart; add `user_header`")])
+            yield ("operators",), "without a sign-in nobody can be told apart; add `user_header`"
         if self.user_header and self.token and len(self.token.get_secret_value()) < SHORTEST_SECRET:
-            raise Faults([(("token",), f"with `user_header`, whoever guesses it can decide as anybody; {TOO_SHORT}")])
-        return self
+            yield ("token",), f"with `user_header`, whoever guesses it can decide as anybody; {TOO_SHORT}"
 
     @property
     def address(self) -> tuple[str, int]:
@@ -119,18 +116,19 @@ class Graph(Section):
     hook: Reference | None = None
     """hook(thread_id, metadata) gives the `context` and the config of one run. It may also take `state`."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if (self.source is None) == (self.url is None):
-            raise ValueError("a graph needs exactly one of `import: module:name` or `url: https://...`")
-        if self.url and not self.secret:
-            raise ValueError("a graph with a url needs a `secret`, or anybody could answer its questions")
+            yield (), "a graph needs exactly one of `import: module:name` or `url: https://...`"
+        elif self.url and not self.secret:
+            yield (), "a graph with a url needs a `secret`, or anybody could answer its questions"
         of_import = {"call", "durability", "context", "configurable", "store", "hook", "recursion_limit"}
-        foreign = of_import if self.url else {"secret"}
-        if wrong := sorted(foreign & self.model_fields_set):
-            kind = "import" if self.url else "url"
-            raise Faults([((key,), f"{key} is only for a graph with `{kind}`") for key in wrong])
-        return self
+        for key in sorted((of_import if self.url else {"secret"}) & self.model_fields_set):
+            yield (key,), f"{key} is only for a graph with `{'import' if self.url else 'url'}`"
+
+    @property
+    def runner(self) -> str:
+        """Its key in `runners.choice.RUNNERS`."""
+        return "import" if self.source else "url"
 
 
 class Receiver(Section):
@@ -147,15 +145,13 @@ class Receiver(Section):
     personal: bool = False
     """Each notice reaches only the person that it names, so it may hold that person's link."""
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if (self.url is None) == (self.webhook is None):
-            raise ValueError("a receiver needs exactly one of `url` (an Apprise URL) or `webhook`")
+            yield (), "a receiver needs exactly one of `url` (an Apprise URL) or `webhook`"
         if self.url is not None and "://" not in self.url.get_secret_value():
-            raise Faults([(("url",), "not an Apprise URL, such as slack://... or mailtos://...")])
+            yield ("url",), "not an Apprise URL, such as slack://... or mailtos://..."
         if self.url and self.secret:
-            raise Faults([(("secret",), "only a `webhook` is signed; change `url` to `webhook`, or remove it")])
-        return self
+            yield ("secret",), "only a `webhook` is signed; change `url` to `webhook`, or remove it"
 
 
 class Calendar(Section):
@@ -171,11 +167,9 @@ class Calendar(Section):
     days_on: Annotated[list[Day], OneOrMany] = Field(default=[])
     days_off: Annotated[list[Day], OneOrMany] = Field(default=[])
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if both := set(self.days_on) & set(self.days_off):
-            raise Faults([(("days_off",), f"{min(both)} is in days_on too; remove one")])
-        return self
+            yield ("days_off",), f"{min(both)} is in days_on too; remove one"
 
     @cached_property
     def time(self) -> WorkingTime:
@@ -249,11 +243,14 @@ class Config(Section):
     _folder: Path = PrivateAttr(default_factory=Path)
     _listed: dict[str, Person] = PrivateAttr(default_factory=dict)
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if faults := list(unclear_versions(self)):
-            raise Faults(faults)
-        return self
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
+        for name, graph in self.graphs.items():
+            others = [other for other, spec in self.graphs.items() if other != name and not spec.version_of]
+            if graph.version_of and graph.version_of not in others:
+                known = ", ".join(others) or "there is none"
+                yield ("graphs", name, "version_of"), f"name another graph, which is no version itself ({known})"
+        if self.retention and (why := lacks_key(self.database.dsn.get_secret_value(), "retention")):
+            yield ("retention",), f"this {why}; remove it"
 
     @property
     def folder(self) -> Path:

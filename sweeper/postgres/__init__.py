@@ -5,18 +5,7 @@ one transaction. So no setting outlives a call, and PgBouncer's transaction mode
 """
 
 from sweeper.postgres.connections import Connection, Params, Rows, explain, hung_up, unwanted
-from sweeper.postgres.dsn import conninfo, has_password
+from sweeper.postgres.dsn import conninfo
 from sweeper.postgres.pool import Database, Executor
 
-__all__ = [
-    "Connection",
-    "Database",
-    "Executor",
-    "Params",
-    "Rows",
-    "conninfo",
-    "explain",
-    "has_password",
-    "hung_up",
-    "unwanted",
-]
+__all__ = ["Connection", "Database", "Executor", "Params", "Rows", "conninfo", "explain", "hung_up", "unwanted"]

@@ -18,7 +18,7 @@ from psycopg import errors
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Loader
 
-from sweeper.base.errors import BadData, DatabaseError, NotAllowed, NotReady, TablesMissing
+from sweeper.base.errors import BadData, DatabaseError, NotReady, TablesMissing
 
 Rows = list[tuple[Any, ...]]
 Params = Mapping[str, Any]
@@ -34,7 +34,7 @@ OUTAGES = (psycopg.OperationalError, errors.ReadOnlySqlTransaction)
 unwanted: ContextVar[threading.Event | None] = ContextVar("unwanted", default=None)
 
 
-def _until_silent(steps: _Steps, patience: float | None, on_tick: Callable[[], None] = lambda: None) -> _Steps:
+def _until_silent(steps: _Steps, patience: float | None, on_tick: Callable[[], None]) -> _Steps:
     """While psycopg waits, it sends a false value ten times a second, which lets us look at the clock."""
     heard_at = time.monotonic()
     try:
@@ -83,19 +83,6 @@ class Connection(psycopg.Connection[Any]):
                 return rows
 
 
-class AsyncConnection(psycopg.AsyncConnection[Any]):
-    """The async twin of `Connection`, for a worker's async saver."""
-
-    patience: float | None = PATIENCE
-
-    async def wait(self, gen: _Steps, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return await super().wait(_until_silent(gen, self.patience), *args, **kwargs)
-        except Silent:
-            self.pgconn.finish()
-            raise
-
-
 def hung_up(connection: psycopg.BaseConnection[Any]) -> bool:
     """An idle connection has nothing to read, unless the server has said goodbye."""
     poll = select.poll()
@@ -121,7 +108,7 @@ def explain(error: psycopg.Error) -> DatabaseError:
     """Only the primary message is kept, because the rest may quote data."""
     message = error.diag.message_primary or " ".join(str(error).split())
     if isinstance(error, errors.InsufficientPrivilege):
-        return NotAllowed(f"{message}; docs/databases.md lists the grants that the role needs")
+        return DatabaseError(f"{message}; docs/databases.md lists the grants that the role needs")
     if isinstance(error, errors.QueryCanceled):
         return DatabaseError(f"{message}; the database is slow, or a table is locked")
     if isinstance(error, psycopg.DataError | errors.ProgramLimitExceeded | errors.StatementTooComplex):

@@ -57,10 +57,6 @@ def _unknown_parameter(dsn: str, complaint: str) -> str | None:
     return name if is_after_credentials and (name in _INSTEAD or not follows_password) else None
 
 
-def has_password(dsn: str) -> bool:
-    return bool({"password", "sslpassword"} & conninfo_to_dict(conninfo(dsn)).keys())
-
-
 def address_of(dsn: str) -> str:
     """Where the DSN leads, as HOST:PORT/DATABASE."""
     given = conninfo_to_dict(conninfo(dsn))

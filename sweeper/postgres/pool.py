@@ -17,17 +17,8 @@ from psycopg_pool import ConnectionPool
 
 from sweeper.base.errors import LimitReached
 from sweeper.base.model import Identity
-from sweeper.postgres.connections import (
-    ADAPTERS,
-    GRACE,
-    PATIENCE,
-    Connection,
-    Params,
-    Rows,
-    explain,
-    hung_up,
-    spoils_connections,
-)
+from sweeper.postgres import connections
+from sweeper.postgres.connections import GRACE, PATIENCE, Connection, Params, Rows, explain, hung_up
 from sweeper.postgres.dsn import address_of, conninfo
 
 _OPTIONS = {
@@ -35,9 +26,9 @@ _OPTIONS = {
     "prepare_threshold": None,
     "cursor_factory": psycopg.ClientCursor,
     "client_encoding": "utf8",
-    "context": ADAPTERS,
+    "context": connections.ADAPTERS,
 }
-_POOL: dict[str, Any] = {"min_size": 0, "max_idle": 60, "timeout": 10, "reconnect_timeout": 2, "num_workers": 1}
+POOL: dict[str, Any] = {"min_size": 0, "max_idle": 60, "timeout": 10, "reconnect_timeout": 2, "num_workers": 1}
 _SETTINGS = (
     "datestyle = ISO",
     "timezone = 'UTC'",
@@ -90,7 +81,7 @@ class Database:
             connection.patience = patience
             yield connection
         except psycopg.Error as error:
-            if lender and spoils_connections(error):
+            if lender and connections.spoils_connections(error):
                 self._start_afresh(pool, lender)
             raise explain(error) from None
         finally:
@@ -143,7 +134,7 @@ class Database:
 
     def _unopened(self) -> ConnectionPool[Connection]:
         return ConnectionPool(
-            self._conninfo, connection_class=Connection, kwargs=_OPTIONS, max_size=self._size, open=False, **_POOL
+            self._conninfo, connection_class=Connection, kwargs=_OPTIONS, max_size=self._size, open=False, **POOL
         )
 
 

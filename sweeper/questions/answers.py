@@ -6,7 +6,7 @@ A node may misread an answer that does not fit, or raise on it at every attempt.
 from typing import Any, NoReturn
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import Attention, Wait
+from sweeper.base.model import Cause, Wait
 from sweeper.questions.facts import dig
 from sweeper.questions.shapes import inbox_requests, shape_of
 
@@ -23,7 +23,7 @@ _APPROVALS = ("approve", "accept", "edit")
 
 
 def _refuse(detail: str) -> NoReturn:
-    raise Refused(Attention.BAD_ANSWER, detail)
+    raise Refused(Cause.BAD_ANSWER, detail)
 
 
 def preset_answer(preset: str, wait: Wait, wait_type: str | None) -> Any:

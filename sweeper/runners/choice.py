@@ -1,20 +1,25 @@
 """Choose the runner for an order. An expiry that does not close its thread needs no graph, and is done here."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from sweeper.base.errors import Refused
-from sweeper.base.model import Attention, Order, Outcome, Result
+from sweeper.base.model import Cause, GraphNotes, Order, Outcome, Result
 from sweeper.base.outbound import Outbound
 from sweeper.decisions import transitions
 from sweeper.decisions.standing import undecided, with_ledger
 from sweeper.ledger import Ledger
 from sweeper.policy.schema import Config
 from sweeper.runners import Runner
-from sweeper.runners.http_client import HttpRunner
-from sweeper.runners.worker_pool import Pool
+from sweeper.runners.route import RouteRunner
+from sweeper.runners.workers import Pool
 from sweeper.sources import Reader
+
+RUNNERS: dict[str, Callable[[Config, Ledger, Reader, Outbound], Runner]] = {
+    "import": lambda config, *_: Pool(config),
+    "url": RouteRunner,
+}
 
 
 @dataclass(frozen=True)
@@ -38,25 +43,22 @@ class Runners:
     """The runners of one configuration. Making them loads the graphs, and raises `ConfigError` if that fails."""
 
     def __init__(self, config: Config, ledger: Ledger, reader: Reader, http: Outbound) -> None:
-        self._config, self._ledger, self._reader, self._http = config, ledger, reader, http
-        self._pool = Pool(config)
-        self.notes, self.close = self._pool.notes, self._pool.close
+        self._graphs, self._expiry = config.graphs, ExpiryRunner(ledger, reader)
+        self._by_key = {key: make(config, ledger, reader, http) for key, make in RUNNERS.items()}
+        self.notes: list[GraphNotes] = [runner.notes for runner in self._by_key.values()]
 
     @contextmanager
     def reserve(self, orders: Sequence[Order]) -> Iterator[dict[str | None, Runner] | None]:
-        """A runner for each order's graph, once a worker is free if one is needed. None if they have closed."""
-        graphs = self._config.graphs
+        """A runner for each order's graph, once all of them are free. None if they have closed."""
         names = [str(order.graph) for order in orders if order.needs_graph]
-        if gone := [name for name in names if name not in graphs]:
-            raise Refused(Attention.WRONG_GRAPH, f'the graph "{gone[0]}" has left the configuration')
-        needs_worker = any(graphs[name].source for name in names)
-        with self._pool.borrow() if needs_worker else nullcontext() as worker:
-            yield {order.graph: self._for(order, worker) for order in orders} if worker or not needs_worker else None
+        if gone := [name for name in names if name not in self._graphs]:
+            raise Refused(Cause.WRONG_GRAPH, f'the graph "{gone[0]}" has left the configuration')
+        with ExitStack() as stack:
+            keys = {name: self._graphs[name].runner for name in names}
+            free = {key: stack.enter_context(self._by_key[key].reserve()) for key in {*keys.values()}}
+            chosen = {o.graph: free[keys[str(o.graph)]] if o.needs_graph else self._expiry for o in orders}
+            yield None if None in chosen.values() else {name: runner for name, runner in chosen.items() if runner}
 
-    def _for(self, order: Order, worker: Runner | None) -> Runner:
-        if not order.needs_graph:
-            return ExpiryRunner(self._ledger, self._reader)
-        graph, timeout = self._config.graphs[str(order.graph)], self._config.step_limit(order.graph).total_seconds()
-        if worker and graph.source:
-            return worker
-        return HttpRunner(self._ledger, self._reader, self._http, graph, timeout)
+    def close(self) -> None:
+        for runner in self._by_key.values():
+            runner.close()

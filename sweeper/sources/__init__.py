@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
 
+from sweeper.base.errors import ConfigError
 from sweeper.base.model import AnswerEvidence, Identity, Key, Place, Thread, Wait
 
 BATCH = 250  # threads read at once
@@ -92,9 +93,6 @@ class Removal(Restoring, Protocol):
 class Source(Reader, Protocol):
     """A whole store, which can also be searched."""
 
-    @property
-    def removal(self) -> Removal: ...
-
     def check(self) -> str | None:
         """Gives a warning, if there is one. Raises if the store cannot be read, so that it never looks empty."""
 
@@ -140,7 +138,22 @@ class Source(Reader, Protocol):
     def diagnose(self, scan_every: float, must_write: bool) -> Iterator[tuple[str, str]]:
         """The lines of `sweeper doctor`, as (level, text)."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return None
+
+
+@runtime_checkable
+class Removable(Protocol):
+    """A source from which threads can be removed. Its store has "retention" among its `keys`."""
+
+    @property
+    def removal(self) -> Removal: ...
+
+
+def removal_of(source: Source) -> Removal:
+    if not isinstance(source, Removable):
+        raise ConfigError("the sweeper cannot remove threads from this kind of store")
+    return source.removal
 
 
 @runtime_checkable
@@ -168,8 +181,6 @@ class SourceSupport(Protocol):
 
     def open_source(self, location: Location) -> Source: ...
 
-    def has_password(self, dsn: str) -> bool: ...
-
 
 @dataclass(frozen=True)
 class Store:
@@ -185,7 +196,7 @@ class Store:
     locate: Callable[[str, Path], str | None]
     savers: tuple[str, ...]  # the full names of LangGraph's classes for it
     driver: str  # the package whose errors those savers raise
-    keys: tuple[str, ...] = ()  # those of the `database` section that only some stores have
+    keys: tuple[str, ...] = ()  # those of the configuration that need an ability which only some stores have
     can_hold_ledger: bool = False
     keeps_state_whole: bool = False  # it stores a checkpoint as one value, so every write stores every channel again
 

@@ -5,10 +5,9 @@ can make it run nothing. Only a serializer that the user hands over ever sees a 
 """
 
 import base64
-import copy
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
 from functools import cache, partial
@@ -20,7 +19,7 @@ import ormsgpack
 
 from sweeper.base.errors import ConfigError
 from sweeper.base.importing import resolve
-from sweeper.base.model import Attention, Opaque
+from sweeper.base.model import Cause, Opaque
 from sweeper.base.plain import jsonable
 
 _OBJECT_CODES = range(6)  # extension values that hold (module, name, arguments)
@@ -79,15 +78,6 @@ def default_serde() -> Any:
     return _aes(key) if key else None
 
 
-def copies_for_thread(savers: Iterable[Any], own_serde: Any, is_encrypted: Callable[[], bool]) -> list[Any]:
-    """Of a worker's savers. They encrypt only if the agent did, because the agent may not have our key."""
-    copies = [copy.copy(saver) for saver in savers]
-    if not own_serde and default_serde() and is_encrypted():
-        for saver in copies:
-            saver.serde = default_serde()
-    return copies
-
-
 class Decoder:
     """Turns a stored value into plain data, or into `Opaque` if it cannot be read."""
 
@@ -101,7 +91,7 @@ class Decoder:
             return None
         if data is None:
             self.skipped += 1
-            return Opaque(Attention.OVERSIZED)
+            return Opaque(Cause.OVERSIZED)
         try:
             inner, content = self._decrypt(kind or "", data)
             if inner == "msgpack":

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple, Self
 
-from sweeper.base.model import AnswerEvidence, Attention, Key, Opaque, Place, State, Thread, Wait
+from sweeper.base.model import AnswerEvidence, Cause, Key, Opaque, Place, State, Thread, Wait
 from sweeper.base.plain import jsonable
 from sweeper.sources.breakpoints import with_detached
 from sweeper.sources.decoding import Decoder
@@ -191,7 +191,7 @@ class RowReader(ABC):
 
 
 def _is_oversized(value: Any = None) -> bool:
-    return isinstance(value, Opaque) and value.reason is Attention.OVERSIZED
+    return isinstance(value, Opaque) and value.reason is Cause.OVERSIZED
 
 
 def parse_time(text: str) -> datetime:

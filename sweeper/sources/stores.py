@@ -24,7 +24,7 @@ def located(dsn: str, folder: Path) -> str:
 
 
 def lacks_key(dsn: str, key: str) -> str | None:
-    """Why this key of the `database` section cannot go with the DSN, if it cannot."""
+    """Why this key of the configuration cannot go with the DSN, if it cannot."""
     store, having = store_of(dsn), " and ".join(store.name for store in STORES if key in store.keys)
     return None if key in store.keys else f"is only for {having}, and the DSN is for {store.name}"
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple, Self
 
 from langgraph.types import Command
 
-from sweeper.base.model import Attention, Order, Outcome, Result, Thread
+from sweeper.base.causes import with_advice
+from sweeper.base.model import Cause, Order, Outcome, Result, Thread
 from sweeper.base.notice import Notice
 from sweeper.config.loading import load
 from sweeper.graph.handle import GraphHandle
@@ -20,11 +21,11 @@ from sweeper.graph.options import stored_state
 from sweeper.graph.run import Run, result_of
 from sweeper.ledger.records import Attempt, Decision, DecisionState, PolicyRow, Record, Status, ThreadRow, WaitRow
 from sweeper.planning.assess import assess
-from sweeper.planning.attempt_rules import Ready, is_lasting, next_group, on_first_fit, retry_after
+from sweeper.planning.attempt_rules import Ready, is_lasting, next_group, on_first_fit, setback_after
 from sweeper.planning.planner import Assessment
 from sweeper.policy.durations import parse_duration
 from sweeper.policy.schema import Graph
-from sweeper.runners.imported_graphs import LoadedGraph, check_config
+from sweeper.runners.workers.graphs import LoadedGraph, check_config
 from sweeper.testing.memory import MemoryTables, RecordingSaver
 
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
@@ -215,16 +216,16 @@ class Rehearsal:
         """Raises AssertionError, unless the daemon would go on to close the thread."""
         step, order = self._config.by_name[str(row.policy)].final, item.order
         is_untouched = result.outcome is Outcome.FAILED and bool(self._read(row.thread_id).wait(row.key))
-        if result.attention == Attention.TRIPPED:
-            raise AssertionError(f"the policy would halt ({result.attention}): {result.cause}")
-        if order and result.attention != Attention.NOT_TAKEN:  # the daemon would not start the node again
+        if result.cause == Cause.TRIPPED:
+            raise AssertionError(f"the policy would halt ({result.cause}): {result.detail}")
+        if order and result.cause != Cause.NOT_TAKEN:  # the daemon would not start the node again
             is_untouched = is_untouched and order.may_repeat(row.node or "")
         if not (order and not order.close and step and step.otherwise and (is_untouched or is_lasting(result))):
             verdict = "the timeout would fail" if result.outcome is Outcome.FAILED else "the daemon would refuse"
-            said = f"{verdict} ({result.attention}): {result.detail}"
+            said = f"{verdict} ({result.cause}): {with_advice(result.cause, result.detail, result.advice)}"
             raise AssertionError("\n\n".join(filter(None, [said, result.traceback])))
-        not_taken = result.detail if result.attention == Attention.NOT_TAKEN else None
-        setback = retry_after(row, result, self.now, self._config.resume.max_attempts, can_close=True)
+        not_taken = result.detail if result.cause == Cause.NOT_TAKEN else None
+        setback = setback_after(row, result, self.now, self._config.resume.max_attempts, can_close=True)
         return replace(row, setback=setback, attempt=Attempt(not_taken=not_taken))
 
     def _carry_out(self, orders: Sequence[Order], only_check: bool = False) -> Result:
@@ -234,7 +235,7 @@ class Rehearsal:
             return Result(Outcome.DONE)
         if (loaded := self._graph_named(str(order.graph))) is None:
             detail = f'the policy names the graph "{order.graph}", but this is a rehearsal of "{self._name}"'
-            return Result(Outcome.REFUSED, Attention.WRONG_GRAPH, detail)
+            return Result(Outcome.REFUSED, Cause.WRONG_GRAPH, detail)
         known = self._records[order.thread_id]
         try:
             with loaded.prepare(order, self._tables, self._saver) as (graph, is_async, options):

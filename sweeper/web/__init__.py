@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry
 
 from sweeper.base.errors import SweeperError
 from sweeper.web.backlog_view import BacklogView
+from sweeper.web.limits import BoundedProtocol, most_connections
 from sweeper.web.routes import application
-from sweeper.web.sockets import BoundedProtocol, most_connections
 
 
 class Server:

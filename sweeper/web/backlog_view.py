@@ -2,27 +2,33 @@
 
 import copy
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from sweeper.approvals.access import Viewer
 from sweeper.approvals.own import OwnWaits
-from sweeper.base.errors import NotReady
-from sweeper.base.model import Key
+from sweeper.approvals.question import read
+from sweeper.base.causes import words_for
+from sweeper.base.errors import DatabaseError, NotReady
+from sweeper.base.model import Key, State
 from sweeper.engine.context import Context
 from sweeper.ledger import Ledger
-from sweeper.ledger.records import Status, ThreadRow, WaitRow
-from sweeper.ledger.reports import AGES, Alarm, Backlog, ClosingRow, Selection
+from sweeper.ledger.records import Record, Status, ThreadRow, WaitRow
+from sweeper.ledger.reports import AGES, Alarm, Backlog, Ending, Selection
 from sweeper.people.directory import Directory
-from sweeper.planning.timeline import stoppage
+from sweeper.planning.timeline import obstacle, steps_to_come, stoppage
 from sweeper.policy.schema import Config
 
 RECOUNT_UP_TO = 10_000  # waits. A larger backlog costs too much to count again for each page.
 _WAIT_FIELDS = ["thread_id", "interrupt_id", "ordinal", "type", "node", "state", "policy", "assignee", "since"]
-_WAIT_FIELDS += ["overdue_at", "deadline", "next_action", "next_at", "fields", "attention", "detail"]
+_WAIT_FIELDS += ["overdue_at", "deadline", "next_action", "next_at", "fields", "attention", "cause", "detail"]
+HISTORY_SHOWN = 500
+_ENTRY_FIELDS = ["at", "interrupt_id", "ordinal", "policy", "action", "outcome", "actor", "waited_seconds", "detail"]
+_ENTRY_FIELDS += ["answer", "fields", "via", "choice", "comment", "remark"]
 
 
 class BacklogView:
@@ -135,23 +141,24 @@ class BacklogView:
         held = self.context.ledger.reports.holds([row.thread_id for row in rows]) if self.context else []
         holds = {hold.thread_id: hold for hold in held}
         ended = (
-            self.context.ledger.closings.find(selection, self.own.people if self.own else None)
+            self.context.ledger.endings.find(selection, self.own.people if self.own else None)
             if self.context and selection.search
             else []
         )
         return {
             "total": total,
             "waits": [self.wait(row, status, holds.get(row.thread_id)) for row in rows],
-            "ended": [asdict(closing) for closing in ended if self.shows(closing)],
+            "ended": [asdict(ending) for ending in ended if self.shows(ending)],
         }
 
-    def shows(self, closing: ClosingRow) -> bool:
-        return self.viewer is None or self.viewer.may_see(closing)
+    def shows(self, ending: Ending) -> bool:
+        return self.viewer is None or self.viewer.may_see(ending)
 
     def wait(self, row: WaitRow, status: Status, thread: ThreadRow | None) -> dict[str, Any]:
         is_held = thread and thread.hold_until and thread.hold_until > status.now and thread.hold_is_for(row.key)
         return {
             **pick(row, _WAIT_FIELDS),
+            "advice": row.cause and words_for(row.cause, row.advice).advice,
             "wait_id": row.key.wait_id,
             "target_at": row.target_at or row.deadline,
             "hold": {"until": thread.hold_until, "reason": thread.hold_reason} if thread and is_held else None,
@@ -178,3 +185,61 @@ class BacklogView:
 
 def pick(value: object, names: list[str]) -> dict[str, Any]:
     return {name: getattr(value, name) for name in names}
+
+
+def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
+    """To a person with no wait on it, the thread looks like one that does not exist."""
+    status, ledger, config = view.scanned().status, view.context and view.context.ledger, view.config
+    if ledger:
+        status, (record,) = ledger.threads.read([thread_id])
+    else:
+        record = Record(ThreadRow(thread_id), tuple(row for row in view.rows.values() if row.thread_id == thread_id))
+    entries = ledger.reports.audit(thread_id=thread_id) if ledger else iter(())
+    stuck = {row.key for row in record.waits if row.state is State.STUCK}  # reports count them, but they are not over
+    ended = [c for c in ledger.endings.of([thread_id]) if c.key not in stuck] if ledger else []
+    ended = list(filter(view.shows, ended[-HISTORY_SHOWN:]))
+    if viewer := view.viewer:
+        actors = {decision.key: decision.actor for decision in record.decisions}
+        record = replace(record, waits=tuple(row for row in record.waits if viewer.may_see(row, actors.get(row.key))))
+        own = {wait.key[1:] for wait in (*record.waits, *ended)}
+        entries = (entry for entry in entries if (entry.interrupt_id, entry.ordinal) in own)
+    history = list(deque(entries, HISTORY_SHOWN))
+    copies = view.ledger.trash.of(thread_id) if view.ledger else []
+    links, hold = _links(view, record), {"until": record.thread.hold_until, "reason": record.thread.hold_reason}
+    return {
+        "thread_id": thread_id,
+        "is_known": bool(record.waits or history or ended or copies) or _is_stored(view, thread_id),
+        "hold": hold if record.is_held(status.now) and (record.waits or not viewer) else None,
+        "trash": pick(copies[-1], ["removed_at", "expires_at"]) if copies else None,
+        "alarms": view.alarms(thread_id),
+        "retrying": view.retries(thread_id),
+        "waits": [
+            {
+                **view.wait(row, status, record.thread),
+                "link": links.get(row.key),
+                "obstacle": obstacle(config, status, row),
+                "to_come": [
+                    {"action": due.step.action, "due": due.at, "notify": due.step.notify}
+                    for due in steps_to_come(config, status, record.thread, row)
+                ],
+            }
+            for row in record.waits
+        ],
+        "ended": [asdict(ending) for ending in ended],
+        "history": [pick(entry, _ENTRY_FIELDS) for entry in history],
+    }
+
+
+def _is_stored(view: BacklogView, thread_id: str) -> bool:
+    """A dry run knows only the threads that wait."""
+    return bool(view.context and not view.viewer and view.context.source.read([thread_id])[0].head)
+
+
+def _links(view: BacklogView, record: Record) -> dict[Key, str | None]:
+    """A link is made from the payload, so there is none while the agent's database is away."""
+    policies = view.config.by_name
+    keys = [row.key for row in record.waits if row.policy in policies and policies[str(row.policy)].link]
+    with suppress(DatabaseError):
+        questions = read(view.context, keys) if view.context and keys else []
+        return {question.key: question.subject.link() for question in questions if question.subject}
+    return {}

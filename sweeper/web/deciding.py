@@ -15,20 +15,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sweeper.approvals.access import Visitor, may_decide
-from sweeper.approvals.answering import LONGEST_COMMENT, answer, answer_together, await_outcome
+from sweeper.approvals.answering import LONGEST_COMMENT, answer, answer_together
 from sweeper.approvals.own import SHOWN, OwnWaits
-from sweeper.approvals.question import PATIENCE, Question, Stage, StageReport, outcome_of, read
+from sweeper.approvals.question import PATIENCE, Question, Stage, StageReport, await_outcome, outcome_of, read
 from sweeper.base import errors
-from sweeper.base.errors import (
-    BadInput,
-    Busy,
-    DatabaseError,
-    LookupFailed,
-    NotEntitled,
-    NotOpen,
-    SweeperError,
-    Unconfirmed,
-)
+from sweeper.base.errors import BadInput, Busy, DatabaseError, LookupFailed, NotEntitled, NotOpen, SweeperError
 from sweeper.base.logs import log
 from sweeper.base.model import Key
 from sweeper.decisions.sealing import unsealed_entry
@@ -38,15 +29,15 @@ from sweeper.notify.compose import FATES
 from sweeper.people.links import read_link
 from sweeper.policy.schema import Http
 from sweeper.web.backlog_view import BacklogView
-from sweeper.web.lanes import Lanes
+from sweeper.web.limits import Lanes
 from sweeper.web.rendering import HEADERS, page
 from sweeper.web.requests import Form, denial, read_form, require_own_site, signed_in_user, wait_field
 
 OUTCOME_SECONDS = 3.0  # for which a POST waits to see the agent take the answer
 LIST_SECONDS = 3.0  # for which it then waits for the rest of "Mine"
 _NOTHING_POSTED: dict[str, Any] = {"results": [], "typed": {}, "error": None}
-_STATUS = {BadInput: 400, NotEntitled: 403, NotOpen: 409, Busy: 503, Unconfirmed: 503}
-_REFUSALS = (BadInput, NotEntitled, NotOpen, Busy, Unconfirmed)
+_REFUSALS = (BadInput, NotEntitled, NotOpen, Busy, errors.Unconfirmed)
+_STATUS = dict(zip(_REFUSALS, (400, 403, 409, 503, 503), strict=True))
 _LOOK_AGAIN = "reload this page in a minute to see how it stands"
 _UNAVAILABLE = f"the sweeper cannot check this at the moment; {_LOOK_AGAIN}"
 _SHARED = {"wait_field": wait_field, "outcome_of": outcome_of, "fates": FATES, "longest_comment": LONGEST_COMMENT}
@@ -110,7 +101,7 @@ def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
 
 
 def _said(refusal: SweeperError) -> str:
-    return f"{refusal}; {_LOOK_AGAIN}" if isinstance(refusal, Unconfirmed) else str(refusal)
+    return f"{refusal}; {_LOOK_AGAIN}" if isinstance(refusal, errors.Unconfirmed) else str(refusal)
 
 
 def _message(text: str, status: int) -> Response:
@@ -131,7 +122,7 @@ def _by_link(context: Context, request: Request, form: Form | None) -> Response:
             raise NotEntitled("this link is for another request")
         try:
             digest = form.waits.get(link.key) or _as_notified(question)
-            decision = answer(context, link.key, visitor, replace(form.reply, digest=digest))
+            decision = answer(question, visitor, replace(form.reply, digest=digest))
             outcome = await_outcome(context, decision, OUTCOME_SECONDS)
             if outcome.stage is not Stage.OPEN:  # nothing from here on may turn the confirmation into an error
                 return _link_page(context, link.person, None, outcome)
@@ -200,7 +191,7 @@ def _answer_each(context: Context, visitor: Visitor, form: Form) -> Answers:
     for thread_id in dict.fromkeys(key.thread_id for key in form.waits):
         digests = {key: digest for key, digest in form.waits.items() if key.thread_id == thread_id}
         try:
-            answers |= answer_together(context, digests, visitor, form.reply, give_up_at)
+            answers |= answer_together(read(context, [*digests])[0], digests, visitor, form.reply, give_up_at)
         except _REFUSALS as refusal:
             answers |= dict.fromkeys(digests, refusal)
         except (LookupFailed, DatabaseError) as failure:

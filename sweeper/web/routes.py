@@ -20,32 +20,27 @@ from sweeper.base.plain import jsonable
 from sweeper.engine import reporting
 from sweeper.ledger import Ledger
 from sweeper.ledger.reports import Selection
-from sweeper.web.backlog_view import BacklogView
+from sweeper.web.backlog_view import BacklogView, thread_story
 from sweeper.web.deciding import deciding_routes
-from sweeper.web.lanes import Lanes
+from sweeper.web.limits import Lanes
 from sweeper.web.rendering import HEADERS, NO_POLICY, page
 from sweeper.web.requests import denial, signed_in_user
-from sweeper.web.thread_story import thread_story
 
 PAGE_SIZE = 50
 TROUBLES_SHOWN = 5
 
 
-class _BadQuery(Exception):
-    """A request has a parameter that cannot be used."""
-
-
 def _given(request: Request, name: str) -> str | None:
     value = request.query_params.get(name) or None
     if value and "\x00" in value:
-        raise _BadQuery(f"{name} holds a NUL character")
+        raise ConfigError(f"{name} holds a NUL character")
     return value
 
 
 def _selection(request: Request) -> Selection:
     number, policy = _given(request, "page") or "1", _given(request, "policy")
     if not (number.isascii() and number.isdigit() and len(number) < 8 and int(number)):
-        raise _BadQuery("page must be a whole number from 1 to 9999999")
+        raise ConfigError("page must be a whole number from 1 to 9999999")
     return Selection(
         policy="" if policy == NO_POLICY else policy,
         type=_given(request, "type"),
@@ -76,10 +71,7 @@ def _report(view: BacklogView, request: Request) -> tuple[Ledger, reporting.Requ
     if view.ledger is None:
         raise NotReady("a dry run keeps no record")
     since, until, by = (_given(request, name) for name in ("since", "until", "by"))
-    try:
-        return view.ledger, reporting.Request.of(since, until, by, view.ledger.now())
-    except ConfigError as error:
-        raise _BadQuery(str(error)) from None
+    return view.ledger, reporting.Request.of(since, until, by, view.ledger.now())
 
 
 def _report_page(view: BacklogView, request: Request) -> Response:
@@ -94,7 +86,7 @@ def _report_page(view: BacklogView, request: Request) -> Response:
         return _page(view, "report.html", details, filters=filters)
     except NotEntitled as error:
         return page("base.html", {"summary": view.summary(), "error": None, "has_sign_in": True, "note": error}, 403)
-    except _BadQuery as error:
+    except ConfigError as error:
         nothing = {"summary": None, "details": None, "has_sign_in": bool(view.config.http.user_header)}
         return page("report.html", {**nothing, "filters": filters, "error": str(error)}, 400)
 
@@ -113,7 +105,7 @@ def _backlog_page(view: BacklogView, request: Request) -> Response:
 
 
 def _status(error: Exception) -> int:
-    return 400 if isinstance(error, _BadQuery) else 403 if isinstance(error, NotEntitled) else 503
+    return 400 if isinstance(error, ConfigError) else 403 if isinstance(error, NotEntitled) else 503
 
 
 def _thread(view: BacklogView, request: Request) -> dict[str, Any]:
@@ -133,7 +125,7 @@ def application(view: BacklogView, registry: CollectorRegistry) -> Starlette:
             lane = lanes.searches if "report" in path or request.query_params.get("q") else lanes.pages
             try:
                 response = denial(request, view.config.http) or await lane.run(request, partial(narrowed, request))
-            except (_BadQuery, NotEntitled, LookupFailed, DatabaseError) as error:
+            except (ConfigError, NotEntitled, LookupFailed, DatabaseError) as error:
                 said = "people cannot be looked up at the moment" if isinstance(error, LookupFailed) else str(error)
                 response = JSONResponse({"error": said}, _status(error))
             response.headers.update(HEADERS)

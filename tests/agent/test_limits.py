@@ -29,7 +29,7 @@ def test_with_no_time_to_wait_it_tries_once(world):
 
 def test_answers_past_the_limit_queue_for_the_whole_wait_and_then_the_error_names_it(world, monkeypatch):
     monkeypatch.setattr(ledger, "MOST_LOCKS", 2)
-    monkeypatch.setitem(postgres.pool._POOL, "timeout", 4)
+    monkeypatch.setitem(postgres.pool.POOL, "timeout", 4)
     world.use(agents.single, guarded=True)
     *threads, last = [world.pause() for _ in range(5)]
     with ThreadPoolExecutor(4) as pool, world.fault("hang-a=yes"):

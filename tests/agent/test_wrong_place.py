@@ -167,9 +167,7 @@ def test_it_makes_no_ledger_and_refuses_answers_until_there_is_one(world, logged
 @pytest.mark.slow_after_first
 def test_it_leaves_the_ledger_of_other_checkpoint_tables_alone(world, asked, tmp_path_factory):
     def ledger():
-        return [
-            world.sql(f"SELECT t::text FROM sweeper.{name} t") for name in ("threads", "decisions", "claims", "audit")
-        ]
+        return world.tables.content("threads", "decisions", "claims", "audit")
 
     thread, _ = asked
     world.run()
@@ -191,7 +189,7 @@ def test_it_leaves_the_ledger_of_other_checkpoint_tables_alone(world, asked, tmp
 
 def test_a_guard_that_is_running_refuses_answers_once_a_later_release_has_migrated(world, asked):
     thread, _ = asked
-    world.sql("INSERT INTO sweeper.ledger_migrations SELECT max(version) + 1 FROM sweeper.ledger_migrations")
+    world.tables.migrate_to_a_later_format()
     with pytest.raises(GuardUnavailable, match="upgrade langgraph-sla-sweeper in this process"):
         world.answer(thread, "a")
     assert world.effects(world.pause(thread=thread)) == []

@@ -286,9 +286,8 @@ def test_what_a_person_types_is_stored_only_through_the_agents_serializer(office
     world.run()
     typed = {"input.amount": "5", "input.why": secret, "comment": f"see {secret}"}
     assert said(office.post(link := office.link(), "change", **typed)).count(secret) == 2
-    tables = [name for (name,) in world.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'sweeper'")]
     for _ in ("queued", "taken"):
-        assert [name for name in tables if secret in str(world.sql(f"SELECT t::text FROM sweeper.{name} t"))] == []
+        assert not world.tables.holding(secret)
         assert office.answers(thread) == [{"amount": 5, "why": secret}]
     story = office.open(f"{office.url}/thread?id={thread}", headers=signed_in("lead"))
     assert (story.status_code, secret in story.text + office.open(link).text) == (200, False)

@@ -17,7 +17,7 @@ from sweeper.approvals.access import Visitor
 from sweeper.approvals.answering import Submission, answer
 from sweeper.base.errors import NotOpen
 from sweeper.base.model import Key, Order
-from sweeper.runners import http_client
+from sweeper.runners import route
 from sweeper.runners.choice import Runners
 from tests.people.office import said
 from tests.runners.test_http import SECRET, ours
@@ -138,7 +138,7 @@ def test_nothing_that_holds_timeouts_back_holds_a_person_up(office, world):
     thread = world.pause()
     world.run()
     assert world.cli("pause").code == world.cli("hold", thread, "--for", "1d", "--reason", "audit").code == 0
-    world.sql("UPDATE sweeper.policies SET halted = 'by the test'")
+    world.tables.halt("p")
     for _ in range(2):
         assert office.post(office.signed(thread, "lead")).status_code == 200
         world.run()
@@ -180,7 +180,7 @@ def test_an_answer_goes_to_the_graphs_url(office, world, monkeypatch, receiver):
         world.graph.invoke(Command(resume={data["interrupt_id"]: data["answer"]}), world.on(data["thread_id"]))
         return 200
 
-    monkeypatch.setattr(http_client, "PATIENCE", 0.1)
+    monkeypatch.setattr(route, "PATIENCE", 0.1)
     service = world.enter_context(Receiver(lambda *_: 200))
     graph = {"url": service.url, "secret": SECRET}
     thread = asked(office, "gated", reject(never_run=["pay"]), graph=graph, guarded=receiver == "ours")

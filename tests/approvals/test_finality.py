@@ -14,7 +14,7 @@ from sweeper.decisions import transitions
 from sweeper.engine.tracking import track
 from sweeper.planning.attempt_rules import next_group
 from sweeper.postgres import Executor
-from sweeper.runners.worker_pool import Pool
+from sweeper.runners.workers import Pool
 from tests import agents
 from tests.approvals.test_decisions import REMIND, asked
 from tests.people.office import said, signed_in

@@ -4,6 +4,8 @@ import json
 import re
 import socket
 import string
+from datetime import timedelta
+from unittest import mock
 
 import httpx
 import pytest
@@ -14,6 +16,7 @@ from itsdangerous import base64_decode, base64_encode
 from sweeper.base.errors import NotEntitled
 from sweeper.base.model import Key
 from sweeper.people.links import LIFETIME, personal_link, read_link
+from sweeper.planning import assess
 from sweeper.policy.schema import Http
 from sweeper.web.requests import MOST_BYTES
 from tests import agents
@@ -32,7 +35,7 @@ def asked(office, world):
 
 
 def is_untouched(world):
-    return world.sql("SELECT count(*) FROM sweeper.decisions") == [(0,)]
+    return not world.tables.count("decisions")
 
 
 def test_the_page_shows_the_request_and_a_click_decides_it(office, world, asked):
@@ -62,7 +65,7 @@ def test_a_second_or_late_click_says_who_decided_and_when(office, world):
 def test_a_mail_scanner_changes_nothing(office, world, asked):
     def everything():
         tables = ("threads", "waits", "claims", "decisions", "audit")
-        return [world.sql(f"SELECT t::text FROM sweeper.{table} t") for table in tables], world.stored(asked)
+        return world.tables.content(*tables), world.stored(asked)
 
     before, link = everything(), office.link()
     for method, status in (("GET", 200), ("HEAD", 200), ("OPTIONS", 405), ("PUT", 405)):
@@ -340,3 +343,12 @@ def test_a_request_that_changed_after_it_was_shown_is_not_decided(office, world)
     world.graph.invoke(None, world.on(thread))
     refused = office.post(office.link(), wait=wait)
     assert (refused.status_code, "9000" in said(refused), is_untouched(world)) == (409, True, True)
+
+
+def test_a_click_is_assessed_once_to_decide_once_to_run_and_once_to_record(office, world, asked, monkeypatch):
+    field = said(office.open(link := office.link())).partition('name="wait" value="')[2].partition('">')[0]
+    monkeypatch.setattr("sweeper.engine.engine.GATHER", timedelta(minutes=1))  # a slow run is assessed on the way too
+    monkeypatch.setattr(assess, "_Assessor", assessor := mock.Mock(wraps=assess._Assessor))
+    assert office.post(link, wait=field).status_code == 200
+    world.engine.drain()
+    assert (world.story(asked)[-1], assessor.call_count) == ("answer done", 3)

@@ -73,7 +73,7 @@ def test_bad_commands_change_nothing(office, world, monkeypatch):
     ):
         ran = world.cli(*arguments)
         assert (ran.code, cause in ran.err) == (code, True), arguments
-    assert (world.story(), world.sql("SELECT * FROM sweeper.decisions")) == ([], [])
+    assert (world.story(), world.tables.count("decisions")) == ([], 0)
 
 
 def test_of_several_questions_one_must_be_named(office, world):

@@ -1,5 +1,3 @@
-import zlib
-
 import pytest
 from langgraph.types import Command
 
@@ -15,10 +13,7 @@ ADDRESS, THREAD = "customer@example.com", "order-of-a-customer"
 
 
 def tables_that_know(world, *texts):
-    tables = [name for (name,) in world.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'sweeper'")]
-    content = {name: str(world.sql(f"SELECT t::text FROM sweeper.{name} t")) for name in tables}
-    content["trash"] += str([zlib.decompress(data) for (data,) in world.sql("SELECT content FROM sweeper.trash")])
-    return {name for name, text in content.items() if any(wanted in text for wanted in texts or (ADDRESS, THREAD))}
+    return world.tables.holding(*texts or (ADDRESS, THREAD))
 
 
 @pytest.fixture
@@ -93,7 +88,7 @@ def test_erasing_a_timeout_does_not_let_a_late_yes_through(world, erase):
     world.answer(THREAD)
     assert world.effects(THREAD) == [f"manager={ADDRESS}", "manager=yes"]
     world.cli("forget", THREAD, "--checkpoints")
-    assert (world.sql("SELECT * FROM sweeper.decisions"), world.cli("forget", THREAD).code) == ([], 1)
+    assert (world.tables.count("decisions"), world.cli("forget", THREAD).code) == (0, 1)
 
 
 def test_the_claims_of_new_input_are_erased_too(world):

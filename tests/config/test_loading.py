@@ -197,10 +197,6 @@ def test_what_is_not_a_duration(text, message):
         parse_duration(text)
 
 
-def test_the_committed_schema_is_current():
-    assert json.loads((ROOT / "policies/sweeper.schema.json").read_text()) == json_schema(), "run `make schema`"
-
-
 @pytest.mark.parametrize("path", sorted((ROOT / "policies").glob("*.yaml")), ids=lambda path: path.name)
 def test_the_examples_are_valid_and_fit_the_schema(path):
     assert load(path, offline=True).warnings == []

@@ -152,7 +152,7 @@ def test_liveness_fails_when_a_loop_is_wedged(world):
     daemon = Daemon(world.path, world.config)
     world.callback(daemon.engine.close)
     assert daemon.view.is_alive()
-    daemon._beats["sweep"] -= 600
+    daemon._beats["scan"] -= 600
     assert daemon.view.is_alive()  # a long scan that makes progress
     daemon.engine.context.progress_at -= 600
     assert not daemon.view.is_alive()

@@ -233,7 +233,9 @@ class Model:
         )
         mishap = self.chance.choice([None, None, None, ("kill", self.chance.randrange(40))])
         self.owed()
-        if self.start(visitor.via, (label, word), lambda: answer(self.context, key, visitor, reply), mishap).succeeded:
+        if self.start(
+            visitor.via, (label, word), lambda: answer(read(self.context, [key])[0], visitor, reply), mishap
+        ).succeeded:
             assert label not in self.confirmed, self.story(label)
             self.confirmed[label] = word, None if word == "no" else page.wait.payload["price"], key
 

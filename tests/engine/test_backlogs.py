@@ -20,7 +20,7 @@ def test_every_question_of_a_backlog_is_answered_once_and_no_lease_is_left(world
     assert world.engine.run_once()
     assert {tuple(world.effects(thread)) for thread in threads} == {("manager=timeout", "finance=timeout", "pay")}
     assert world.story() == ["reject done"] * 50
-    assert world.sql("SELECT count(leased_by) FROM sweeper.threads") == [(0,)]
+    assert world.tables.count_leased() == 0
 
 
 def test_leasing_ahead_does_not_pass_the_rate_limit(world):
@@ -29,7 +29,7 @@ def test_leasing_ahead_does_not_pass_the_rate_limit(world):
     threads = [world.pause() for _ in range(30)]
     world.run()
     assert sum(bool(world.effects(thread)) for thread in threads) == 12
-    assert world.sql("SELECT count(leased_by) FROM sweeper.threads") == [(0,)]
+    assert world.tables.count_leased() == 0
 
 
 def test_a_step_that_is_refused_gives_its_rate_token_back(world):
@@ -54,7 +54,7 @@ def held_up(world):
     (running := threading.Thread(target=world.run)).start()
     try:
         eventually(lambda: any(world.effects(thread) for thread in threads))
-        assert world.sql("SELECT count(leased_by) FROM sweeper.threads") == [(4,)]
+        assert world.tables.count_leased() == 4
         yield threads
     finally:
         hang.unlink()
@@ -67,7 +67,7 @@ def test_steps_that_queued_behind_a_slow_run_are_assessed_again(world, monkeypat
     world.configure(policy(reject("0s", answer={"timeout": True, "age": "{{ age }}"})), graph="single")
     with held_up(world) as threads:
         time.sleep(final_steps.STALE)
-        world.sql("UPDATE sweeper.waits SET since = since - interval '5 hours'")
+        world.tables.age_waits("5 hours")
     ages = [entry.answer["age"] for thread in threads for entry in world.audit(thread)]
     assert sorted(age.startswith("5h") for age in ages) == [False] * 2 + [True] * 2  # one ran, and one stood ready
 
@@ -85,13 +85,13 @@ def test_a_reload_that_removes_a_policy_stops_its_queued_steps(world, monkeypatc
 def test_a_reload_stops_a_queued_step_that_needs_no_worker_too(world):
     world.configure(policy({"after": "0s", "action": "expire"}))
     thread, context = world.ask("x"), world.engine.context
-    world.engine.sweep()
+    world.engine.scan()
     attempts = StepAttempts(context, Runners(context.config, context.ledger, context.source, context.http))
     (assessment,) = track(context, context.ledger.finals.claim(attempts.replica, 1, []), claimed=True)
     assert assessment.ready
     world.configure(policy(name="another"))
     attempts.make(thread, assessment.ready)
-    assert world.sql("SELECT means FROM sweeper.decisions") == []
+    assert not world.tables.count("decisions")
 
 
 def test_a_policy_that_has_been_working_halts_in_the_middle_of_a_backlog(world):
@@ -104,5 +104,5 @@ def test_a_policy_that_has_been_working_halts_in_the_middle_of_a_backlog(world):
         world.pause({"amount": 0})
     world.run()
     failed = {entry.thread_id for entry in world.audit() if entry.outcome == "failed"}  # a retry does not count
-    assert len(failed) in (3, 4)  # one may have its rate token before the third is counted
+    assert len(failed) in (3, 4)  # one may have its permit before the third is counted
     assert world.attention()["halted"] == 1

@@ -21,7 +21,7 @@ def test_a_receiver_that_was_down_gets_only_the_newest_repeat_of_each_reminder(o
     hook.reply = lambda *_: 503
     for span in ("1h", "45m", "15m", *["1h"] * 3):
         world.advance(span)
-    assert world.sql("SELECT count(*) FROM sweeper.notices") == [(3 if to else 2,)]
+    assert world.tables.count("notices") == (3 if to else 2)
     hook.reply, failed = lambda *_: 200, len(hook.events)
     world.move_clock("20m"), world.run()
     texts = sorted(event["data"]["text"].splitlines()[0] for event in hook.events[failed:])
@@ -93,7 +93,7 @@ def test_the_notices_of_parallel_questions_do_not_each_cost_an_assessment(world,
     thread, reads, source = world.pause(), [], world.engine.context.source
     monkeypatch.setattr(source, "read", lambda *given, real=source.read: reads.append(given) or real(*given))
     due = []
-    hook.reply = lambda *_: due.extend(world.sql("SELECT 1 FROM sweeper.threads WHERE due <= now()")) or 200
+    hook.reply = lambda *_: due.extend(range(world.tables.count_due())) or 200
     world.run()
     assert due == []
     assert (len(hook.events), all(row.final_due for row in world.rows(thread))) == (50, True)

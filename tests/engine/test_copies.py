@@ -178,7 +178,7 @@ def test_an_unguarded_yes_that_may_be_in_flight_is_never_contradicted_and_remind
     copy.configure(policy(remind("30m"), step), graph="single")
     copy.advance("1h")
     assert (copy.story(), copy.effects(thread), copy.attention()) == (["remind sent"], [], {"copied": 1})
-    assert time_out(copy, agents.single, thread).attention == "copied"  # an order that was made before the copy
+    assert time_out(copy, agents.single, thread).cause == "copied"  # an order that was made before the copy
     copy.use(agents.single, guarded=True).invoke(None, copy.on(thread))
     copy.advance("1h")
     assert (copy.story()[-1], copy.attention()) == (f"{step['action']} done", {})

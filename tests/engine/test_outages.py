@@ -40,14 +40,14 @@ def test_after_a_slow_announcement_only_announcing_rests(world, logged):
     known = world.pause()
     world.run()
     with psycopg.connect(world.dsn) as rival:
-        rival.execute("INSERT INTO sweeper.threads (thread_id) VALUES ('locked')")
+        world.tables.lock_thread_row(rival, "locked")
         world.pause(thread="locked")
         rival.rollback()
     assert "going ahead without the ledger" in logged()[-1]["event"]
     unannounced = world.pause()
     world.pause(thread=known)
-    assert world.sql("SELECT thread_id FROM sweeper.claims") == [(known,)]
-    assert world.sql("SELECT thread_id FROM sweeper.threads WHERE thread_id = %s", unannounced) == []
+    assert (len(world.ledger.threads.record(known).claims), world.tables.count("claims")) == (1, 1)
+    assert not world.ledger.threads.record(unannounced).thread.revision
 
 
 def test_with_the_lock_frozen_an_answer_is_refused_and_no_node_runs(world, proxy, monkeypatch):
@@ -140,7 +140,7 @@ def test_a_timeout_that_loses_a_subgraphs_next_question_asks_it_again(world, mon
     world.run()
     with monkeypatch.context() as patch:
         patch.setattr(PostgresSaver, "put_writes", losing)
-        assert time_out(world, agents.nested, thread, "q1").is_outage
+        assert time_out(world, agents.nested, thread, "q1").cause == "unreachable"
     for _ in range(3):
         world.advance("1h")
     assert (world.effects(thread), world.attention()) == (["q1=timeout", "q2=timeout", "q3=timeout"], {})

@@ -46,7 +46,7 @@ def test_a_run_with_the_staging_database_is_refused_and_changes_nothing(world, a
     if kind == "with the same thread id":
         staging.ask("x", "t")
     if kind == "noted by no release":
-        world.sql("DELETE FROM sweeper.sources")
+        world.tables.empty("sources")
     point_at(world, staging.dsn)
     with pytest.raises(WrongDatabase, match=r"this ledger belongs to .*sweeper adopt"):
         world.replica()

@@ -119,10 +119,8 @@ def test_timed_out_means_that_a_final_step_ended_the_thread(world):
     world.advance("1h")
     world.use(plain)
     world.pause(thread="went on")
-    world.sql("UPDATE sweeper.decisions SET alarm = 'double_outcome' WHERE thread_id = 'alarmed'")
-    world.sql(
-        "UPDATE sweeper.decisions SET state = 'running', settled = false WHERE (thread_id, ordinal) = ('undecided', 0)"
-    )
+    world.tables.raise_alarm("alarmed")
+    world.tables.unfinish_first_decision("undecided")
     world.move_clock("31d")
     world.cli("prune")
     assert world.threads() == {"expired", "answered", "then answered", "went on", "undecided", "alarmed"}
@@ -271,7 +269,7 @@ def test_no_thread_is_damaged_by_a_race_with_new_input(world, kind, races):
             delay = lead + chance.uniform(-0.003, 0.003)
             for future in [pool.submit(turn, thread, "second", delay), pool.submit(prune, -delay)]:
                 future.result()
-            world.engine.sweep(force=True)
+            world.engine.scan(force=True)
             state = world.state(thread)
             texts = [message.content for message in state["messages"]] if kind == "deep" else state["log"]
             began_afresh = world.story(thread) == [] and bool(world.ledger.trash.of(thread))

@@ -98,7 +98,7 @@ def test_a_replica_with_another_version_of_the_policy_runs_no_final_step(world):
     world.configure(policy(EXPIRE))
     stale = world.replica()
     world.ask("x")
-    stale.sweep(force=True)
+    stale.scan(force=True)
     world.configure(policy({**EXPIRE, "after": "9h"}))
     world.replica()
     world.move_clock("2h")
@@ -276,25 +276,25 @@ def test_awkward_text_stops_nothing(world, hook):
 def test_only_one_replica_scans_and_another_takes_over(world):
     world.configure(policy(), scan={"every": "30s"})
     first, second = world.replica(), world.replica()
-    assert [first.sweep(), second.sweep(), first.sweep(), second.sweep()] == [True, False, True, False]
+    assert [first.scan(), second.scan(), first.scan(), second.scan()] == [True, False, True, False]
     world.move_clock("46s")
-    assert [second.sweep(), first.sweep()] == [True, False]
+    assert [second.scan(), first.scan()] == [True, False]
 
 
 def test_a_costly_search_is_paced(world):
     world.configure(policy(), scan={"every": "1s", "max_share": 0.000001})
-    assert [world.engine.sweep(), world.engine.sweep(), world.engine.sweep(force=True)] == [True, False, True]
+    assert [world.engine.scan(), world.engine.scan(), world.engine.scan(force=True)] == [True, False, True]
 
 
 def test_a_dry_run_is_paced_too(world):
     world.configure(policy(), scan={"every": "1s", "max_share": 0.000001})
     dry = DryRun(world.config)
     world.callback(dry.preview.close)
-    dry.sweep()
+    dry.scan()
     world.ask("x")
-    dry.sweep()
+    dry.scan()
     assert (dry.rows, dry.backlog().is_stale(dry.status.now + timedelta(minutes=1))) == ({}, False)
-    dry.sweep(force=True)
+    dry.scan(force=True)
     assert len(dry.rows) == 1
 
 

@@ -28,7 +28,7 @@ def test_every_view_agrees_on_each_state_and_on_what_is_overdue(world):
     assert {row.thread_id: row.state for row in world.ledger.reports.waits(Selection())[1]} == states
     dry, overdue = DryRun(world.config), Selection(only="overdue")
     with closing(dry.preview):
-        dry.sweep()
+        dry.scan()
     assert {row.thread_id: row.state for row in dry.rows.values()} == states
     assert [row.thread_id for row in world.ledger.reports.waits(overdue)[1]] == ["overdue"]
     assert [row.thread_id for row in dry.rows.values() if overdue.admits(row, dry.status.now)] == ["overdue"]

@@ -52,7 +52,7 @@ def test_a_timeout_is_still_provisional(world, customized):
     thread = start(world, agents.chain(gate=agents.asks("a"), pay=agents.does("pay")))
     world.saver = customized(world.saver, [])
     skipping = agents.chain(gate=lambda state: {"log": ["skipped"]}, pay=agents.does("pay"))
-    assert time_out(world, skipping, thread).attention == "not_taken"
+    assert time_out(world, skipping, thread).cause == "not_taken"
     assert (world.effects(thread), list(world.ids(thread))) == ([], ["a"])
 
 
@@ -94,7 +94,7 @@ def test_a_patched_saver_does_not_hide_a_class_that_cannot_be_loaded(world, monk
     thread = start(world, agents.single, {"note": Invoice(number=1)})
     monkeypatch.delattr(sys.modules[__name__], "Invoice")
     world.saver = patched(world.saver, [])
-    assert time_out(world, agents.single, thread).attention == "wrong_graph"
+    assert time_out(world, agents.single, thread).cause == "wrong_graph"
 
 
 @pytest.mark.every_store

@@ -84,7 +84,7 @@ def test_a_node_that_skips_its_question_or_raises_changes_nothing(world, place, 
         thread = start(world, PLACES[place](asks("a")))
         before = world.stored(thread)
         result = time_out(world, PLACES[place](gate), thread, call=call, durability=durability)
-        assert (result.outcome, result.attention) == ("failed", attention)
+        assert (result.outcome, result.cause) == ("failed", attention)
         assert (world.stored(thread), world.effects(thread)) == (before, [])
         world.graph = world.guard(world.graph)
         approve(world, thread)
@@ -120,7 +120,7 @@ def test_a_second_question_that_is_skipped_is_not_covered_by_the_first_answer(wo
     thread = start(world, chain(gate=asks("q1", "a"), pay=does("pay")))
     world.answer(thread, "q1")
     result = time_out(world, chain(gate=lambda _: {"log": [ask("q1")]}, pay=does("pay")), thread)
-    assert (result.attention, world.effects(thread), list(world.ids(thread))) == ("not_taken", [], ["a"])
+    assert (result.cause, world.effects(thread), list(world.ids(thread))) == ("not_taken", [], ["a"])
 
 
 def test_a_handoff_to_the_parent_does_not_get_round_the_question(world):
@@ -166,7 +166,7 @@ def test_a_parallel_question_is_not_run_past(world, call):
 
     thread = start(world, with_b(asks("b")))
     before = world.stored(thread)
-    assert time_out(world, with_b(skips), thread, call=call).attention == "not_taken"
+    assert time_out(world, with_b(skips), thread, call=call).cause == "not_taken"
     assert (world.stored(thread), "pay" in world.effects(thread)) == (before, False)
 
 

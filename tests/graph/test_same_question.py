@@ -77,7 +77,7 @@ def test_the_question_after_a_skipped_one_is_not_taken_for_it(world, gate, answe
     thread = start(world, graph(None))
     before = world.stored(thread)
     result = time_out(world, graph("a"), thread, answered)
-    assert (result.attention, "another question" in result.detail) == ("not_taken", True)
+    assert (result.cause, "another question" in result.detail) == ("not_taken", True)
     assert world.stored(thread) == before
 
 
@@ -98,7 +98,7 @@ def asking(payload):
 def test_any_change_makes_it_another_question(world, before, after):
     thread = start(world, asking(lambda: before))
     result = time_out(world, asking(lambda: after), thread)
-    assert (result.attention, "`identify_by`" in result.cause, world.effects(thread)) == ("not_taken", True, [])
+    assert (result.cause, "`identify_by`" in result.detail, world.effects(thread)) == ("not_taken", True, [])
 
 
 @dataclass

@@ -56,7 +56,7 @@ def test_a_wrong_inner_graph_leaves_the_thread_answerable(world, shape, call):
         thread = start(world, same, state)
         before = world.stored(thread)
         result = time_out(world, make(change), thread, call=call)
-        assert result.attention in ("wrong_graph", "not_taken"), change
+        assert result.cause in ("wrong_graph", "not_taken"), change
         assert (world.stored(thread), world.effects(thread)) == (before, []), change
         approve(world, thread)
         assert paid(world, thread) == ["paid a"], change
@@ -67,7 +67,7 @@ def test_a_wrong_inner_graph_leaves_the_thread_answerable(world, shape, call):
 def test_another_agent_is_refused_by_its_nodes_or_its_name(world, subagents, change):
     thread = start(world, subagents.as_a_tool("same"), GO)
     result = time_out(world, subagents.as_a_tool(change), thread)
-    assert (result.outcome, result.attention, 'inside "tools"' in result.detail) == ("refused", "wrong_graph", True)
+    assert (result.outcome, result.cause, 'inside "tools"' in result.detail) == ("refused", "wrong_graph", True)
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -131,7 +131,7 @@ def test_a_first_call_that_langgraph_has_forgotten_is_not_run_again(world):
     graph = hidden_graphs.second_call("same")
     world.use(graph).invoke({"log": []}, world.on("t"), durability="exit")
     result = time_out(world, graph, "t")
-    assert (result.attention, 'durability="exit"' in result.detail) == ("not_taken", True)
+    assert (result.cause, 'durability="exit"' in result.detail) == ("not_taken", True)
 
 
 def two_at_once(state):
@@ -156,7 +156,7 @@ def raising(state):
 def test_what_cannot_be_answered_names_its_cause_and_can_be_closed(world, graph, cause):
     thread = start(world, graph)
     result = time_out(world, graph, thread)
-    assert (result.outcome, cause in result.detail, "`otherwise: close`" in result.detail) == ("refused", True, True)
+    assert (result.outcome, cause in result.detail, "`otherwise: close`" in result.advice) == ("refused", True, True)
     assert time_out(world, graph, thread, means="expire", close=True).outcome == "done"
     assert (world.waits(thread), world.effects(thread)) == ((), [])
 
@@ -165,7 +165,7 @@ def test_an_inner_graph_that_has_lost_its_checkpoints_is_refused_before_it_runs(
     thread = start(world, hidden_graphs.built_at_run_time("same"))
     stateless = hidden_graphs.calling(lambda: chain(pay=does("paid")).compile(checkpointer=False))
     result = time_out(world, stateless, thread, durability="async")
-    assert (result.attention, world.effects(thread)) == ("wrong_graph", [])
+    assert (result.cause, world.effects(thread)) == ("wrong_graph", [])
 
 
 def test_questions_beside_and_after_a_goto_are_both_answerable(world):

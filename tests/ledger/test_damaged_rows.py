@@ -58,7 +58,7 @@ def bad(world):
     world.answer(world.pause(thread="bad"))
     world.run()
     world.move_clock("30m")
-    world.engine.sweep(force=True)
+    world.engine.scan(force=True)
     world.ledger.threads.touch(["bad"])
     track(world.engine.context, ["bad"])
     assert world.sql("SELECT count(*) FROM sweeper.notices") == [(1,)]

@@ -37,7 +37,7 @@ def test_a_timeout_resolves_it(world, pager, turns, final):
     turns(9, "20m")
     assert pager.incidents == [["trigger", "trigger", "resolve"]] * 2
     assert {event["payload"]["severity"] for event in pager.taken if "payload" in event} == {"info", "warning"}
-    assert (len(pager.taken), world.sql("SELECT * FROM sweeper.incidents")) == (6, [])
+    assert (len(pager.taken), world.tables.count("incidents")) == (6, 0)
 
 
 @pytest.mark.parametrize("ending", ["answer", "guarded answer", "new input", "deletion", "while no daemon ran"])
@@ -50,7 +50,7 @@ def test_any_other_ending_resolves_it(world, pager, turns, ending):
     assert pager.incidents == [["trigger"]]
     if ending == "while no daemon ran":  # or one of release 1.0, which closes the wait and knows of no incident
         world.saver.delete_thread(thread)
-        world.sql("DELETE FROM sweeper.waits")
+        world.tables.empty("waits")
     elif ending == "deletion":
         world.saver.delete_thread(thread)
     else:

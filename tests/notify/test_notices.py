@@ -77,7 +77,7 @@ def test_a_failed_delivery_is_retried_under_the_same_id_across_a_restart(world, 
 def test_a_notice_that_a_dead_replica_had_claimed_is_not_lost(world, hook):
     world.configure(policy(remind("0s", notify="h")), **to(hook))
     world.ask(PAYLOAD)
-    world.engine.sweep(force=True)
+    world.engine.scan(force=True)
     claimed = world.ledger.outbox.claim("h", 1)
     world.advance("41s")
     world.ledger.outbox.end_attempt(claimed, AttemptResult(failure="it woke up, and is fenced", retry_in=timedelta()))
@@ -240,7 +240,7 @@ def test_a_digest_folds_two_hundred_waits_into_one_message(world, hook):
     world.configure(policy(remind("0s", notify="h")), **to(hook, digest="1m"))
     for _ in range(4):
         world.pause()
-        world.engine.sweep(force=True)
+        world.engine.scan(force=True)
         world.engine.dispatch()
     assert hook.requests == []
     world.advance("1m")

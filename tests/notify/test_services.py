@@ -136,7 +136,7 @@ def test_one_run_does_not_wait_for_ever(world, hook, monkeypatch, status, patien
     world.configure(policy(remind("0s", notify="h")), receivers={"h": {"webhook": hook.url, "per_minute": rate}})
     world.pause()
     world.engine.run_once()
-    assert (len(hook.requests), world.sql("SELECT count(*) >= 49 FROM sweeper.notices")) == (most, [(True,)])
+    assert (len(hook.requests), world.tables.count("notices") >= 49) == (most, True)
 
 
 @pytest.mark.parametrize("free_at", ["infinity", "3000-01-01"])
@@ -144,7 +144,7 @@ def test_one_run_does_not_wait_for_ever(world, hook, monkeypatch, status, patien
 def test_a_damaged_turn_silences_no_receiver(world, hook, free_at):
     world.configure(policy(remind("0s", notify="h")), receivers={"h": {"webhook": hook.url, "per_minute": 60}})
     world.ledger.migrate()
-    world.sql("INSERT INTO sweeper.receivers VALUES ('h', %s)", free_at)
+    world.tables.rest_receiver("h", free_at)
     world.ask({"type": "payment"})
     world.run()
     assert world.story() == ["remind sent"]

@@ -9,7 +9,7 @@ import pytest
 
 from sweeper import handle_resume
 from sweeper.engine.tracking import track
-from sweeper.runners.http_client import HttpRunner
+from sweeper.runners.route import RouteRunner
 from tests import agents
 from tests.servers import Receiver, free_port
 from tests.world import policy, reject, remind
@@ -137,7 +137,7 @@ def test_a_resume_whose_reply_never_ends_is_left_at_the_deadline(world, dribble,
 
 def test_the_questions_of_a_thread_share_one_deadline(world, hook, monkeypatch):
     clock = mock.Mock(**{"monotonic.return_value": 0})
-    monkeypatch.setattr("sweeper.runners.http_client.time", clock)
+    monkeypatch.setattr("sweeper.runners.route.time", clock)
 
     def reply(body, headers):
         clock.monotonic.return_value += 31
@@ -145,11 +145,11 @@ def test_the_questions_of_a_thread_share_one_deadline(world, hook, monkeypatch):
 
     hook.reply = reply
     world.use(agents.fifty)
-    world.configure(policy(reject("0s")), graph={"url": hook.url, "secret": SECRET})
+    world.configure(policy(reject("0s")), graph={"url": hook.url, "secret": SECRET, "timeout": "60s"})
     thread, context = world.pause(), world.engine.context
-    world.engine.sweep(force=True)
+    world.engine.scan(force=True)
     orders = [ready.order for ready in track(context, [thread], claimed=True)[0].ready]
-    HttpRunner(context.ledger, context.source, context.http, context.config.graphs["g"], 60).carry_out(orders)
+    RouteRunner(context.config, context.ledger, context.source, context.http).carry_out(orders)
     assert (len(orders), len(hook.requests)) == (50, 1)
 
 

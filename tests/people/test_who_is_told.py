@@ -252,8 +252,7 @@ def test_a_link_is_never_stored_or_logged(office, world, hook, logged, turns):
     world.write_configuration()
     for _ in range(3):
         turns(2, "40s")
-        tables = [name for (name,) in world.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'sweeper'")]
-        assert "/answer/" not in str([world.sql(f"SELECT t::text FROM sweeper.{name} t") for name in tables])
+        assert not world.tables.holding("/answer/")
     link = office.link()
     assert (office.open(link).status_code, office.post(link, "nonsense").status_code) == (200, 400)
     assert "/answer/" in json.dumps(service.events)

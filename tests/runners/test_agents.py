@@ -17,7 +17,7 @@ from langgraph.types import Command
 from sweeper import AlreadyDecided
 from sweeper.graph.loop_thread import LoopThread
 from sweeper.policy.schema import Graph
-from sweeper.runners.imported_graphs import LoadedGraph
+from sweeper.runners.workers.graphs import LoadedGraph
 from tests import agents
 from tests.world import ROOT, policy, reject, remind
 
@@ -254,7 +254,7 @@ def test_encrypted_threads_need_the_key_and_stay_encrypted(world, monkeypatch):
     assert (world.story(secret), world.attention()) == (["reject done"], {})
     assert world.state(secret)["log"] == plain_graph.get_state(world.on(plain)).values["log"] == [False]
     assert set(re.findall(r"msgpack[+\w]*", str(world.stored(secret)))) == {"msgpack+aes"}
-    ledger = str([world.sql(f"SELECT * FROM sweeper.{table}") for table in ("audit", "decisions", "waits", "notices")])
+    ledger = str(world.tables.content("audit", "decisions", "waits", "notices"))
     assert ("visible" in ledger, "hidden-iban" in ledger) == (True, False)
 
 

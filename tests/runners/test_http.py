@@ -10,7 +10,7 @@ from standardwebhooks import Webhook
 
 from sweeper import handle_resume
 from sweeper.base import signing
-from sweeper.runners import http_client
+from sweeper.runners import route
 from tests import agents
 from tests.servers import eventually, free_port
 from tests.world import NO, ROOT, policy, reject
@@ -32,7 +32,7 @@ def over(world, hook, *steps, **more):
 
 @pytest.mark.parametrize("guarded", [True, False])
 @pytest.mark.slow_after_first
-def test_our_receiver_runs_the_protocol_and_a_replay_changes_nothing(world, hook, guarded):
+def test_our_route_runs_the_protocol_and_a_replay_changes_nothing(world, hook, guarded):
     world.use(agents.form, guarded=guarded)
     hook.reply = ours(world)
     over(world, hook, reject(update={"note": "late"}), match={"payload.q": "q2"})
@@ -71,7 +71,7 @@ def test_a_trip_and_a_close_work_over_http(world, hook):
     assert world.effects(tripped) == world.effects(closed) == []
 
 
-def test_the_receiver_refuses_what_is_not_the_daemons(world):
+def test_the_route_refuses_what_is_not_the_daemons(world):
     world.use(agents.single)
     thread = world.pause()
     data = {"thread_id": thread, "interrupt_id": world.ids(thread)["a"], "ordinal": 0, "answer": "yes"}
@@ -91,8 +91,8 @@ def test_the_receiver_refuses_what_is_not_the_daemons(world):
     assert world.effects(thread) == []
 
 
-def test_a_foreign_receiver_is_believed_only_when_the_tables_agree(world, hook, monkeypatch):
-    monkeypatch.setattr(http_client, "PATIENCE", 0.1)
+def test_a_foreign_route_is_believed_only_when_the_tables_agree(world, hook, monkeypatch):
+    monkeypatch.setattr(route, "PATIENCE", 0.1)
     world.use(agents.single)
     over(world, hook, reject())
     thread = world.pause()

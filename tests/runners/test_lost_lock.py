@@ -93,4 +93,4 @@ def test_a_decision_that_has_been_tried_again_since_it_was_read_is_not_taken_bac
         as_read = world.ledger.threads.read([thread])[1][0].unfinished
         transitions.retry(world.ledger, as_read)
         transitions.take_back(world.ledger, as_read)
-        assert world.sql("SELECT state, attempts FROM sweeper.decisions") == [("running", 2)]
+        assert [(decision.state, decision.attempts) for decision in world.decisions(thread)] == [("running", 2)]

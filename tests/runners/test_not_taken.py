@@ -49,7 +49,7 @@ def test_a_node_is_not_run_again_when_the_result_that_it_skipped_was_lost(world)
     world.configure(policy(reject("0s")), graph="changeable")
     thread = world.pause()
     (world.folder / "skip").touch()
-    world.engine.sweep(force=True)
+    world.engine.scan(force=True)
     world.engine.context.ledger.finals.conclude = lambda *_: {}
     world.engine.dispatch()
     eventually(lambda: world.effects(thread))

@@ -183,7 +183,7 @@ def test_of_fifty_parallel_waits_only_the_overdue_are_answered_in_one_run(world)
     thread = world.pause()
     world.advance("1h")
     assert sorted(world.ids(thread)) == list(range(30, 50))
-    assert world.sql("SELECT count(*), count(DISTINCT decided_at) FROM sweeper.decisions") == [(30, 1)]
+    assert [decision.decided_at for decision in world.decisions(thread)] == [world.decisions(thread)[0].decided_at] * 30
     world.advance("8h")
     assert (world.state(thread)["log"], world.attention()) == (["timeout"] * 50, {})
 

@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from sweeper.runners import worker_pool
+from sweeper.runners import workers as worker_pool
 from tests import agents
 from tests.servers import eventually
 from tests.world import policy, reject
@@ -51,7 +51,7 @@ def test_the_pool_grows_only_for_a_lasting_queue_and_one_worker_at_a_time(world,
     monkeypatch.setattr(worker_pool, "time", clock := mock.Mock(**{"monotonic.return_value": 0}))
 
     def borrow():
-        with workers.borrow() as worker:
+        with workers.reserve() as worker:
             return worker
 
     def started_once_every_order_has_looked():
@@ -59,7 +59,7 @@ def test_the_pool_grows_only_for_a_lasting_queue_and_one_worker_at_a_time(world,
         eventually(lambda: clock.monotonic.call_count > looks + 3)
         return started.call_count
 
-    with ThreadPoolExecutor(3) as callers, workers.borrow() as first:
+    with ThreadPoolExecutor(3) as callers, workers.reserve() as first:
         orders = [callers.submit(borrow) for _ in range(3)]
         in_a_short_queue = started_once_every_order_has_looked()
         clock.monotonic.return_value = worker_pool.GROW_AFTER

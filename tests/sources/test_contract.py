@@ -2,13 +2,14 @@
 
 import os
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from sweeper.config.stores import open_source
-from sweeper.sources import Finished, savers
+from sweeper.sources import Finished, Removable, savers, stores
 from sweeper.sources.stores import located, store_of
 from tests import agents
 
@@ -38,7 +39,7 @@ def test_a_search_finds_each_waiting_thread_once(world, source):
 @pytest.mark.parametrize("name", ["a, b", "Ünïcode 审批"])
 def test_it_reads_a_thread_for_each_id_as_the_agents_own_saver_does(world, source, name):
     world.pause(thread=name)
-    for reader in (source, savers.reader_of(world.saver, None)):
+    for reader in (source, savers.support_of(world.saver).reader_of(world.saver, None)):
         threads = reader.read(["absent", name])
         assert [(thread.id, len(thread.questions)) for thread in threads] == [("absent", 0), (name, 1)]
 
@@ -65,3 +66,17 @@ def test_only_a_finished_thread_can_be_taken_out_and_it_comes_back_whole(world, 
     assert (source.removal.take_out(found, kept.update), world.state(ended)) == ([ended], {})
     source.removal.put_back(kept[found[0]])
     assert world.stored(ended) == before
+
+
+def test_it_declares_retention_only_if_it_can_remove_threads(world, source):
+    assert ("retention" in world.config.database.store.keys) == isinstance(source, Removable)
+
+
+def test_check_names_an_ability_that_the_store_lacks(world, monkeypatch):
+    world.configure(retention={"threads": "finished", "after": "90d"})
+    own = world.config.database.store
+    monkeypatch.setattr(
+        stores, "STORES", [replace(store, keys=()) if store is own else store for store in stores.STORES]
+    )
+    ran = world.cli("check")
+    assert (ran.code, "retention: this is only for" in ran.err, f"is for {own.name}" in ran.err) == (2, True, True)

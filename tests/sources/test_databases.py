@@ -245,9 +245,9 @@ def test_a_newer_ledger_stops_the_daemon_and_the_guard(world):
     world.use(agents.single, guarded=True)
     world.configure()
     engine = world.engine
-    world.sql("INSERT INTO sweeper.ledger_migrations VALUES (999)")
-    for call in (world.ledger.migrate, engine.sweep, lambda: world.answer(world.pause())):
-        with pytest.raises((DatabaseError, GuardUnavailable), match=r"format 999.*upgrade"):
+    world.tables.migrate_to_a_later_format()
+    for call in (world.ledger.migrate, engine.scan, lambda: world.answer(world.pause())):
+        with pytest.raises((DatabaseError, GuardUnavailable), match=r"format 4.*upgrade"):
             call()
 
 

@@ -18,7 +18,7 @@ GRAPHS = ("single", "form", "siblings", "nested", "two_stages", "own_checkpointe
 
 
 def known(world):
-    return set(world.sql("SELECT thread_id, interrupt_id, ordinal, state FROM sweeper.waits"))
+    return world.tables.backlog()
 
 
 def truth(world):
@@ -74,10 +74,9 @@ def test_a_sweep_in_which_nothing_changed_writes_nothing_for_any_wait(world):
     for n in range(5):
         world.ask({"type": "x", "n": n})
     world.run()
-    versions = "SELECT xmin::text FROM sweeper.waits UNION ALL SELECT xmin::text FROM sweeper.threads"
-    before = world.sql(versions)
+    before = world.tables.row_versions()
     world.advance("1h")
-    assert world.sql(versions) == before
+    assert world.tables.row_versions() == before
 
 
 class History:

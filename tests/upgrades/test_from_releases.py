@@ -23,7 +23,7 @@ KEPT = "SELECT thread_id, since, deadline, sent, assignee, reassigned_at, extend
 @pytest.mark.parametrize("release", ["1.1"], indirect=True)
 def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_work(world, office, hook, release):
     def everything(waits):
-        tables = ("audit", "closings", "notices", "trash")
+        tables = ("audit", "endings", "notices", "trash")
         holds = world.sql("SELECT thread_id, hold_until, hold_covers FROM sweeper.threads ORDER BY 1")
         return (
             holds,

@@ -101,7 +101,7 @@ def test_mine_behind_a_proxy_decides_several_at_once(office, world, proxy):
             page.keyboard.press("Space")
         page.keyboard.press("Enter")  # which must not choose for them
         press_tab_until(page, page.get_by_role("button", name="Approve selected"))
-        assert world.sql("SELECT * FROM sweeper.decisions") == []
+        assert not world.tables.count("decisions")
         page.keyboard.press("Enter")
         expect(page.get_by_text('lead chose "approve"')).to_have_count(2)
 

@@ -7,7 +7,7 @@ import httpx
 import psycopg
 import pytest
 
-from sweeper.web import sockets
+from sweeper.web import limits
 from tests.people.office import TOKEN
 from tests.servers import eventually
 
@@ -16,7 +16,7 @@ OPERATOR = {"authorization": f"Bearer {TOKEN}"}
 
 def searches(world):
     """Those that the database is working on."""
-    waiting = "datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%closings c%'"
+    waiting = "datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%endings c%'"
     return world.sql(f"SELECT count(*) FROM pg_stat_activity WHERE {waiting}")[0][0]
 
 
@@ -31,7 +31,7 @@ def test_searches_take_one_connection_of_their_own_and_end_when_their_clients_le
     world.run()
     office.serve()
     with psycopg.connect(world.dsn) as slow:
-        slow.execute("LOCK sweeper.closings")
+        world.tables.lock_ended_waits(slow)
         clients = [ask_for(office, world, "/api/waits?q=supplier") for _ in range(20)]
         eventually(lambda: searches(world))
         assert office.open(f"{office.url}/api/waits", headers=OPERATOR).json()["total"] == 1
@@ -44,12 +44,12 @@ def test_searches_take_one_connection_of_their_own_and_end_when_their_clients_le
 
 
 def test_readers_who_stay_connected_leave_room_for_a_decision(office, world, monkeypatch):
-    monkeypatch.setattr(sockets, "MOST_CONNECTIONS", 24)
+    monkeypatch.setattr(limits, "MOST_CONNECTIONS", 24)
     office.configure(http={"token": TOKEN}).ask()
     world.run()
     office.serve()
     with psycopg.connect(world.dsn) as slow:
-        slow.execute("LOCK sweeper.closings")
+        world.tables.lock_ended_waits(slow)
         for _ in range(4):
             ask_for(office, world, "/api/waits?q=supplier")
         eventually(lambda: searches(world))
@@ -69,8 +69,8 @@ def is_closed(client):
 
 
 def test_idle_connections_make_room_for_new_ones(office, world, monkeypatch):
-    monkeypatch.setattr(sockets, "MOST_CONNECTIONS", 10)
-    monkeypatch.setattr(sockets, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(limits, "MOST_CONNECTIONS", 10)
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 600)
     office.configure().serve()
     idle = [ask_for(office, world, None) for _ in range(30)]
     assert office.open(f"{office.url}/metrics").status_code == 200
@@ -80,7 +80,7 @@ def test_idle_connections_make_room_for_new_ones(office, world, monkeypatch):
 @pytest.mark.parametrize("sent", [b"", b"GET /metrics HTTP/1.1\r\nhost"])
 @pytest.mark.slow_after_first
 def test_a_connection_whose_request_does_not_come_is_closed(office, world, monkeypatch, sent):
-    monkeypatch.setattr(sockets, "IDLE_SECONDS", 0.2)
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 0.2)
     office.configure().serve()
     (client := ask_for(office, world, None)).sendall(sent)
     eventually(lambda: is_closed(client), 10)

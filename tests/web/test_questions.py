@@ -6,9 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from psycopg.conninfo import conninfo_to_dict
 
-from sweeper.base.model import Attention
 from sweeper.web import backlog_view
-from sweeper.web.rendering import remedy
 from tests import agents
 from tests.people.office import said
 from tests.servers import Proxy, browser
@@ -88,7 +86,7 @@ def test_the_tiles_agree_with_their_lists(office, world):
     for payload in ({"type": "soon"}, {"n": 2}, {"n": "1,5"}):
         world.ask(payload)
     world.advance("1h")
-    world.sql("UPDATE sweeper.policies SET halted = 'by the test' WHERE name = 'e'")
+    world.tables.halt("e")
     for tile, query in (("waiting", ""), ("overdue", "only=overdue"), ("need attention", "only=attention&page=9")):
         page = text(office, f"/?{query}")
         assert re.search(rf"(\d+) {tile}", page)[1] == re.search(r"1–\d of (\d)", page)[1] == "21"[tile == "overdue"]
@@ -105,13 +103,6 @@ def test_a_large_backlog_is_not_counted_again_for_each_page(office, world, monke
     assert view.summary(afresh=True)["waiting"] == 3
     monkeypatch.setattr(backlog_view, "RECOUNT_UP_TO", 1)
     assert view.summary(afresh=True)["waiting"] == 2
-
-
-@pytest.mark.parametrize("reason", Attention)
-def test_every_reason_has_a_command_that_is_safe_to_paste(reason):
-    assert remedy(reason, "a", "p") != remedy("of a later release", "a", "p")
-    assert "$(" not in remedy(reason, "$(x)", "$(y)").command.replace("'$(", "")
-    assert "\x1b" not in remedy(reason, "\x1b[2J", "\x1b[2J").command
 
 
 @pytest.mark.slow

@@ -7,7 +7,11 @@ CREATE FUNCTION clock() RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
 BEGIN RAISE 'the ledger has a newer format than this release knows; upgrade langgraph-sla-sweeper in this process'; END
 $$;
 
+ALTER TABLE waits RENAME attention TO cause;
+UPDATE waits SET setback = setback - 'attention' || jsonb_build_object('cause', setback -> 'attention')
+WHERE jsonb_typeof(setback) = 'object';
 ALTER TABLE waits
+    ADD advice        text,         -- in place of its cause's usual advice
     ADD assignee      text,
     ADD requester     text,
     ADD reassigned_at timestamptz,  -- if set, an operator chose the assignee, and the policy's template no longer does
@@ -21,7 +25,9 @@ SET (assignee, requester, reassigned_at, escalated, extended_to, target_at, answ
 FROM wait_details d WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal);
 CREATE INDEX waits_answer_due ON waits (answer_due) WHERE answer_due IS NOT NULL;
 
-ALTER TABLE closings ADD requester text;
+ALTER TABLE closings RENAME TO endings;
+ALTER TABLE status RENAME closings_since TO endings_since;
+ALTER TABLE endings ADD requester text;
 ALTER TABLE audit ADD sealed text;  -- the answer, typed values and comment, encrypted by the agent's serializer
 ALTER TABLE notices
     ADD is_listed boolean,  -- `people` had an entry for its person

@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 
-from sweeper.base.errors import NotAllowed
+from sweeper.base.errors import DatabaseError
 from sweeper.base.statements import named_sql
 from sweeper.postgres import Executor
 from sweeper.sources import Finished
@@ -80,7 +80,7 @@ class PostgresRemoval(PostgresRestoring):
     def check(self) -> None:
         if not self._read(SQL["may_remove"])[0][0]:
             grant = table_grant(self._read, "INSERT, DELETE", inspect(self._read).schema)
-            raise NotAllowed(f"the role cannot remove threads from LangGraph's tables and put them back; {grant}")
+            raise DatabaseError(f"the role cannot remove threads from LangGraph's tables and put them back; {grant}")
 
 
 def _given(threads: Sequence[tuple[str, str]]) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from typing import Any
 from sweeper.base.errors import DatabaseError
 from sweeper.base.model import Identity
 from sweeper.postgres import Database, Executor
-from sweeper.postgres.dsn import has_password as has_password
 from sweeper.sources import Location, Search, Source, in_batches
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.postgres.discovery import Finder

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sweeper.base.model import Attention, Opaque, Place
+from sweeper.base.model import Cause, Opaque, Place
 from sweeper.base.statements import named_sql
 from sweeper.sources.reading import Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
 from sweeper.sources.rows import DECODED, NEWEST_FORMAT, SENDS, Head, ThreadRows, Write
@@ -53,7 +53,7 @@ class Tables(RowReader):
         if is_delta:
             return (Opaque(),)
         if too_long:
-            return (Opaque(Attention.OVERSIZED),)
+            return (Opaque(Cause.OVERSIZED),)
         if kind:
             return (self._decode(kind, data),)
         return () if inline is None else (json.loads(inline),)

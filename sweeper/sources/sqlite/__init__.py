@@ -31,5 +31,6 @@ STORE = Store(
     locate=_locate,
     savers=("langgraph.checkpoint.sqlite.SqliteSaver", "langgraph.checkpoint.sqlite.aio.AsyncSqliteSaver"),
     driver="sqlite3",
+    keys=("retention",),
     keeps_state_whole=True,
 )

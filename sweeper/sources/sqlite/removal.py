@@ -14,7 +14,7 @@ from typing import Any
 
 import ormsgpack
 
-from sweeper.base.errors import NotAllowed
+from sweeper.base.errors import DatabaseError
 from sweeper.sources import Finished
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import MALFORMED
@@ -87,7 +87,9 @@ class SqliteRemoval:
 
     def check(self) -> None:
         if self._file.path.exists() and not os.access(self._file.path, os.W_OK):
-            raise NotAllowed(f"this user cannot write {self._file.path}, so it cannot remove threads or put them back")
+            raise DatabaseError(
+                f"this user cannot write {self._file.path}, so it cannot remove threads or put them back"
+            )
 
 
 def _is_finished(checkpoint: Any, idle_since: datetime) -> bool:

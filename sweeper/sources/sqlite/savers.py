@@ -1,9 +1,10 @@
 """Reading through the agent's own SQLite saver."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from sweeper.base.errors import ConfigError
 from sweeper.base.model import Identity
@@ -18,17 +19,21 @@ from sweeper.sources.sqlite.removal import SqliteRemoval
 from sweeper.sources.sqlite.tables import SqliteTables
 
 
-def open_savers(location: Location, wait_for: WaitFor, patience: float, connections: None) -> Any:
+def for_worker(location: Location, patience: float, connections: None) -> tuple[Callable[[], Any], SqliteTables]:
     if not find_spec("langgraph.checkpoint.sqlite"):
         raise ConfigError("to resume threads in a SQLite file, install langgraph-sla-sweeper's `sqlite` extra")
-    from sweeper.sources.sqlite.worker_savers import SqliteWorkerSavers
+    from langgraph.checkpoint.sqlite import SqliteSaver
 
-    return SqliteWorkerSavers(File(path_in(location.dsn), patience), location.serde, wait_for)
+    class Saver(SqliteSaver):
+        """It connects for each call, and creates neither the file nor its tables."""
 
+        @contextmanager
+        def cursor(self, transaction: bool = True) -> Iterator[Any]:
+            with self.lock, explained(file.path), closing(file.connect("rw")) as self.conn, self.conn:
+                yield self.conn.cursor()
 
-def is_outage(error: BaseException) -> bool:
-    """A worker's savers raise our own errors, so one of the driver's has come from a node."""
-    return False
+    file, unconnected = File(path_in(location.dsn), patience), cast(Any, None)
+    return lambda: Saver(unconnected, serde=location.serde), SqliteTables(file.read, Decoder(location.serde))
 
 
 def reader_of(saver: Any, wait_for: WaitFor) -> SqliteTables:

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sweeper.base.errors import NotAllowed, NotReady
+from sweeper.base.errors import DatabaseError, NotReady
 from sweeper.base.model import Identity
 from sweeper.sources import Location, Search, Source, in_batches
 from sweeper.sources.decoding import Decoder
@@ -24,11 +24,7 @@ def open_source(location: Location) -> Source:
     return SqliteSource(path_in(location.dsn), location.serde)
 
 
-def has_password(dsn: str) -> bool:
-    return False
-
-
-class SqliteSource(SqliteTables):
+class SqliteSource(SqliteTables, Source):
     """It opens the file read-only for everything but removal."""
 
     def __init__(self, path: Path, serde: Any = None) -> None:
@@ -89,7 +85,4 @@ class SqliteSource(SqliteTables):
         self.check()
         yield "ok", f"LangGraph's tables are in {self._path}, and can be read"
         if must_write and not os.access(self._path, os.W_OK):
-            raise NotAllowed(f"this user cannot write {self._path}, so it cannot resume a thread")
-
-    def close(self) -> None:
-        """No connection outlasts a call."""
+            raise DatabaseError(f"this user cannot write {self._path}, so it cannot resume a thread")

@@ -11,7 +11,7 @@ from typing import Any
 import ormsgpack
 from xxhash import xxh3_128_hexdigest
 
-from sweeper.base.model import Attention, Opaque, Place
+from sweeper.base.model import Cause, Opaque, Place
 from sweeper.base.statements import named_sql
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import MALFORMED, Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
@@ -94,7 +94,7 @@ class SqliteTables(RowReader):
 
     def _within_limit(self, value: Any) -> Any:
         size = len(ormsgpack.packb(value, default=str, option=ormsgpack.OPT_NON_STR_KEYS))
-        return value if size <= self._limit else Opaque(Attention.OVERSIZED)
+        return value if size <= self._limit else Opaque(Cause.OVERSIZED)
 
     def is_encrypted(self, thread_id: str) -> bool:
         ((found,),) = self._query(SQL["is_encrypted"], {"thread": thread_id})

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
+from sweeper.base.causes import words_for
 from sweeper.base.errors import Refused
 from sweeper.base.forks import end_if_forked
-from sweeper.base.model import Attention, GraphNotes, Order, Result
+from sweeper.base.model import Cause, GraphNotes, Order, Result
 from sweeper.config.stores import open_ledger, open_savers
 from sweeper.decisions.carrying_out import LocalRunner
 from sweeper.graph import internals, marking
@@ -15,7 +16,7 @@ from sweeper.graph.loop_thread import LoopThread
 from sweeper.graph.run import Run, result_of
 from sweeper.planning.timeline import UNGUARDED
 from sweeper.policy.schema import Config
-from sweeper.runners.imported_graphs import LoadedGraph, check_config
+from sweeper.runners.workers.graphs import LoadedGraph, check_config
 
 
 class WorkerJobs:
@@ -28,7 +29,7 @@ class WorkerJobs:
         self._guarded: set[str] = set()
         self.is_stopping = False  # the daemon has asked the present run to stop at the end of its step
         self._loop_thread, self._ledger = LoopThread(), open_ledger(config)
-        self._savers = open_savers(config, self._ledger, self._loop_thread.wait_for)
+        self._savers = open_savers(config, self._ledger, self._loop_thread.loop)
         self._graphs = {
             name: LoadedGraph(name, spec, config.folder, self._savers.async_saver, self._loop_thread)
             for name, spec in config.graphs.items()
@@ -40,7 +41,7 @@ class WorkerJobs:
     def work(self, orders: Sequence[Order], only_check: bool) -> Result:
         """Carry the orders out or, with `only_check`, say whether they could be. A check runs no node."""
         result = self._work(orders, only_check)
-        if result.is_outage:  # what has spoiled one pool has probably spoiled them all
+        if result.cause == Cause.UNREACHABLE:  # what has spoiled one pool has probably spoiled them all
             self._savers.reconnect()
             self._ledger.close()  # it connects again when it is next used
         return result
@@ -48,7 +49,7 @@ class WorkerJobs:
     def _work(self, orders: Sequence[Order], only_check: bool) -> Result:
         order, reader = orders[0], self._savers.reader
         try:
-            sync_saver, async_saver = self._savers.for_thread(order.thread_id)
+            sync_saver, async_saver = self._savers.for_thread(order.thread_id, bool(self._config.database.serde))
             with self._graphs[str(order.graph)].prepare(order, reader, sync_saver) as (graph, is_async, options):
                 end_if_forked(self._pid)  # by a factory
                 saver = async_saver if is_async else sync_saver
@@ -77,8 +78,8 @@ class WorkerJobs:
             marks = [*self.notes.guards, *(self._ledger.threads.status().guards if self._ledger.version() else ())]
             if not {marking.mark_of(v.graph).nodes for v in versions if v and v.graph} & {m.nodes for m in marks}:
                 has_others = len(config.graphs_of(config.by_name.get(order.policy))) > 1
-                older = f'. If "{name}" is an older version of a guarded graph, give it `version_of`' * has_others
-                raise Refused(Attention.UNGUARDED, UNGUARDED + older)
+                older = f' If "{name}" is an older version of a guarded graph, give it `version_of`.' * has_others
+                raise Refused(Cause.UNGUARDED, UNGUARDED, words_for(Cause.UNGUARDED).advice + older)
             self._guarded.add(name)
 
     def close(self) -> None:

@@ -13,14 +13,15 @@ from typing import cast
 
 from sweeper.base.errors import ConfigError, Refused
 from sweeper.base.logs import is_quiet, log
-from sweeper.base.model import Attention, GraphNotes, Order, Outcome, Result
+from sweeper.base.model import Cause, GraphNotes, Order, Outcome, Result
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
+from sweeper.runners import Runner
 
 GROW_AFTER = 0.5  # seconds for which orders must have queued without a break, before another worker starts
 
 
-class Worker:
+class Worker(Runner):
     """The `Runner` that hands orders to one worker process, and kills it if a step takes too long."""
 
     def __init__(self, config: Config) -> None:
@@ -28,7 +29,7 @@ class Worker:
         self._channel, theirs = Pipe()
         lifeline, self._lifeline = os.pipe()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "sweeper.runners.worker", str(theirs.fileno()), str(lifeline)],
+            [sys.executable, "-P", "-m", "sweeper.runners.workers.process", str(theirs.fileno()), str(lifeline)],
             pass_fds=(theirs.fileno(), lifeline),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL if is_quiet() else 2,  # what a node prints is no result of ours
@@ -83,7 +84,7 @@ class Worker:
         except (EOFError, OSError):
             detail = "the worker process died during the run"
         self.kill()
-        return Result.stuck(Outcome.FAILED, detail)
+        return Result(Outcome.FAILED, Cause.STUCK, detail)
 
     def end_run_early(self) -> None:
         """At the end of its step."""
@@ -108,7 +109,7 @@ class Worker:
                 os.close(self._lifeline)
 
 
-class Pool:
+class Pool(Runner):
     """One worker starts at once, which proves that the graphs load. The rest start when they are needed."""
 
     def __init__(self, config: Config) -> None:
@@ -121,14 +122,13 @@ class Pool:
         self._queue_since = 0.0
         self._error: ConfigError | None = None
         self._closed = False
-        self.notes = GraphNotes([], [])
         if any(graph.source for graph in config.graphs.values()):
             first = Worker(config)
             self.notes = first.load()
             self._idle.append(first)
 
     @contextmanager
-    def borrow(self) -> Iterator[Worker | None]:
+    def reserve(self) -> Iterator[Worker | None]:
         """None if the pool is closed first. Raises `Refused` if the graphs no longer load."""
         if (worker := self._take()) is None:
             yield None
@@ -149,11 +149,13 @@ class Pool:
             if not keep:
                 worker.stop()
 
+    def carry_out(self, orders: Sequence[Order]) -> Result:
+        with self.reserve() as worker:
+            return worker.carry_out(orders) if worker else Result(Outcome.BUSY)
+
     def check(self, orders: Sequence[Order]) -> Result:
-        """Whether the orders could be carried out. No node runs."""
-        with self.borrow() as worker:
-            assert worker  # whoever checks does not close the pool meanwhile
-            return worker.check(orders)
+        with self.reserve() as worker:
+            return worker.check(orders) if worker else Result(Outcome.BUSY)
 
     def _take(self) -> Worker | None:
         with self._changed:
@@ -175,7 +177,7 @@ class Pool:
                 self._waiting -= 1
             if self._closed:
                 return None
-            raise Refused(Attention.WRONG_GRAPH, str(self._error))
+            raise Refused(Cause.WRONG_GRAPH, str(self._error))
 
     def _wanted(self) -> int:
         """How many should be starting. Importing takes seconds of CPU from the runs, so the pool grows gradually."""

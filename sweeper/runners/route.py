@@ -14,7 +14,7 @@ from typing import Any
 
 from sweeper.base import signing
 from sweeper.base.errors import Unreachable
-from sweeper.base.model import Attention, Order, Outcome, Result, Thread
+from sweeper.base.model import Cause, Order, Outcome, Result, Thread
 from sweeper.base.outbound import Outbound
 from sweeper.base.plain import one_line
 from sweeper.decisions import transitions
@@ -22,7 +22,7 @@ from sweeper.decisions.resume_message import STATUS, encode
 from sweeper.decisions.standing import standing_claim, with_ledger
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import DecisionState, Record, WaitRow
-from sweeper.policy.schema import Graph
+from sweeper.policy.schema import Config
 from sweeper.runners import Runner
 from sweeper.sources import Reader
 
@@ -30,21 +30,21 @@ PATIENCE = 15.0  # seconds for which a route that has said yes may take to write
 
 
 @dataclass(frozen=True)
-class HttpRunner(Runner):
+class RouteRunner(Runner):
     """Asks the agent's service to carry orders out."""
 
+    config: Config
     ledger: Ledger
     reader: Reader
     http: Outbound
-    graph: Graph
-    timeout: float
 
     def carry_out(self, orders: Sequence[Order]) -> Result:
         """One request for each wait, until one does not succeed. They share one deadline."""
         results: list[Result] = []
-        deadline = time.monotonic() + self.timeout
+        timeout = self.config.step_limit(orders[0].graph).total_seconds()
+        deadline = time.monotonic() + timeout
         for order in orders:
-            if results and deadline - time.monotonic() < self.timeout / 2:  # the rest get an attempt of their own
+            if results and deadline - time.monotonic() < timeout / 2:  # the rest get an attempt of their own
                 break
             results.append(result := self._one(order, deadline))
             if result.outcome not in (Outcome.DONE, Outcome.GONE):
@@ -61,10 +61,10 @@ class HttpRunner(Runner):
         deadline = min(deadline, time.monotonic() + PATIENCE)
         while not (known := self._look(order)) and result.outcome is Outcome.DONE:
             if time.monotonic() > deadline:
-                return Result.stuck(Outcome.FAILED, "the graph's URL said yes, but the question is still open")
+                return Result(Outcome.FAILED, Cause.STUCK, "the graph's URL said yes, but the question is still open")
             time.sleep(0.2)
         if not known and result.outcome is Outcome.GONE:
-            return Result.stuck(Outcome.BUSY, "the graph's URL says that it is decided, but it is still open")
+            return Result(Outcome.BUSY, Cause.STUCK, "the graph's URL says that it is decided, but it is still open")
         return known or result
 
     def _look(self, order: Order) -> Result | None:
@@ -78,7 +78,7 @@ class HttpRunner(Runner):
                 return Result(Outcome.GONE)
         else:
             if decision.state is DecisionState.TRIPPED:
-                return Result(Outcome.TRIPPED, Attention.TRIPPED, decision.detail)
+                return Result(Outcome.TRIPPED, Cause.TRIPPED, decision.detail)
             if not decision.is_unfinished:
                 return Result(Outcome.DONE)
             if not decision.awaits_run:  # a route of the user's own leaves a person's answer queued
@@ -86,7 +86,7 @@ class HttpRunner(Runner):
         if wait := thread.wait_or_detached(order.key) if order.close else thread.wait(order.key):
             if wait.is_open and not thread.is_in_doubt and (not wait.failed or order.close):
                 return None
-            return Result.stuck(Outcome.BUSY, "an answer has reached the question, and its run has not ended")
+            return Result(Outcome.BUSY, Cause.AGENT_FAILED, "an answer has reached it, and its run has not ended")
         return self._confirm(record, order, thread, status.now)
 
     def _confirm(self, record: Record, order: Order, thread: Thread, now: datetime) -> Result:
@@ -112,25 +112,26 @@ class HttpRunner(Runner):
         return evidence.stored == (order.answer,) if evidence.stored else taken
 
     def _post(self, order: Order, seconds: float) -> Result:
-        assert self.graph.url and self.graph.secret
-        body = encode(order)
+        graph, body = self.config.graphs[str(order.graph)], encode(order)
+        assert graph.url and graph.secret
         identity = [*order.key, order.given_at] if order.person else order.key  # a new answer is a new message
         message_id = "msg_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
-        headers = signing.headers(message_id, body, self.graph.secret.get_secret_value())
+        headers = signing.headers(message_id, body, graph.secret.get_secret_value())
         try:
-            reply = self.http.post(self.graph.url.get_secret_value(), body, headers, max(seconds, 0.1), read=True)
+            reply = self.http.post(graph.url.get_secret_value(), body, headers, max(seconds, 0.1), read=True)
         except Unreachable as error:
-            return Result.stuck(Outcome.REFUSED, f"the graph's URL did not answer: {error}")
+            return Result(Outcome.REFUSED, Cause.UNREACHABLE, f"the graph's URL did not answer: {error}")
         if reply.is_success or reply.status == STATUS[Outcome.GONE]:
             return Result(Outcome.DONE if reply.is_success else Outcome.GONE)
         try:
             said: Any = json.loads(reply.body)
             if STATUS[outcome := Outcome(said["outcome"])] == reply.status:
-                attention = said["attention"] and Attention(said["attention"])
+                cause, advice = said["cause"] and Cause(said["cause"]), said["advice"] and one_line(said["advice"], 500)
                 # `handle_resume` records its own decisions, so a later answer must not be taken for this request's.
                 self.ledger.finals.mark_posted(order, None)
-                return Result(outcome, attention, one_line(said["detail"], 500), may_pass=said.get("may_pass") is True)
+                return Result(outcome, cause, one_line(said["detail"], 500), advice, may_pass=said["may_pass"] is True)
         except (ValueError, KeyError, TypeError):
             pass
-        outcome = Outcome.FAILED if reply.status == STATUS[Outcome.FAILED] else Outcome.REFUSED
-        return Result.stuck(outcome, f"the graph's URL answered {reply.status}")
+        failed = reply.status == STATUS[Outcome.FAILED]
+        kind = (Outcome.FAILED, Cause.STUCK) if failed else (Outcome.REFUSED, Cause.UNREACHABLE)
+        return Result(*kind, f"the graph's URL answered {reply.status}")

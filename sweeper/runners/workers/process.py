@@ -1,6 +1,6 @@
 """A worker process: loads the graphs once, then carries out one job at a time until the daemon goes.
 
-python -m sweeper.runners.worker CHANNEL_FD LIFELINE_FD
+python -m sweeper.runners.workers.process CHANNEL_FD LIFELINE_FD
 """
 
 import fcntl
@@ -70,7 +70,7 @@ def main() -> None:
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # it would report each retry
     config, watch = channel.recv(), Watch(channel)
     try:
-        from sweeper.runners.worker_jobs import WorkerJobs  # after the lifeline, since the import takes seconds
+        from sweeper.runners.workers.jobs import WorkerJobs  # after the lifeline, since the import takes seconds
 
         jobs = WorkerJobs(config, watch.progress)
     except ConfigError as error:

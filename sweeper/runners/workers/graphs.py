@@ -14,7 +14,7 @@ from langgraph.store.base import BaseStore
 
 from sweeper.base.errors import ConfigError, NotBuilt, Refused, describe
 from sweeper.base.importing import resolve
-from sweeper.base.model import ALL_NODES, Attention, Order, Thread
+from sweeper.base.model import ALL_NODES, Cause, Order, Thread
 from sweeper.graph import internals
 from sweeper.graph.handle import plain_class
 from sweeper.graph.internals import Graph
@@ -131,25 +131,19 @@ class LoadedGraph:
             graph = self.build(options(thread).config(thread), options(thread).context, scope)
         except Exception as error:
             if order.must_fit or not (order.close and self.graph):
-                raise NotBuilt(
-                    f"building the graph for this thread raised {describe(error)}; if the thread lacks a value that "
-                    "the factory needs, give it under the graph's `configurable`, or list another graph in the policy"
-                ) from error
+                raise NotBuilt(f"building the graph for this thread raised {describe(error)}") from error
             graph = self.graph  # closing needs only the state's reducers, which the sample has too
         return self._declared(graph, options)
 
     def _declared(self, graph: Graph, options: Callable[[Thread], Options]) -> Prepared:
         for fault in self.undeclared(graph):
-            raise Refused(Attention.WRONG_GRAPH, fault)
+            raise Refused(Cause.WRONG_GRAPH, fault)
         return Prepared(graph, self.is_async, options)
 
     def undeclared(self, graph: Graph) -> Iterator[str]:
         spec = self.spec
-        if (
-            self.is_builder
-            and self._is_imported
-            and not {"interrupt_before", "interrupt_after"} & spec.model_fields_set
-        ):
+        has_breakpoints = not {"interrupt_before", "interrupt_after"}.isdisjoint(spec.model_fields_set)
+        if self.is_builder and self._is_imported and not has_breakpoints:
             yield _NO_BREAKPOINTS
         if graph.context_schema and spec.context is None and not (spec.context_from or spec.hook or spec.url):
             yield NO_CONTEXT

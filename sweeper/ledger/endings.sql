@@ -8,12 +8,12 @@ CASE WHEN %(policy)s THEN policy END COLLATE "C", CASE WHEN %(type)s THEN type E
 CASE WHEN %(assignee)s THEN assignee END COLLATE "C";
 
 -- name: outcome_counts
--- Of closings.
+-- Of endings.
 count(*) FILTER (WHERE outcome = 'met'), count(*) FILTER (WHERE outcome = 'breached'),
 count(*) FILTER (WHERE outcome = 'timed_out'), count(*) FILTER (WHERE outcome = 'other');
 
 -- name: in_period
--- Of a closing.
+-- Of an ending.
 ended_at >= %(since)s AND ended_at < %(until)s;
 
 -- name: report_ended
@@ -21,7 +21,7 @@ ended_at >= %(since)s AND ended_at < %(until)s;
 SET LOCAL work_mem = '128MB';
 SELECT {group_keys}, {outcome_counts}, percentile_cont(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY seconds)
                                        FILTER (WHERE outcome IN ('met', 'breached') AND seconds < 1e11)
-FROM closings WHERE {in_period} GROUP BY 1, 2, 3;
+FROM endings WHERE {in_period} GROUP BY 1, 2, 3;
 
 -- name: report_open
 -- The waits that are open and past their target now, by group.
@@ -30,7 +30,7 @@ SELECT {group_keys}, count(*) FROM waits w WHERE {is_past_target} GROUP BY 1, 2,
 -- name: report_over_time
 -- The same outcomes for each step of time from `start`.
 SELECT floor((date_part('epoch', ended_at) - %(start)s) / %(step)s)::int, {outcome_counts}
-FROM closings WHERE {in_period} GROUP BY 1;
+FROM endings WHERE {in_period} GROUP BY 1;
 
 -- name: count_unrecorded
 -- The waits that the audit shows to have ended in a period.
@@ -45,16 +45,16 @@ WHERE at >= %(since)s AND at < %(until)s
 strpos(translate(lower(thread_id), %(capitals)s, %(smalls)s), %(search)s) > 0;
 
 -- name: is_found
--- Of a wait or a closing: the text is found in the same way in its thread's id or in one of its `show` fields.
+-- Of a wait or an ending: the text is found in the same way in its thread's id or in one of its `show` fields.
 ({is_found_by_id} OR EXISTS (
     SELECT FROM jsonb_each_text(CASE WHEN jsonb_typeof(fields) = 'object' THEN fields END)
     WHERE strpos(translate(lower(value), %(capitals)s, %(smalls)s), %(search)s) > 0));
 
--- name: find_closings
+-- name: find_endings
 -- The newest that a search finds, of waits that have left the backlog. With `people`, only those that one of them
 -- has decided or asked for.
 SELECT coalesce(json_agg(c), '[]')::text FROM (
-    SELECT * FROM closings c
+    SELECT * FROM endings c
     WHERE thread_id IS NOT NULL AND (%(people)s::text[] IS NULL OR ARRAY[actor, requester] && %(people)s::text[])
       AND {is_found}
       AND (%(policy)s::text IS NULL OR coalesce(policy, '') = %(policy)s) AND (%(type)s::text IS NULL OR type = %(type)s)
@@ -62,20 +62,20 @@ SELECT coalesce(json_agg(c), '[]')::text FROM (
                       WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (c.thread_id, c.interrupt_id, c.ordinal))
     ORDER BY ended_at DESC LIMIT %(limit)s) c;
 
--- name: closings_of
+-- name: endings_of
 -- Those of these threads, oldest first.
-SELECT coalesce(json_agg(c ORDER BY ended_at), '[]')::text FROM closings c WHERE thread_id = ANY (%(threads)s::text[]);
+SELECT coalesce(json_agg(c ORDER BY ended_at), '[]')::text FROM endings c WHERE thread_id = ANY (%(threads)s::text[]);
 
 -- name: make_anonymous
--- The caller adds which closings.
-UPDATE closings SET thread_id = NULL, interrupt_id = NULL, ordinal = NULL, assignee = NULL, since = NULL,
+-- The caller adds which endings.
+UPDATE endings SET thread_id = NULL, interrupt_id = NULL, ordinal = NULL, assignee = NULL, since = NULL,
                     target_at = NULL, actor = NULL, fields = NULL, requester = NULL;
 
--- name: age_closings
+-- name: age_endings
 -- At most `limit` of those that are older than the audit. Gives how many there were.
 WITH aged AS (
     {make_anonymous} WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM closings WHERE ended_at < ledger_now() - %(retention)s::interval AND thread_id IS NOT NULL
+        SELECT ctid FROM endings WHERE ended_at < ledger_now() - %(retention)s::interval AND thread_id IS NOT NULL
         LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
     RETURNING 1)
 SELECT count(*) FROM aged;
