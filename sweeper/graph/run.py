@@ -98,7 +98,7 @@ class Run:
         if barred := {node for place, node in position.tasks.items() if place in unfinished} & self._never_run:
             detail = f'never_run names "{min(barred)}", which any resume runs again'
             raise errors.Refused(Cause.BAD_ANSWER, detail, "Name what follows the question instead.")
-        # Counted the step would start it, and a trip would then take a person's approval for our mistake.
+        # Ending the step would start it, and a trip would then take a person's approval for our mistake.
         ends_step = self._never_run and len(asked) == len(thread.questions)
         if ends_step and (chosen := bound_to_run(self._handle.graph, thread, thread.routes) & self._never_run):
             detail = f'a parallel branch has routed to "{min(chosen)}", which never_run forbids this run to start'

@@ -100,7 +100,7 @@ UPDATE waits SET attempt = coalesce(attempt, '{}') || %(fields)s::jsonb
 WHERE thread_id = ANY (%(threads)s) AND interrupt_id || '/' || ordinal = ANY (%(waits)s);
 
 -- name: conclude
--- Ends a lease. A replica that has lost it changes nothing. The next assessment sets `final_due` again.
+-- Ends a lease. A replica that has lost it changes nothing. The next assessment sets what is due again.
 -- If a crash loses this, the lease runs out instead.
 SET LOCAL synchronous_commit = off;
 WITH mine AS (
@@ -108,7 +108,7 @@ WITH mine AS (
     WHERE thread_id = %(thread)s AND leased_by = %(replica)s
     RETURNING thread_id
 ), rested AS (
-    UPDATE waits w SET final_due = NULL, setback = coalesce(k.setback, w.setback)
+    UPDATE waits w SET final_due = NULL, answer_due = NULL, setback = coalesce(k.setback, w.setback)
     FROM jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) k JOIN mine USING (thread_id)
     WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (%(thread)s, k.interrupt_id, k.ordinal)
 ), judged AS (

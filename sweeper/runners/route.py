@@ -126,10 +126,11 @@ class RouteRunner(Runner):
         try:
             said: Any = json.loads(reply.body)
             if STATUS[outcome := Outcome(said["outcome"])] == reply.status:
-                cause, advice = said["cause"] and Cause(said["cause"]), said["advice"] and one_line(said["advice"], 500)
+                cause = said.get("cause") or said["attention"]  # a route of the user's own gives only the reason
+                detail, advice = (said.get(key) and one_line(said[key], 500) for key in ("detail", "advice"))
                 # `handle_resume` records its own decisions, so a later answer must not be taken for this request's.
                 self.ledger.finals.mark_posted(order, None)
-                return Result(outcome, cause, one_line(said["detail"], 500), advice, may_pass=said["may_pass"] is True)
+                return Result(outcome, cause and Cause(cause), detail, advice, may_pass=said.get("may_pass") is True)
         except (ValueError, KeyError, TypeError):
             pass
         failed = reply.status == STATUS[Outcome.FAILED]

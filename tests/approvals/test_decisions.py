@@ -15,6 +15,7 @@ from langgraph.types import Command
 from sweeper import AlreadyDecided
 from sweeper.approvals.access import Visitor
 from sweeper.approvals.answering import Submission, answer
+from sweeper.approvals.question import read
 from sweeper.base.errors import NotOpen
 from sweeper.base.model import Key, Order
 from sweeper.runners import route
@@ -227,7 +228,7 @@ def test_two_people_and_a_timeout_give_one_outcome(office, world, trials):
                 world.graph.invoke(Command(resume={key.interrupt_id: word}), world.on(key.thread_id))
             else:
                 visitor = Visitor("link", "lead") if word == "yes" else Visitor("command", "auditor")
-                answer(other, key, visitor, Submission("approve" if word == "yes" else "reject"))
+                answer(read(other, [key])[0], visitor, Submission("approve" if word == "yes" else "reject"))
         except (AlreadyDecided, NotOpen):
             return None
         return word

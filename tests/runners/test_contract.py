@@ -50,7 +50,7 @@ def test_a_question_that_a_person_has_answered_is_gone(world, runner):
 
 
 def test_a_failure_comes_back_as_a_result_with_its_cause(world, runner):
-    thread, orders = due(world)
+    _, orders = due(world)
     with world.fault("raise-after"):
         result = runner.carry_out(orders)
     assert (result.outcome, result.cause, "raised" in result.detail) == ("failed", "stuck", True)

@@ -22,8 +22,8 @@ KEPT = "SELECT thread_id, since, deadline, sent, assignee, reassigned_at, extend
 @pytest.mark.slow
 @pytest.mark.parametrize("release", ["1.1"], indirect=True)
 def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_work(world, office, hook, release):
-    def everything(waits):
-        tables = ("audit", "endings", "notices", "trash")
+    def everything(waits, endings="endings"):
+        tables = ("audit", endings, "notices", "trash")
         holds = world.sql("SELECT thread_id, hold_until, hold_covers FROM sweeper.threads ORDER BY 1")
         return (
             holds,
@@ -36,7 +36,9 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
 
     wrote = subprocess.run(release.command("old_office.py", world.dsn, world.folder), **release.process, stdout=-1)
     assert wrote.returncode == 0
-    before = everything("sweeper.waits LEFT JOIN sweeper.wait_details USING (thread_id, interrupt_id, ordinal)")
+    before = everything(
+        "sweeper.waits LEFT JOIN sweeper.wait_details USING (thread_id, interrupt_id, ordinal)", "closings"
+    )
     world.graph = guard(agents.gated.compile(checkpointer=world.saver), world.dsn, wait=0)
     with pytest.raises(GuardUnavailable, match=r"has format 2, and this release needs 3; run `sweeper migrate`"):
         world.answer("open")
