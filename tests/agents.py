@@ -347,3 +347,11 @@ def _asks_for_a_price(state):
 
 
 priced = chain(gate=_asks_for_a_price)
+
+
+async def with_a_store_on_its_savers_connection(checkpointer):
+    from langgraph.store.postgres.aio import AsyncPostgresStore
+
+    await checkpointer.adelete_thread("a scratch thread")
+    await (store := AsyncPostgresStore(checkpointer.conn)).setup()
+    return single.compile(checkpointer=checkpointer, store=store)

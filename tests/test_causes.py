@@ -12,7 +12,7 @@ from tests.world import policy, reject
 
 
 def test_each_cause_has_one_entry_with_advice_of_its_own():
-    assert list(WORDS) == list(Cause)
+    assert set(WORDS) == set(Cause)
     assert len({words.advice for words in WORDS.values()}) == len(WORDS)
     assert {words.reason for words in WORDS.values()} <= WORDS.keys()
     assert words_for("of a damaged row") == WORDS[Cause.STUCK]

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option, confirm
@@ -72,11 +73,9 @@ def give_answer(
     reply = _reply(choice, value, comment, inputs or [])
     with _wait(config, thread_id, wait_id) as (context, question):
         key = question.key
-        if may_mean_an_earlier(question, wait_id) and not _is_confirmed(question):
-            raise NotOpen(
-                "an earlier question of this run has been decided, and this answer may have been meant for that one; "
-                f"to answer the one that is open now, add --wait {key.wait_id}"
-            )
+        if may_mean_an_earlier(question, wait_id):
+            _confirm(question)
+            reply, (question,) = replace(reply, digest=question.digest), read(context, [key])
         decision = answer(question, Visitor("command", operator()), reply)
         if question.subject and question.subject.parties.is_requester_unknown:
             warn("it is not known who made this request, so it was not checked that you did not")
@@ -95,10 +94,14 @@ def give_answer(
     print(cell(outcome.text, 1000))
 
 
-def _is_confirmed(question: Question) -> bool:
+def _confirm(question: Question) -> None:
     row = question.row
     what = f"{cell(row.type)} in node {cell(row.node)}, {cell(row.fields)}" if row else "another"
-    return sys.stdin.isatty() and confirm(f"An earlier question is decided. Open now is {what}. Answer that?", err=True)
+    if not (sys.stdin.isatty() and confirm(f"An earlier question is decided. Open now is {what}. Answer?", err=True)):
+        raise NotOpen(
+            "an earlier question of this run has been decided, and this answer may have been meant for that one; "
+            f"to answer the one that is open now, add --wait {question.key.wait_id}"
+        )
 
 
 def _run_here(context: Context, decision: Decision) -> None:

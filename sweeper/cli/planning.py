@@ -213,5 +213,5 @@ def _account(
         yield "next", f"{what}, and its run is being finished"
     for step in _planned(config, status, assessment, row, problem):
         answer = "" if step.answer is None else f" with {cell(step.answer)}"
-        note = f"; {step.note}" if step.note else ""
+        note = f"; {step.note}" if step.note and not (row.detail and row.detail in step.note) else ""
         yield "next", f"{step.action} at {cell(step.due)} ({_in(step.due, status)}){answer}{note}"

@@ -48,7 +48,7 @@ class Daemon:
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         self._stopping = threading.Event()
         self._prepared = threading.Event()  # cleared by a reload, which the next scan completes
-        self._scaning = threading.Lock()
+        self._scanning = threading.Lock()
         self._stopped = self._reload_asked = False
         self._beats = {"scan": time.monotonic(), "dispatch": time.monotonic()}
         self._refreshed_at = self._refresh_took = 0.0
@@ -126,7 +126,7 @@ class Daemon:
             self._scan()
 
     def _scan(self) -> None:
-        if not self._scaning.acquire(blocking=False):
+        if not self._scanning.acquire(blocking=False):
             return
         try:
             first = not self._prepared.is_set()
@@ -145,7 +145,7 @@ class Daemon:
                 work.scan()
         finally:
             self._beats["scan"] = time.monotonic()
-            self._scaning.release()
+            self._scanning.release()
 
     def _dispatch_loop(self) -> None:
         engine = self.engine
@@ -225,7 +225,7 @@ class Daemon:
         self._work.reconfigure(config, keep_workers=not is_asked and {*_changed(config, old)} <= {"http", "people"})
         self.view.dry_config = config
         self.metrics.configure(config)
-        with self._scaning:  # or a scan that began under the old one could count as the first of the new
+        with self._scanning:  # or a scan that began under the old one could count as the first of the new
             self._prepared.clear()
         return waiting
 

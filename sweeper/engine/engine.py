@@ -60,6 +60,7 @@ class Engine:
         """Raises `ConfigError` if a graph or a receiver is unusable. It does not touch the database."""
         self.context = Context(config, metrics)
         self._scanner = Scanner(self.context)
+        self.check_forks = self._scanner.check_forks
         self._final_steps = FinalSteps(self.context, self._open_runners(config))
         self._notices = NoticeSender(self.context)
         self._is_conflict = False
@@ -127,9 +128,6 @@ class Engine:
             if isinstance(self.context.source, Indexed):
                 self.context.source.start_over()
             raise
-
-    def check_forks(self) -> None:
-        self._scanner.check_forks()
 
     def backlog(self) -> Backlog:
         return self.context.ledger.reports.backlog(self.context.config.known_types)

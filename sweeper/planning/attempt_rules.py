@@ -115,5 +115,6 @@ def setback_after(row: WaitRow, result: Result, now: datetime, max_attempts: int
 
 def backoff(count: int, result: Result) -> timedelta:
     """2 s, 6 s, 18 s, ... up to five minutes. While the thread is busy or a database is away, up to half a minute."""
-    longest = 300 if result.outcome in (Outcome.FAILED, Outcome.REFUSED) and result.cause != Cause.UNREACHABLE else 30
+    may_pass = result.outcome is Outcome.REFUSED and result.cause in (Cause.UNREACHABLE, Cause.STUCK)
+    longest = 30 if may_pass or result.outcome in (Outcome.BUSY, Outcome.GONE) else 300
     return timedelta(seconds=min(2 * 3 ** min(count, 10), longest))

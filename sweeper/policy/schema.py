@@ -119,7 +119,8 @@ class Graph(Section):
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if (self.source is None) == (self.url is None):
             yield (), "a graph needs exactly one of `import: module:name` or `url: https://...`"
-        elif self.url and not self.secret:
+            return
+        if self.url and not self.secret:
             yield (), "a graph with a url needs a `secret`, or anybody could answer its questions"
         of_import = {"call", "durability", "context", "configurable", "store", "hook", "recursion_limit"}
         for key in sorted((of_import if self.url else {"secret"}) & self.model_fields_set):

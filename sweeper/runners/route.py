@@ -133,6 +133,6 @@ class RouteRunner(Runner):
                 return Result(outcome, cause and Cause(cause), detail, advice, may_pass=said.get("may_pass") is True)
         except (ValueError, KeyError, TypeError):
             pass
-        failed = reply.status == STATUS[Outcome.FAILED]
-        kind = (Outcome.FAILED, Cause.STUCK) if failed else (Outcome.REFUSED, Cause.UNREACHABLE)
-        return Result(*kind, f"the graph's URL answered {reply.status}")
+        outcome = Outcome.FAILED if reply.status == STATUS[Outcome.FAILED] else Outcome.REFUSED
+        advice = "Check the graph's `url` and `secret`." if reply.status < 500 else None
+        return Result(outcome, Cause.STUCK, f"the graph's URL answered {reply.status}", advice)

@@ -19,7 +19,10 @@ class WorkerSavers:
         self.sync_saver = open_saver()
         self.async_saver = twin = copy.copy(self.sync_saver)
         twin.__class__ = _async_class(type(twin))
-        twin.loop, twin.thread = loop, ThreadPoolExecutor(1, "saver")
+        twin.loop, twin.thread, twin.original = loop, ThreadPoolExecutor(1, "saver"), self.sync_saver
+        self.for_factories = copy.copy(twin)
+        if hasattr(twin, "async_pool"):  # a factory may build a store on its saver's connection
+            self.for_factories.conn = asyncio.run_coroutine_threadsafe(twin.async_pool(), loop).result()
 
     def for_thread(self, thread_id: str, has_own_serde: bool) -> list[Any]:
         """Copies of both. They encrypt only if the agent did, because the agent may not have our key."""
@@ -44,7 +47,8 @@ def _async_class(sync: Any) -> type:
         """Makes each call in one piece on a thread of its own, so a node that blocks the loop keeps no write open."""
 
         def _call(self, method: Callable[..., Any], *args: Any, **named: Any) -> Any:
-            return self.loop.run_in_executor(self.thread, partial(method, self, *args, **named))
+            (own := copy.copy(self)).conn = self.original.conn
+            return self.loop.run_in_executor(self.thread, partial(method, own, *args, **named))
 
         async def setup(self) -> None:
             """A factory gets this saver and may call this, but the agent's tables are not ours to migrate."""
@@ -58,6 +62,9 @@ def _async_class(sync: Any) -> type:
         async def alist(self, config: Any, **options: Any) -> AsyncIterator[Any]:
             for saved in await self._call(lambda saver: [*saver.list(config, **options)]):
                 yield saved
+
+        async def adelete_thread(self, thread_id: str) -> None:
+            await self._call(sync.delete_thread, thread_id)
 
         async def aput(self, *args: Any) -> Any:
             return await self._call(sync.put, *args)

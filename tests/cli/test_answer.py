@@ -157,3 +157,14 @@ def test_a_question_that_is_asked_during_a_hold_gets_its_notices_and_its_whole_t
     assert "reject done" not in world.story()
     world.advance("31m")
     assert world.story()[-1] == "reject done"
+
+
+def test_the_question_is_read_again_after_the_operator_has_confirmed(world, monkeypatch):
+    world.use(agents.form)
+    world.configure(policy(), graph="form")
+    world.answer(thread := world.pause())
+    world.run()
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("sweeper.cli.answer.confirm", lambda *_, **__: world.answer(thread, "q2"))
+    ran = world.cli("answer", thread, "--value", "false")
+    assert (ran.code, "Nothing was changed" in ran.err, world.decisions(thread)) == (1, True, ())

@@ -304,3 +304,12 @@ def test_a_graph_is_called_as_its_own_saver_demands(world, saver, call, is_async
     with closing(LoopThread()) as loop:
         loaded = LoadedGraph("g", Graph.model_construct(call=call), world.folder, InMemorySaver(), loop, given)
     assert loaded.is_async == is_async
+
+
+@pytest.mark.slow
+def test_a_factory_can_use_its_saver_and_that_savers_connection(world):
+    world.use(agents.single)
+    world.configure(policy(reject("0s")), graph="with_a_store_on_its_savers_connection")
+    thread = world.pause()
+    world.run()
+    assert world.effects(thread) == ["a=timeout", "after"]

@@ -31,7 +31,7 @@ class WorkerJobs:
         self._loop_thread, self._ledger = LoopThread(), open_ledger(config)
         self._savers = open_savers(config, self._ledger, self._loop_thread.loop)
         self._graphs = {
-            name: LoadedGraph(name, spec, config.folder, self._savers.async_saver, self._loop_thread)
+            name: LoadedGraph(name, spec, config.folder, self._savers.for_factories, self._loop_thread)
             for name, spec in config.graphs.items()
             if spec.source
         }

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg import sql
 from psycopg.rows import dict_row, tuple_row
-from psycopg_pool import ConnectionPool
+from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from sweeper.base.model import Identity
 from sweeper.postgres import Database, Executor, Params, Rows, conninfo, hung_up
@@ -29,7 +29,6 @@ _READ_TIMEOUT = 10.0  # seconds; a worker reads only by key
 _POOL: dict[str, Any] = {
     "kwargs": {"autocommit": True, "prepare_threshold": None, "row_factory": dict_row, "client_encoding": "utf8"},
     "max_size": 1,
-    "open": True,
     **POOL,
 }
 # Planning LangGraph's queries costs more than running them, so psycopg is told to prepare them. This gives a row only
@@ -97,8 +96,12 @@ class _Saver(PostgresSaver):
                 connection.prepare_threshold = 0
 
         options: dict[str, Any] = {"check": check, "configure": configure, "connection_class": Connection, **_POOL}
-        super().__init__(ConnectionPool(conninfo(location.dsn), **options), serde=location.serde)
+        super().__init__(ConnectionPool(conninfo(location.dsn), open=True, **options), serde=location.serde)
         self._search_path = search_path
+
+    async def async_pool(self) -> Any:
+        await (pool := AsyncConnectionPool(cast(Any, self.conn).conninfo, open=False, **_POOL)).open()
+        return pool
 
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
