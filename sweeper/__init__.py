@@ -6,14 +6,23 @@ The names here and `sweeper.testing` are the whole Python API. Everything else i
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from sweeper.base.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
+from sweeper.base.errors import AlreadyDecided, GuardUnavailable, NeedsApprovers, StillWaiting, UnknownQuestion
 
 if TYPE_CHECKING:
     from sweeper.agent.resume_route import ahandle_resume, handle_resume
     from sweeper.agent.wrapper import guard
 
 __version__ = "2.0.0.dev0"
-__all__ = ["AlreadyDecided", "GuardUnavailable", "UnknownQuestion", "ahandle_resume", "guard", "handle_resume"]
+__all__ = [
+    "AlreadyDecided",
+    "GuardUnavailable",
+    "NeedsApprovers",
+    "StillWaiting",
+    "UnknownQuestion",
+    "ahandle_resume",
+    "guard",
+    "handle_resume",
+]
 
 # These load LangGraph, which takes a second or more and which the command line does not need.
 _LAZY = {"guard": "agent.wrapper", **dict.fromkeys(["handle_resume", "ahandle_resume"], "agent.resume_route")}

@@ -20,7 +20,7 @@ from sweeper.planning import attempt_rules
 from sweeper.sources.stores import STORES
 from sweeper.web import deciding
 from tests.backups import dump, restore
-from tests.people.office import Office
+from tests.people.office import Office, Team
 from tests.quick_workers import ForkedWorker
 from tests.servers import Receiver
 from tests.sources.shapes import watch_writes
@@ -138,6 +138,11 @@ def hook():
 def office(world, hook, monkeypatch):
     monkeypatch.setattr(deciding, "OUTCOME_SECONDS", 0)
     return Office(world, hook)
+
+
+@pytest.fixture
+def team(office):
+    return Team(office)
 
 
 @pytest.fixture

@@ -1,13 +1,19 @@
 """Each example under its own policy file: a person's yes, a person's no, and a timeout."""
 
 import importlib
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
 
+import httpx
 import pytest
 from langgraph.types import Command
 
 from graphs import expenses, refunds, transfer
 from sweeper.testing import Rehearsal
-from tests.world import ROOT
+from tests.servers import eventually, free_port
+from tests.world import ROOT, Daemon
 
 INPUTS = {
     "transfer": {"amount": 900, "payee": "ACCT-1"},
@@ -115,3 +121,46 @@ def test_a_rehearsal_closes_a_breakpoint():
         thread = rehearsal.pause({"messages": [("user", "order-1")]})
         assert (rehearsal.time_out(), rehearsal.questions(thread)) == (["remind", "expire"], [])
         assert rehearsal.state(thread)["messages"][-1].status == "error"
+
+
+@pytest.mark.slow
+def test_two_people_approve_a_transfer_in_an_app_of_the_users_own(world, monkeypatch):
+    listen, port = f"127.0.0.1:{free_port()}", free_port()
+    variables = {"DATABASE_URL": world.dsn, "SWEEPER_LISTEN": listen, "SWEEPER_URL": f"http://{listen}"}
+    variables |= {"APP_URL": f"http://127.0.0.1:{port}", "APP_KEY": "k" * 32, "EVENT_SECRET": "s", "NO_PROXY": "*"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    shutil.copytree(ROOT / "policies/people", world.folder / "people")
+    shutil.copy(ROOT / "policies/team.yaml", world.path)
+    service = subprocess.Popen(
+        [sys.executable, "-m", "uvicorn", "graphs.approvals_app:app", f"--port={port}"], cwd=ROOT
+    )
+    world.callback(service.wait), world.callback(service.kill)
+    world.enter_context(Daemon(world.path, cwd=ROOT)).ready()
+    app = world.enter_context(httpx.Client(base_url=variables["APP_URL"], trust_env=False, timeout=60))
+
+    def listed(user):
+        with suppress(httpx.TransportError):
+            return app.get("/approvals", headers={"x-user": user}).json()
+
+    def approve(user, item):
+        path = f"/approvals/{item['thread_id']}/{item['wait_id']}"
+        return app.post(path, json={"choice": "approve", "digest": item["digest"]}, headers={"x-user": user})
+
+    def summary():
+        return app.get(f"/transfers/{item['thread_id']}", headers={"x-user": "auditor"}).json().get("summary")
+
+    eventually(lambda: listed("controller") == [])
+    app.post("/transfers", json={"amount": 72000, "payee": "ACCT-1"}, headers={"x-user": "auditor"}).raise_for_status()
+    (item,) = eventually(lambda: listed("controller"))
+    assert (item["fields"]["payload.amount"], listed("auditor"), approve("auditor", item).status_code) == (
+        72000,
+        [],
+        403,
+    )
+    assert (approve("controller", item).json()["status"], summary()) == ("counted", None)
+    eventually(lambda: listed("treasurer")[0]["approvers"] == ["controller"])
+    assert approve("treasurer", item).status_code == 200
+    assert eventually(summary) == "paid 72000 to ACCT-1"
+    eventually(lambda: listed("controller") == [])
+    assert app.post("/events", json={}).status_code == 401

@@ -11,6 +11,9 @@ import pytest
 import typer.main
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
@@ -21,7 +24,7 @@ from sweeper.base import signing
 from sweeper.config.loading import load
 from sweeper.policy.schema import Config
 from sweeper.testing import Rehearsal
-from tests import agents
+from tests import agents, chat_agents
 from tests.references import generated
 from tests.world import ROOT, command, policy, reject
 
@@ -91,6 +94,36 @@ def test_the_guard_examples(world):
     world.advance("1h")
     status, text = names["approve"](thread, question, "somebody")
     assert (status, text.startswith("sweeper decided at 20")) == (409, True)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_chat_while_waiting_leaves_no_tool_call_without_a_reply(world, is_async):
+    exec(blocks("python", "guard.md")[1], names := {})
+    middleware = [names["reply_to_dropped_calls"], HumanInTheLoopMiddleware({"pay": True})]
+    agent = create_agent(chat_agents.Scripted(), [chat_agents.pay], middleware=middleware, checkpointer=InMemorySaver())
+    for text in ("one two", "three"):
+        call = {"messages": [("user", text)]}, world.on("t")
+        history = (asyncio.run(agent.ainvoke(*call)) if is_async else agent.invoke(*call))["messages"]
+    assert [message.type for message in history] == ["human", "ai", "tool", "tool", "human", "ai"]
+
+
+def test_each_tenant_has_its_own_times_and_approvers(world, hook):
+    settings = YAML(typ="safe").load(blocks("yaml", "how-to.md")[1])
+    policies = [
+        rules | {"steps": [rules["steps"][0], rules["steps"][1] | {"never_run": []}]} for rules in settings["policies"]
+    ]
+    world.configure(*policies, graph="anything", receivers={"app": {"webhook": hook.url}})
+    for tenant in ("north", "south", "west"):
+        world.ask({"type": "payment_approval", "tenant": tenant, "amount": 1}, tenant)
+    world.run()
+    assert sorted(event["data"]["person"] for event in hook.events) == [
+        "north-approvers",
+        "treasurer",
+        "west-approvers",
+    ]
+    for time, left in (("4h", ["south", "west"]), ("20h", ["west"])):
+        world.advance(time)
+        assert [tenant for tenant in ("north", "south", "west") if world.waits(tenant)] == left
 
 
 def test_the_endpoint_and_webhook_examples(world):

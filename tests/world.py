@@ -270,7 +270,7 @@ class World(ExitStack):
         return list(self.ledger.reports.audit(thread_id=thread))
 
     def story(self, thread=None):
-        return [f"{entry.action} {entry.outcome}" for entry in self.audit(thread)]
+        return [f"{entry.action} {entry.outcome}" for entry in self.audit(thread) if entry.action != "policy"]
 
     def attention(self):
         return self.ledger.reports.backlog([]).attention()

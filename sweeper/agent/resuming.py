@@ -10,7 +10,7 @@ from typing import Any
 from langgraph.types import Command
 
 from sweeper.agent.session import GuardedCall, GuardedRun, explaining_format, logging_failure
-from sweeper.base.errors import DatabaseError, GuardUnavailable, ReadOnly
+from sweeper.base.errors import DatabaseError, GuardUnavailable, NeedsApprovers, ReadOnly
 from sweeper.base.model import AnswerEvidence, Entry, Key, State, Thread, Wait
 from sweeper.base.plain import storable
 from sweeper.decisions import audit, transitions
@@ -25,6 +25,7 @@ from sweeper.decisions.admission import (
     since,
     unknown_question,
 )
+from sweeper.decisions.approvers import NOT_MATCHED, awaits_matching, require_no_approvers, undecided_questions
 from sweeper.decisions.recovery import Recovery
 from sweeper.decisions.standing import is_being_replaced, with_ledger
 from sweeper.graph.answer_watch import AnswerWatch
@@ -32,6 +33,7 @@ from sweeper.graph.edges import is_breakpoint
 from sweeper.graph.saver_hooks import LoadHooks, in_order, with_hooks
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import GUARD, Author, Decision, DecisionState, Record
+from sweeper.questions.shapes import tool_names
 
 LOCK_FOR = timedelta(hours=1)  # past this a frozen agent loses the lock; its decision still stands
 
@@ -54,18 +56,19 @@ class Answering:
         """Raises `AlreadyDecided` or `GuardUnavailable`. Otherwise the thread stays locked until `leave` is called."""
         try:
             with explaining_format(self._ledger), ExitStack() as stack:
-                run = self._admit(given, self._take_turn(stack, given.resume if given else None))
+                run = self._admit(given, self._take_turn(stack, given))
                 self._held = stack.pop_all()
                 return run
         except DatabaseError as error:
             raise GuardUnavailable(f"the answer was not given, because the guard cannot check it: {error}") from None
 
-    def _take_turn(self, stack: ExitStack, resume: Any) -> Thread:
+    def _take_turn(self, stack: ExitStack, given: Command[Any] | None) -> Thread:
         """Queue behind other runs, new input that is under way, and people's decisions on the thread's other questions.
 
         Any resume runs the nodes of all open questions, and may leave the graph before such a decision has been read.
         """
-        call = self._call
+        resume: Any
+        call, resume, is_unmatched = self._call, given.resume if given else None, False
         for seconds_left in call.tries():
             with ExitStack() as attempt:
                 lock = attempt.enter_context(self._ledger.decisions.lock(call.thread_id, LOCK_FOR, seconds_left))
@@ -76,16 +79,24 @@ class Answering:
                 ahead = [
                     d for d in lock.record.unfinished if is_by_id(resume) and not d.by_timeout and thread.wait(d.key)
                 ]
-                if lock.held and not (ahead or any(claims)):
+                was_unmatched, is_unmatched = (
+                    is_unmatched,
+                    bool(given) and awaits_matching(lock.overview, thread, lock.record),
+                )
+                if lock.held and not (ahead or any(claims) or is_unmatched):
                     self._lock = lock
                     stack.push(attempt.pop_all())
                     return thread
+            if is_unmatched and not was_unmatched:
+                self._ledger.threads.announce(call.thread_id)
             if self._open_on_arrival is None:
                 self._open_on_arrival = [wait.key for wait in thread.waits_and_detached]
             for decision in lock.record.decisions:
                 if decision.has_order and is_by_id(resume) and decision.interrupt_id in resume:
                     refuse(decision)
-        raise (call.would_drop(ahead[0], "which has yet to run; try again") if ahead else call.thread_is_busy())
+        if ahead:
+            raise call.would_drop(ahead[0], "which has yet to run; try again")
+        raise GuardUnavailable(NOT_MATCHED) if is_unmatched and lock.held else call.thread_is_busy()
 
     def _admit(self, given: Command[Any] | None, thread: Thread) -> GuardedRun:
         call, lock = self._call, self._lock
@@ -98,6 +109,7 @@ class Answering:
         resume, goto, update = (given.resume, given.goto, given.update) if given else (None, None, None)
         asked = ResumeCall(resume, bool(goto), bool(update), call.pinned, pauses, queued, self._open_on_arrival)
         admission = self._admission = admit(thread, record, asked, call.handle.reader)
+        self._require_no_approvers(thread, record, asked)
         if record.unfinished and thread.pauses:
             raise GuardUnavailable(f"the sweeper's run on thread {thread.id!r} is yet to be finished; try again")
         self._decide(thread, record, admission)
@@ -107,6 +119,16 @@ class Answering:
         is_bare = admission.resume is not None and not is_by_id(admission.resume)
         graph = call.handle.through(with_hooks(in_order(call.handle.saver) if is_bare else call.handle.saver, hooks))
         return GuardedRun(graph, given and replace(given, resume=admission.resume), self._leave)
+
+    def _require_no_approvers(self, thread: Thread, record: Record, asked: ResumeCall) -> None:
+        """A jump or an edit approves as well as an answer does."""
+        overview, answered = self._lock.overview, {wait.key for wait, _ in self._admission.answers}
+        touches_all = asked.jumps or asked.edits or self._admission.unasked
+        waits = (wait for wait in undecided_questions(thread, record) if touches_all or wait.key in answered)
+        require_no_approvers(overview, record, waits)
+        is_replay = asked.pinned is not None and asked.pinned not in thread.heads.values()
+        if overview.approver_policies and is_replay and (asked.resume is not None or asked.jumps or asked.edits):
+            raise NeedsApprovers("a question at an older checkpoint may need approvers; replay it with invoke(None)")
 
     def _reconcile(self, record: Record, thread: Thread) -> Record:
         """Bring the record up to date with what the tables show, as the daemon or an earlier run would have."""
@@ -128,7 +150,8 @@ class Answering:
                 new.append(
                     Decision(*wait.key, Author.PERSON, DecisionState.RUNNING, wait.place, thread.head, now, now, **how)
                 )
-            entries.append(self._entry(wait, "answered", answer=None if self._is_encrypted else storable(answer)))
+            told = {"answer": storable(answer), "detail": audit.calls_in(tool_names(wait.payload))}
+            entries.append(self._entry(wait, "answered", **{} if self._is_encrypted else told))
         won = transitions.give_answer(self._ledger, record, new, entries)
         won += transitions.start(self._ledger, again, thread.head, entries)
         if lost := {answer.key for answer in (*new, *again)} - {decision.key for decision in won}:

@@ -29,8 +29,9 @@ MARK_EVERY = 600.0  # seconds after which a call marks the ledger again, in case
 class GuardSession:
     """Shared by all the graphs of a process that are guarded with the same arguments."""
 
-    def __init__(self, ledger: Ledger, wait: float) -> None:
-        self.ledger, self.wait = ledger, wait
+    def __init__(self, ledger: Ledger, wait: float, refuses_input: bool) -> None:
+        self.ledger, self.wait, self.refuses_input = ledger, wait, refuses_input
+        self.needs_approvers = False  # some policy did, when the ledger was last read
         self.quick_ledger = ledger.within(INPUT_TIMEOUT)  # for runs that answer nothing
         self._marked_at: dict[tuple[str, ...], float] = {}
         self._made: set[tuple[str, ...]] = set()
@@ -111,6 +112,7 @@ class GuardedCall:
         in the trash, from which the daemon takes it when it sees that the thread has gone on.
         """
         self.session.trust(ledger, self.handle, overview.sources)
+        self.session.needs_approvers = bool(overview.approver_policies)
         for copy in ledger.trash.of(self.thread_id) if overview.is_in_trash else ():
             removal = savers.support_of(self.handle.saver).removal_of(self.handle.saver, self.handle.wait_for)
             if (copy.is_recent or removal.gone_on([Finished(*copy[:2])])) and (content := ledger.trash.content(copy)):

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from functools import cache, partial
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -24,7 +24,14 @@ from sweeper.sources.savers import support_of
 G = TypeVar("G")
 
 
-def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 75) -> G:
+def guard(
+    graph: G,
+    ledger_dsn: str,
+    *,
+    schema: str = "sweeper",
+    wait: float = 75,
+    on_input: Literal["supersede", "refuse"] = "supersede",
+) -> G:
     """The same graph, which now raises `AlreadyDecided` for an answer that comes too late.
 
     Args:
@@ -35,12 +42,16 @@ def guard(graph: G, ledger_dsn: str, *, schema: str = "sweeper", wait: float = 7
         schema: the daemon's `database.ledger_schema`.
         wait: seconds to queue behind another run or a person's decision, or for one of this process's 64 locks,
             before raising `GuardUnavailable`. With 0 the guard tries once.
+        on_input: what new input does to an open question that nobody has decided. "supersede" drops the question,
+            as LangGraph does. "refuse" raises `StillWaiting`, and leaves the thread as it is.
     """
+    if on_input not in ("supersede", "refuse"):
+        raise ValueError(f'on_input must be "supersede" or "refuse", not {on_input!r}')
     if isinstance(getattr(graph, "checkpointer", None), InMemorySaver):
         return graph
     support_of(getattr(graph, "checkpointer", None))
     require_working_hooks()
-    compiled, session = cast(Any, graph), _session(ledger_dsn, schema, wait)
+    compiled, session = cast(Any, graph), _session(ledger_dsn, schema, wait, on_input == "refuse")
     guarded = internals.clone(compiled, _guarded_class(plain_class(compiled), session))
     session.adopt(guarded)
     return cast(G, guarded)
@@ -64,8 +75,8 @@ os.register_at_fork(after_in_child=executor.cache_clear)  # a child has none of 
 
 
 @cache
-def _session(dsn: str, schema: str, wait: float) -> GuardSession:
-    return GuardSession(shared_ledger(dsn, schema), wait)
+def _session(dsn: str, schema: str, wait: float, refuses_input: bool) -> GuardSession:
+    return GuardSession(shared_ledger(dsn, schema), wait, refuses_input)
 
 
 @cache

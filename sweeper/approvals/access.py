@@ -4,6 +4,7 @@ Both go by the people and the policy of this moment. A link or a sign-in only pr
 Once a wait is decided, whoever had a link to it or its form is told who decided it, and nothing of its payload.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -13,7 +14,8 @@ from sweeper.base.errors import NotEntitled
 from sweeper.ledger.records import WaitRow
 from sweeper.ledger.reports import Ending
 from sweeper.people.directory import Directory
-from sweeper.people.roles import Roles
+from sweeper.people.roles import Right, Roles
+from sweeper.policy.people import Person
 from sweeper.policy.schema import Config
 
 
@@ -21,8 +23,8 @@ from sweeper.policy.schema import Config
 class Visitor:
     """Who is answering, as far as their way in has proved it."""
 
-    via: Literal["link", "page", "command"]
-    person: str | None = None  # the id in a link, or an operator's name
+    via: Literal["link", "page", "api", "command"]
+    person: str | None = None  # the id in a link, the one that a key vouches for, or an operator's name
     user: str | None = None  # the name that the sign-in proxy gives
     was_listed: bool = False  # `people` had an entry for that id when the link was made
 
@@ -37,9 +39,10 @@ class Visitor:
             raise NotEntitled(f"{person} has left, so this link has ended")
 
 
-def may_decide(visitor: Visitor, question: Question, since: float) -> str:
-    """The id under which they may decide an undecided wait. Raises `NotEntitled` with the reason, or `LookupFailed`."""
-    roles, row, subject, person = question.roles(since), question.row, question.subject, visitor.person
+def may_decide(visitor: Visitor, question: Question, since: float) -> Right:
+    """The right with which they may decide an open wait. Raises `NotEntitled` with the reason, or `LookupFailed`."""
+    roles, row, subject = question.roles(since), question.row, question.subject
+    name, rights = str(visitor.person or visitor.user), []
     if row is None or visitor.via != "command":  # whoever has the ledger's password need not be the assignee
         if not (row and subject and subject.policy.assignee and subject.policy.choices):
             raise NotEntitled("this request cannot be decided here")
@@ -47,13 +50,20 @@ def may_decide(visitor: Visitor, question: Question, since: float) -> str:
             raise NotEntitled("it is not known who made this request, so it cannot be decided here")
         if visitor.via == "link":
             visitor.require_valid_link(roles)
-        responsible = roles.responsible(row, subject.policy)
-        own = (p for p in responsible if (p == person if person else _is_user(roles, str(visitor.user), p)))
-        if (person := next(own, None)) is None:
-            raise NotEntitled("this request is not yours to decide now; it has gone to somebody else, or back to them")
-    if roles.is_requester(str(person), row.requester):
+    if roles.is_same(name, row.requester):
         raise NotEntitled("nobody may decide a request of their own")
-    return str(person)
+    if subject and (visitor.via != "command" or subject.policy.needs_approvers):
+        if roles.has_left(name):
+            raise NotEntitled(f"{name} has left")
+        names = {name, (roles.entry(name) or Person()).email or name} if visitor.via == "api" else {name}
+        rights = [
+            r for n in names for r in roles.responsible(row, subject.policy) if roles.is_signed_in_as(n, r.person)
+        ]
+    if not rights and visitor.via != "command":
+        raise NotEntitled("this request is not yours to decide now; it has gone to somebody else, or back to them")
+    # Their own right first. Of several for whom they stand in, one whose place nobody else has taken.
+    taken = {approval.principal for approval in row.approvals if not roles.is_same(approval.person, name)}
+    return min(rights, key=lambda r: (r.on_behalf_of is not None, r.principal in taken), default=Right(name, name))
 
 
 @dataclass(frozen=True)
@@ -71,19 +81,27 @@ class Viewer:
 
     @property
     def is_operator(self) -> bool:
-        return any(_is_user(self.roles(), self.user, person) for person in self.config.http.operators)
+        roles = self.roles()
+        return any(_is_user(roles, self.user, p) for name in self.config.http.operators for p in roles.members(name))
 
-    def may_see(self, wait: WaitRow | Ending, decided_by: str | None = None) -> bool:
+    def is_responsible(self, row: WaitRow) -> bool:
+        roles, policy = self.roles(row.policy), self.config.by_name.get(row.policy or "")
+        return any(_is_user(roles, self.user, right.person) for right in roles.responsible(row, policy))
+
+    def may_see(self, wait: WaitRow | Ending, decided_by: Iterable[str | None] = ()) -> bool:
         """For somebody who is no operator: a wait that is theirs to decide, or that they have decided or asked for."""
-        roles, policy = self.roles(wait.policy), self.config.by_name.get(wait.policy or "")
-        responsible = roles.responsible(wait, policy) if isinstance(wait, WaitRow) else ()
-        people = filter(None, (wait.actor if isinstance(wait, Ending) else decided_by, wait.requester))
-        return any(_is_user(roles, self.user, person) for group in (responsible, people) for person in group)
+        if isinstance(wait, WaitRow) and self.is_responsible(wait):
+            return True
+        people = [wait.requester, *decided_by]
+        people += (
+            [wait.actor, *(wait.approvers or ())] if isinstance(wait, Ending) else [a.person for a in wait.approvals]
+        )
+        return any(_is_user(self.roles(wait.policy), self.user, person) for person in people if person)
 
     def may_act_as(self, person: str, policy: str | None, since: float | None) -> bool:
-        """A cheap first test of whether the waits that name this person are worth a look."""
+        """A cheap first test of whether the waits that name this person or group are worth a look."""
         roles = replace(self.roles(policy), since=since)
-        return any(roles.is_signed_in_as(self.user, holder) for holder in roles.holders(person))
+        return any(roles.is_signed_in_as(self.user, right.person) for right in roles.team([person]).rights)
 
 
 def _is_user(roles: Roles, user: str, person: str) -> bool:

@@ -38,7 +38,10 @@ class OwnWaits:
         self.rows: list[WaitRow] = []
         for row, decided_by in found[:MOST_OWN]:
             try:
-                self.rows += [row] if viewer.may_see(row, decided_by) else []
+                if to_decide:
+                    self.rows += [row] if viewer.user in row.assignees or viewer.is_responsible(row) else []
+                else:
+                    self.rows += [row] if viewer.may_see(row, decided_by) else []
             except LookupFailed:
                 self.is_uncertain = True
 

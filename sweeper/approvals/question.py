@@ -1,8 +1,6 @@
 """One wait as it stands now, and what has become of it, in words for whoever was asked. Reading changes nothing."""
 
-import hashlib
 import itertools
-import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,9 +11,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sweeper.base.errors import Busy, ConfigError, DatabaseError, NotOpen, SweeperError
+from sweeper.base.errors import BadInput, Busy, DatabaseError, NotOpen
 from sweeper.base.model import ENDINGS, Cause, Key, Wait
-from sweeper.base.plain import jsonable
 from sweeper.decisions.admission import since
 from sweeper.decisions.standing import is_being_replaced
 from sweeper.engine.context import Context, read_threads
@@ -74,10 +71,19 @@ class Question:
         return offers(self.subject.policy, self.wait, self.subject.names) if self.subject and self.wait else []
 
     @property
+    def shown(self) -> dict[str, Any]:
+        return self.subject.shown if self.subject else {}
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The `show` fields, uncut."""
+        return {path: value for path, value in self.shown.items() if path != "tool_calls" or not self.calls}
+
+    @property
     def calls(self) -> list[dict[str, Any]]:
-        """The tool calls with their arguments. Only a preset shows them, since nobody can edit what they cannot see."""
-        is_preset = self.subject and isinstance(self.subject.policy.choices, str) and self.offers
-        return jsonable(self.subject.facts.tool_calls) if self.subject and is_preset else []
+        """The tool calls with their arguments, if a preset shows them."""
+        is_preset = self.subject and isinstance(self.subject.policy.choices, str)
+        return self.shown.get("tool_calls", []) if is_preset else []
 
     @property
     def shown_of_payload(self) -> tuple[str, ...]:
@@ -85,9 +91,11 @@ class Question:
 
     @property
     def digest(self) -> str:
-        """Of what a page shows. A node that asks again keeps the question's id, but may change its payload."""
-        shown = [self.row and self.row.fields, self.calls]
-        return hashlib.sha256(json.dumps(shown, sort_keys=True).encode()).hexdigest()[:16]
+        return self.row.digest if self.row else ""
+
+    @property
+    def needs(self) -> int:
+        return (self.subject and self.subject.policy.needs) or 1
 
     @property
     def obstacle(self) -> str | None:
@@ -149,13 +157,13 @@ def choose(context: Context, thread_id: str, name: str | None) -> Question:
     (reading,) = read(context, [Key(thread_id, "", 0)])
     thread, record = reading.assessment.thread, reading.assessment.record
     if not (thread.head or record.decisions):
-        raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
+        raise NotOpen(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
     waits = [wait for wait in thread.waits_and_detached if wait.key.goes_by(name)]
     decided = [d for d in record.decisions if d.key.goes_by(name)]
     undecided = [wait.key for wait in waits if wait.is_open and not record.decision(wait.key)]
     if len(undecided) > 1:
         ids = ", ".join(key.wait_id for key in undecided)
-        raise ConfigError(f"this thread has {len(undecided)} open questions; add --wait with one of: {ids}")
+        raise BadInput(f"this thread has {len(undecided)} open questions; add --wait with one of: {ids}", "wait_id")
     if not (keys := undecided or [item.key for item in (*waits, *decided)]):
         raise NotOpen(f"thread {thread_id!r} has no {'such' if name else 'open'} question")
     return replace(reading, key=keys[-1])
@@ -175,6 +183,7 @@ class Stage(StrEnum):
     """How far a wait has got."""
 
     OPEN = "open"
+    COUNTED = "counted"  # an approval is recorded, and the wait needs more
     UNDER_WAY = "under_way"  # a person's decision is committed, and its run has yet to end
     FAILED = "failed"  # that decision stands, but its run has failed
     TAKEN = "taken"
@@ -195,7 +204,7 @@ def _at(moment: datetime) -> str:
 
 def _chose(decision: Decision) -> str:
     what = f'chose "{decision.choice}"' if decision.choice else "answered this request"
-    return f"{decision.actor or 'Somebody'} {what} on {_at(decision.decided_at)}"
+    return f"{' and '.join(decision.approvers) or decision.actor or 'Somebody'} {what} on {_at(decision.decided_at)}"
 
 
 def outcome_of(question: Question) -> StageReport:
@@ -243,11 +252,11 @@ def require_undecided(question: Question) -> None:
         raise NotOpen(f"Nothing was changed. {outcome_of(question).text}")
 
 
-def await_outcome(context: Context, decision: Decision, seconds: float) -> StageReport:
+def await_outcome(context: Context, given: StageReport, seconds: float) -> StageReport:
     """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
-    give_up_at, outcome = time.monotonic() + seconds, outcome_of_decision(decision)
+    give_up_at, outcome, decision = time.monotonic() + seconds, given, given.decision
     with suppress(DatabaseError):
-        while True:
+        while decision:
             record = context.ledger.threads.record(decision.thread_id)
             if (known := record.decision(decision.key)) is None or known.id != decision.id or known.is_damaged:
                 return outcome_of(read(context, [decision.key])[0])

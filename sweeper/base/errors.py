@@ -55,6 +55,10 @@ class Unreachable(SweeperError):
 class BadInput(SweeperError):
     """What a person has chosen or typed cannot be made into an answer. Nothing was decided."""
 
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field  # as the API and the forms name it
+
 
 class NotEntitled(SweeperError):
     """This person may not decide this wait."""
@@ -69,7 +73,7 @@ class Unresolved(SweeperError):
 
 
 class LookupFailed(Unresolved):
-    """The function that `people` names has failed, so nothing is known of the person for now."""
+    """A function that `people` names has failed, so nothing is known of the person for now."""
 
 
 class Refused(SweeperError):
@@ -145,19 +149,27 @@ class AlreadyDecided(Exception):  # not a SweeperError: it is an answer to the c
 
 
 class GuardUnavailable(SweeperError):
-    """The guard could not make sure that an answer is the only one. No node has run; try again."""
-
-
-class UnknownQuestion(GuardUnavailable):
-    """No question that is open could take the answer, so no node has read it. Trying again does not cure this.
+    """The guard could not make sure that an answer is the only one. No node has run; try again.
 
     Attributes:
-        open_ids: the questions that can still be answered, by id.
+        open_ids: where it matters, the questions that can still be answered, by id.
     """
 
     def __init__(self, message: str, open_ids: tuple[str, ...] = ()) -> None:
         super().__init__(message)
         self.open_ids = open_ids
+
+
+class UnknownQuestion(GuardUnavailable):
+    """No question that is open could take the answer, so no node has read it. Trying again does not cure this."""
+
+
+class NeedsApprovers(GuardUnavailable):
+    """The question's policy has `needs` or `distinct`, so answers have to go to `POST /api/answer` instead."""
+
+
+class StillWaiting(GuardUnavailable):
+    """New input was refused, because `on_input` is "refuse" and the questions in `open_ids` are open."""
 
 
 def describe(error: BaseException) -> str:

@@ -14,6 +14,7 @@ from sweeper.base.plain import many_lines, one_line
 MOST_REPEATS = 10  # of one error in a minute
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger()
+in_hand: dict[str, str | None] = {}  # added to every line. A worker notes its one run here.
 
 
 def _printable(logger: Any, method: str, event: Any) -> Any:
@@ -55,6 +56,7 @@ def configure(level: int = logging.INFO) -> None:
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("iso"),
         _without_tracebacks,
+        lambda logger, method, event: in_hand | event,
     ]
     render: list[Any] = [structlog.processors.JSONRenderer(default=str)]
     if sys.stderr.isatty():

@@ -37,6 +37,12 @@ class Key(NamedTuple):
         """What users name a wait by. Two questions of one node can share an interrupt id."""
         return f"{self.interrupt_id}-{self.ordinal}"
 
+    @classmethod
+    def of(cls, thread_id: str, wait_id: str) -> "Key":
+        """Raises `ValueError`."""
+        interrupt_id, _, ordinal = wait_id.rpartition("-")
+        return cls(thread_id, interrupt_id, int(ordinal))
+
     def goes_by(self, name: str | None) -> bool:
         """Whether an operator may mean this wait by a wait id, by an interrupt id, or by naming none."""
         return name in (None, self.interrupt_id, self.wait_id)
@@ -225,6 +231,8 @@ class Order(Keyed):
     agent: str | None = None  # the same for all versions of a graph. None for a route, which cannot be checked.
     identify_by: Mapping[str, tuple[str, ...]] | None = None  # for each asking node whose policy has that key
     shown: tuple[str, ...] = ()  # for a yes, the payload's shown fields, which the node must ask with again
+    tools: tuple[str, ...] = ()  # for a yes, the names of the calls that it releases
+    run_id: str | None = None  # of the attempt that it is given to
     # The rest are of a person's answer.
     person: str | None = None
     choice: str | None = None
@@ -272,6 +280,16 @@ class Result:
         return cls(Outcome.REFUSED, refusal.cause, str(refusal), refusal.advice)
 
 
+class PolicySet(NamedTuple):
+    """What the ledger keeps of a configuration's policies."""
+
+    versions: Mapping[str, str]  # by name. Any edit gives another.
+    timings: Mapping[str, str]  # by name: a digest of when and how each ends a wait. A change starts a grace.
+    texts: Mapping[str, str]  # by version
+    need_approvers: tuple[str, ...]
+    stamp: str
+
+
 class GuardMark(NamedTuple):
     """What a guard tells the ledger of its graph."""
 
@@ -303,14 +321,18 @@ class Entry:
     waited_seconds: float | None = None
     fields: Mapping[str, Any] | None = None
     detail: str | None = None
-    via: str | None = None  # how a person gave an answer through the sweeper: link, page or command
+    via: str | None = None  # how a person gave an answer through the sweeper: link, page, api or command
     choice: str | None = None
     comment: str | None = None
-    sealed: str | None = None  # in place of the answer, the typed values and the comment, if they are encrypted
+    on_behalf_of: str | None = None  # for whom the actor stood in
+    shown: Mapping[str, Any] | None = None  # all that the actor was shown of the question
+    run_id: str | None = None
+    sealed: str | None = None  # in place of what was shown, typed and answered, if that is encrypted
 
     @property
     def remark(self) -> str:
         """The detail, or how a person answered."""
         chosen = f"chose {self.choice}" if self.choice else "gave a value"
         comment = f": {self.comment}" if self.comment else ""
-        return f"{chosen}, by {self.via}{comment}" if self.via else self.detail or ""
+        how = f"{chosen}{f' for {self.on_behalf_of}' if self.on_behalf_of else ''}, by {self.via}{comment}"
+        return "; ".join(filter(None, [self.via and how, self.detail]))

@@ -4,12 +4,15 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, get_args
 
 from sweeper.base.model import FINAL_ACTIONS, Keyed
 
 RESOLVE = "resolve"  # the action of the notice that closes a pager's incident
 UNTAKEN = "untaken"  # that of the notice which tells a person that their decision had no effect
+WITHDRAWN = "withdrawn"  # that of the notice which says that new input or a deletion has taken a question away
+Event = Literal["opened", "changed", "decided", "failed", "ended"]
+EVENTS = get_args(Event)
 
 
 def new_id() -> str:
@@ -30,8 +33,22 @@ class Audience:
 
     roles: tuple[str, ...]  # of assignee, manager and requester
     named: tuple[str | None, ...]  # ids or addresses. None stands for a template that could not be filled in.
-    assignee: str | None
+    assignee: tuple[str, ...] | str | None  # ledgers of format 2 hold a single id
     requester: str | None
+    but: tuple[str, ...] = ()  # the people who know of the wait already
+
+    @property
+    def assignees(self) -> tuple[str, ...]:
+        return (self.assignee,) if isinstance(self.assignee, str) else self.assignee or ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """Where one of a wait's notices has been sent."""
+
+    receiver: str
+    to: str | None
+    audience: Audience | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,17 +79,36 @@ class Notice(Keyed):
         return person if isinstance(person, str) else None
 
     @property
-    def is_about_open_wait(self) -> bool:
-        return not self.has_wait_ended and self.action != UNTAKEN
+    def is_reminder(self) -> bool:
+        """Of either kind. It is of no use once its wait has been decided."""
+        return self.action in ("remind", "escalate")
+
+    @property
+    def asks_for_an_answer(self) -> bool:
+        return self.is_reminder or self.action == "opened"
 
     @property
     def has_wait_ended(self) -> bool:
-        return self.action in (*FINAL_ACTIONS, RESOLVE)
+        return self.action in (*FINAL_ACTIONS, RESOLVE, WITHDRAWN, "ended")
 
     @property
     def audited_as(self) -> str:
         """The audit has one row for a decision itself, so the notices about it have another action."""
-        return "notify" if self.action in (*FINAL_ACTIONS, UNTAKEN) else self.action
+        if self.action in EVENTS:
+            return "tell"
+        return "notify" if self.action in (*FINAL_ACTIONS, UNTAKEN, WITHDRAWN) else self.action
+
+
+@dataclass(frozen=True, slots=True)
+class Staffing:
+    """Who was found to be there for a wait's assignees, when people were last looked up."""
+
+    present: tuple[str, ...] | None = None
+    team: tuple[str, ...] | None = (
+        None  # the same if nobody had asked, so that one look at a team does for all its waits
+    )
+    former: tuple[str, ...] | None = None  # if set, all but these have yet to be told that the wait is theirs
+    problem: str | None = None  # why too few people may decide it
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +118,4 @@ class Addressed:
     notices: Sequence[Notice]
     escalated: Mapping[str, str | None]  # to add to the wait's
     problem: str | None  # why somebody who was meant is not reached, or cannot decide
+    staffing: Staffing | None = None  # if the wait has none yet

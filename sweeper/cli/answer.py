@@ -14,7 +14,16 @@ from sweeper.approvals.access import Visitor
 from sweeper.approvals.answering import Submission, answer
 from sweeper.approvals.question import Question, Stage, await_outcome, choose, may_mean_an_earlier, outcome_of, read
 from sweeper.base.causes import with_advice
-from sweeper.base.errors import BadInput, Busy, ConfigError, DatabaseError, NotOpen, SweeperError, Unconfirmed
+from sweeper.base.errors import (
+    BadInput,
+    Busy,
+    ConfigError,
+    DatabaseError,
+    NotEntitled,
+    NotOpen,
+    SweeperError,
+    Unconfirmed,
+)
 from sweeper.base.plain import one_line
 from sweeper.cli import Reason, ThreadId, WaitId
 from sweeper.cli.configuration import Loaded
@@ -31,7 +40,7 @@ from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 
 Span = Annotated[str, Option("--by", metavar="DURATION", help="Such as 4h or 2d.")]
-Assignee = Annotated[str, Option("--to", metavar="ID", help="The new assignee.")]
+Assignees = Annotated[list[str], Option("--to", metavar="ID", help="A person or a group. It can be repeated.")]
 DAEMON_SECONDS = 3.0  # for which a daemon that seems to be running is left to begin the run
 
 
@@ -42,7 +51,7 @@ def _wait(config: Config, thread_id: str, wait_id: str | None) -> Iterator[tuple
             yield context, choose(context, thread_id, wait_id)
         except BadInput as error:
             raise ConfigError(cell(str(error), 1000)) from None
-        except (NotOpen, Busy) as error:
+        except (NotOpen, NotEntitled, Busy) as error:
             raise SweeperError(cell(str(error), 1000)) from None
         except Unconfirmed as error:
             raise SweeperError(f"{error}; `sweeper explain` shows how it stands") from None
@@ -69,29 +78,32 @@ def give_answer(
     comment: Annotated[str, Option(help="For the audit, and for the choice's answer.")] = "",
     wait_id: WaitId = None,
 ) -> None:
-    """Raises unless the node has taken the answer."""
+    """Raises unless the node has taken the answer, or it is counted as one of several approvals."""
     reply = _reply(choice, value, comment, inputs or [])
     with _wait(config, thread_id, wait_id) as (context, question):
         key = question.key
         if may_mean_an_earlier(question, wait_id):
             _confirm(question)
             reply, (question,) = replace(reply, digest=question.digest), read(context, [key])
-        decision = answer(question, Visitor("command", operator()), reply)
+        given = answer(question, Visitor("command", operator()), reply)
         if question.subject and question.subject.parties.is_requester_unknown:
             warn("it is not known who made this request, so it was not checked that you did not")
+        if (decision := given.decision) is None:
+            track(context, [thread_id])
+            return print(cell(given.text, 1000))
         has_daemon = question.status.next_scan_at and question.status.next_scan_at > question.now
         cause = None
         try:
-            if await_outcome(context, decision, DAEMON_SECONDS if has_daemon else 0).stage is Stage.UNDER_WAY:
+            if await_outcome(context, given, DAEMON_SECONDS if has_daemon else 0).stage is Stage.UNDER_WAY:
                 _run_here(context, decision)
             rows = (row for done in track(context, [thread_id]) for row in done.rows if row.key == key and row.cause)
             cause = next((with_advice(row.cause, row.detail, row.advice) for row in rows), None)
         except DatabaseError as error:  # the decision is committed, which is what the operator has to know first
             cause = str(error)
-        outcome = await_outcome(context, decision, 0)
+        outcome = await_outcome(context, given, 0)
         if outcome.stage is not Stage.TAKEN or not outcome.decision or outcome.decision.id != decision.id:
             raise NotOpen(outcome.text + (f" The cause: {cause}" if cause else ""))
-    print(cell(outcome.text, 1000))
+    return print(cell(outcome.text, 1000))
 
 
 def _confirm(question: Question) -> None:
@@ -138,13 +150,15 @@ def extend(config: Loaded, thread_id: ThreadId, span: Span, reason: Reason, wait
     print(f"The final step of {cell(thread_id)} runs no sooner than {cell(until)}")
 
 
-def reassign(config: Loaded, thread_id: ThreadId, to: Assignee, reason: Reason, wait_id: WaitId = None) -> None:
-    if not is_id(person_id := to.strip()):
-        raise ConfigError("--to: give one person's id")
+def reassign(config: Loaded, thread_id: ThreadId, to: Assignees, reason: Reason, wait_id: WaitId = None) -> None:
+    if not all(map(is_id, names := tuple(dict.fromkeys(name.strip() for name in to)))):
+        raise ConfigError("--to: give the id of a person or of a group")
     with _wait(config, thread_id, wait_id) as (context, question):
-        is_unknown = config.people and "@" not in person_id and not context.directory.find(person_id, 0)
-        amending.reassign(question, person_id, one_line(reason, 1000), operator())
+        unknown = [
+            n for n in names if context.directory.is_configured and "@" not in n and not context.directory.find(n, 0)
+        ]
+        amending.reassign(question, names, one_line(reason, 1000), operator())
         track(context, [thread_id])
-    print(f"{cell(thread_id)} is assigned to {cell(person_id)}, and a notice to them is queued")
-    if is_unknown:
-        warn(f"`people` does not know {cell(person_id)}, so that id is used as the address")
+    print(f"{cell(thread_id)} is assigned to {cell(', '.join(names))}, and a notice to them is queued")
+    for name in unknown:
+        warn(f"`people` does not know {cell(name)}, so that id is used as the address")

@@ -132,13 +132,15 @@ def _people(config: Config) -> Findings:
         return
     directory, started, problems = Directory(config), time.monotonic(), {}
     rows = [row for assessment in _waiting(config) for row in assessment.rows]
-    assignees = list(dict.fromkeys((row.assignee, row.policy) for row in rows if row.assignee))[:MOST_LOOKUPS]
+    assignees = list(dict.fromkeys((name, row.policy) for row in rows for name in row.assignees))[:MOST_LOOKUPS]
     for person_id, policy in assignees:
         roles = Roles.under(config, policy, directory, datetime.now(UTC), started)
         try:
-            if config.people and "@" not in person_id and roles.entry(person_id) is None:
-                raise Unresolved(f"`people` does not know {person_id}")
-            roles.stand_in(person_id)
+            for member in roles.members(person_id):
+                if directory.is_configured and "@" not in member and roles.entry(member) is None:
+                    raise Unresolved(f"`people` does not know {member}")
+            if why := (team := roles.team([person_id])).vacancy or next(iter(team.missed.values()), None):
+                raise Unresolved(why)
         except Unresolved as error:
             problems[person_id] = str(error)
             if isinstance(error, LookupFailed):

@@ -112,7 +112,7 @@ def _items(config: Config, now: datetime, record: Record, thread: Thread) -> Ite
                 state,
                 known.policy if known else policy.name if policy else None,
                 f"detached: {detail}" if cause == Cause.DETACHED else detail if state is State.STUCK else None,
-                known.assignee if known else _assignee(policy, facts, rows.get(wait.key), now),
+                ", ".join(known.assignees if known else _assignees(policy, facts, rows.get(wait.key), now)) or None,
             )
     for decision in (d for d in record.decisions if thread.head and not thread.wait_or_detached(d.key)):
         if decision.is_unfinished or decision.bars(thread.head):
@@ -127,11 +127,11 @@ def _why_stuck(decision: Decision) -> str:
     return "its timeout's run is unfinished" if decision.by_timeout else "the run of its answer is unfinished"
 
 
-def _assignee(policy: Policy | None, facts: Facts, row: WaitRow | None, now: datetime) -> str | None:
+def _assignees(policy: Policy | None, facts: Facts, row: WaitRow | None, now: datetime) -> tuple[str, ...]:
     if not (policy and policy.assignee):
-        return None
+        return ()
     names = template_names(policy, facts, facts.wait.since, None, now)
-    return parties_of(policy, names, row.assignee if row and row.reassigned_at else None).assignee
+    return parties_of(policy, names, row.assignees if row and row.reassigned_at else ()).assignees
 
 
 def show(
@@ -161,8 +161,10 @@ def show(
     least = duration_of("--older-than", older_than) if older_than else timedelta.min
 
     def is_wanted(item: Listed, now: datetime) -> bool:
-        globs = ((kind, item.type), (thread, item.thread_id), (node, item.node), (assignee, item.assignee))
-        fits = all(glob in (None, value) or fnmatchcase(value or "", str(glob)) for glob, value in globs)
+        globs = ((kind, item.type), (thread, item.thread_id), (node, item.node))
+        fits = all(_fits(*pair) for pair in globs) and any(
+            _fits(assignee, name) for name in (item.assignee or "").split(", ")
+        )
         return fits and state in (None, item.state) and policy in (None, item.policy) and now - item.since >= least
 
     read = Counter[bool]()  # by whether they are wanted
@@ -184,6 +186,10 @@ def show(
         for i, now in items
     )
     print_table(headings, rows, "No wait fits these filters." if read else "Nothing is waiting.")
+
+
+def _fits(glob: str | None, value: str | None) -> bool:
+    return glob in (None, value) or fnmatchcase(value or "", str(glob))
 
 
 def _order(item: Listed) -> tuple[datetime, str]:

@@ -49,6 +49,7 @@ def own_ledger(config: Config, thread_id: str | None = None, policy: str | None 
             source.check()
         ledger.migrate()
         Comparison(ledger, source).require_same_data()
+        ledger.controls.introduce(config.policy_set, overrules=False)
         if thread_id is not None:
             record = ledger.threads.record(thread_id)
             if not (record.thread.revision or record.decisions or source.read([thread_id])[0].head):
@@ -64,6 +65,7 @@ def opened(config: Config, log_level: int = logging.CRITICAL) -> Iterator[Contex
         context.source.check()
         context.ledger.migrate()
         context.pairing.run()
+        context.ledger.controls.introduce(config.policy_set, overrules=False)
         yield context
 
 
@@ -112,6 +114,7 @@ def migrate(config: Loaded) -> None:
         before = ledger.version()
         ledger.migrate()
         PairingCheck(ledger, source, lambda: config.approving).run()
+        ledger.controls.introduce(config.policy_set, overrules=bool(config.policy_set.need_approvers))
         after = ledger.version()
     done = "was created in" if not before else "already has" if before == after else f"went from format {before} to"
     print(f"The ledger in schema {config.database.ledger_schema!r} {done} format {after}")

@@ -205,6 +205,7 @@ def _account(
     elif (known := config.by_name.get(row.policy)) and known.calendar:
         yield "calendar", known.calendar
     yield from ((label, person) for label in ("assignee", "requester") if (person := getattr(row, label)))
+    yield from (("approved", f"{given.person} chose {given.choice} at {cell(given.at)}") for given in row.approvals)
     if row.cause:
         yield "attention", f"{row.attention}: {row.detail}"
         yield "advice", words_for(row.cause, row.advice).advice

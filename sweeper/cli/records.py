@@ -6,17 +6,18 @@ from contextlib import closing
 from dataclasses import fields
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import tee
 from typing import Annotated, Any
 
 from typer import Option
 
-from sweeper.base.errors import ConfigError
-from sweeper.base.model import Entry
-from sweeper.base.plain import one_line
+from sweeper.base.errors import ConfigError, SweeperError
+from sweeper.base.model import FINAL_ACTIONS, Entry
+from sweeper.base.plain import many_lines, one_line
 from sweeper.cli.configuration import Loaded
 from sweeper.cli.output import AsJson, cell, print_csv, print_json, print_table, warn
 from sweeper.config.stores import open_ledger
-from sweeper.decisions.sealing import unsealed_entry
+from sweeper.decisions.sealing import TYPED, unsealed_entry
 from sweeper.engine import reporting
 from sweeper.ledger import Ledger
 from sweeper.policy.durations import moment_of, spell
@@ -42,9 +43,14 @@ def audit(
     policy: Annotated[str | None, Option(help="Only this policy.")] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
+    version: Annotated[str | None, Option("--policy-text", metavar="VERSION", help="Only print that policy.")] = None,
 ) -> None:
     with _open(config, as_json, as_csv) as ledger:
         exists = ledger.exists()
+        if version is not None:
+            if not (text := exists and ledger.controls.policy_text(one_line(version).strip())):
+                raise SweeperError(f"the ledger has no text of version {cell(version)}; releases before 2.0 kept none")
+            return print(many_lines(text))
         now = ledger.now() if exists else datetime.now(UTC)
         start = moment_of("--since", since, now, -1) if since else None
         end = moment_of("--until", until, now, -1) if until else None
@@ -55,11 +61,29 @@ def audit(
         elif as_csv:
             print_csv(COLUMNS, ([getattr(entry, name) for name in COLUMNS] for entry in entries))
         else:
+            entries, again = tee(entries) if thread else (entries, iter(()))
             print_table(
                 ("AT", "THREAD", "POLICY", "ACTION", "OUTCOME", "ACTOR", "WAITED", "DETAIL"),
                 ((e.at, e.thread_id, e.policy, e.action, e.outcome, e.actor, _waited(e), _detail(e)) for e in entries),
                 "Nothing is recorded." if exists else "Nothing is recorded: there is no ledger yet.",
             )
+            _print_evidence(ledger, list(again))
+    return None
+
+
+def _print_evidence(ledger: Ledger, entries: list[Entry]) -> None:
+    """Of one thread: who decided, for whom, what they saw, and under which rule. Nothing is cut."""
+    for entry in (entry for entry in entries if entry.via):
+        print(f"\n{cell(entry.actor)} at {cell(entry.at)}: {cell(entry.remark, sys.maxsize)}")
+        typed = {name: value for name, value in (entry.fields or {}).items() if name.startswith(TYPED)}
+        for verb, values in (("saw", entry.shown or {}), ("gave", typed)):
+            for name, value in values.items():
+                print(f"  {verb} {cell(name)}: {cell(value, sys.maxsize)}")
+        print(f"  under policy {cell(entry.policy)}, version {cell(entry.policy_version)}")
+    deciding = (entry for entry in entries if entry.action in ("answer", *FINAL_ACTIONS))
+    for version in dict.fromkeys(filter(None, (entry.policy_version for entry in deciding))):
+        if text := ledger.controls.policy_text(version):
+            print(f"\n# Version {cell(version)}\n{many_lines(text)}")
 
 
 def _unsealed(config: Config, entries: Iterable[Entry]) -> Iterator[Entry]:

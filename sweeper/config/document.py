@@ -40,6 +40,7 @@ class Document:
     environment: Mapping[str, str]
     value: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
+    with_variables: dict[Location, str] = field(default_factory=dict)  # the texts that name one, as they are written
     problems: list[Mistake] = field(default_factory=list)
     _yaml: YAML = field(default_factory=lambda: YAML(typ="safe", pure=True))
     _count: int = 0
@@ -66,6 +67,14 @@ class Document:
         known = (location[:size] for size in range(len(location), 0, -1))
         line = next((self.lines[path] for path in known if path in self.lines), 1)
         self.problems.append(Mistake(line, location, message))
+
+    def as_written(self, value: Any, location: Location) -> Any:
+        """The value at that place, with its variables not filled in. They may hold secrets."""
+        if isinstance(value, dict):
+            return {key: self.as_written(item, (*location, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.as_written(item, (*location, index)) for index, item in enumerate(value)]
+        return self.with_variables.get(location, value)
 
     def _count_one(self, location: Location) -> None:
         self._count += 1
@@ -120,6 +129,7 @@ class Document:
         if in_answer and node.style is None and text.lower() in ("yes", "no", "on", "off", "none"):
             message = f'{text} is ambiguous: as a string it is true to `if`; write true or false, or "{text}" in quotes'
             self.report(location, message)
+        self.with_variables |= {location: text} if "${" in text else {}
         return _VARIABLE.sub(lambda match: self._variable(match, location), text)
 
     def _variable(self, match: re.Match[str], location: Location) -> str:

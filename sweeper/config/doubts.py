@@ -60,6 +60,7 @@ def doubts_about_people(listed: Mapping[str, Person]) -> Doubts:
     for name, person in listed.items():
         named: dict[Location, str | None] = {(name, "manager"): person.manager}
         named |= {(name, "away", index, "delegate"): away.delegate for index, away in enumerate(person.away)}
+        named |= {(name, "members", index): member for index, member in enumerate(person.members or ())}
         for location, other in named.items():
             if other and other not in listed and "@" not in other:
                 yield location, f'"{other}" has no entry, and is not an address; add an entry'

@@ -1,5 +1,6 @@
 """Load the configuration, or say all that is wrong with it: file, line, key and the way out."""
 
+import json
 import os
 import re
 import types
@@ -8,18 +9,32 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from sweeper.base.errors import ConfigError
-from sweeper.base.plain import one_line
+from sweeper.base.plain import digest, one_line
 from sweeper.config.document import MAX_BYTES, Document, Location, Mistake
 from sweeper.config.doubts import doubts, doubts_about_people
 from sweeper.policy.fields import Faults, suggest
 from sweeper.policy.people import PeopleFile, Person
+from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 
-_OPTIONAL = ("scan", "http", "graphs", "receivers", "calendars", "people", "safety", "resume", "audit", "retention")
+_OPTIONAL: tuple[str, ...] = (
+    "scan",
+    "http",
+    "graphs",
+    "receivers",
+    "calendars",
+    "people",
+    "safety",
+    "resume",
+    "audit",
+    "retention",
+)
+_OPTIONAL += ("tell",)
 _EXPECTED = {
     "dict_type": "expected `key: value` pairs here",
     "model_type": "expected `key: value` pairs here",
@@ -95,10 +110,23 @@ def _validate(document: Document, folder: Path, offline: bool) -> Config | None:
     approve = str(_mapping(raw.get("safety")).get("allow_approve")).lower() in ("true", "yes", "on", "1")
     _check_names(document, raw.get("policies"))
     try:
-        return Config.model_validate(raw, context={**names, "allow_approve": approve}).in_folder(folder)
+        config = Config.model_validate(raw, context={**names, "allow_approve": approve})
     except ValidationError as invalid:
         _report(document, invalid, Config)
-    return None
+        return None
+    return config.as_loaded(folder, {p.name: _version_and_text(document, n, p) for n, p in enumerate(config.policies)})
+
+
+def _version_and_text(document: Document, index: int, policy: Policy) -> tuple[str, str]:
+    """The version changes with the value of a variable too, although the text does not show that value."""
+    own, calendars = document.value["policies"][index], document.value.get("calendars")
+    written: dict[str, Any] = {"policies": [document.as_written(own, ("policies", index))]}
+    filled = [own]
+    if name := policy.calendar:
+        written["calendars"] = {name: document.as_written(calendars[name], ("calendars", name))}
+        filled.append(calendars[name])
+    text = yaml.dump(written, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False, allow_unicode=True)
+    return digest(json.dumps([written, filled], sort_keys=True)), text
 
 
 def _report(document: Document, invalid: ValidationError, root: Any) -> None:
@@ -162,6 +190,8 @@ def _keys_at(kind: Any, location: Location) -> list[str]:
             kind = kind.model_fields[str(part)].annotation
         else:
             kind = typing.get_args(kind)[-1]
+        if typing.get_origin(kind) is typing.Annotated:
+            kind = typing.get_args(kind)[0]
         if typing.get_origin(kind) in (typing.Union, types.UnionType):  # its last form is the one that has keys
             kind = [form for form in typing.get_args(kind) if form is not types.NoneType][-1]
     return [field.alias or name for name, field in kind.model_fields.items()]

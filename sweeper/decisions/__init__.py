@@ -44,6 +44,6 @@ Three flags move beside the state:
 New input and edits of the state decide nothing. The guard writes a claim for each open wait that they replace, and a
 wait has either a claim or a decision.
 
-`admission.py` says whether a guarded resume may go ahead, `recovery.py` what an order's dead run has left, and
-`audit.py` builds every audit row about a wait.
+`admission.py` and `approvers.py` say whether a guarded call may go ahead, `recovery.py` what an order's dead run has
+left, and `audit.py` builds every audit row about a wait.
 """

@@ -1,15 +1,15 @@
 """Every audit row about a wait is built here. docs/commands.md explains the actions and outcomes. No I/O."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sweeper.base.model import SWEEPER, AnswerEvidence, Entry, Order, State, Wait
+from sweeper.base.model import SWEEPER, AnswerEvidence, Entry, State, Wait
 from sweeper.base.notice import Notice
-from sweeper.base.plain import storable
+from sweeper.base.plain import one_line, storable
 from sweeper.decisions.sealing import TYPED
-from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
+from sweeper.ledger.records import Claim, Decision, DecisionState, Record, WaitRow
 
 
 def seconds_between(start: datetime, end: datetime) -> float:
@@ -22,9 +22,15 @@ def _entry(row: WaitRow, at: datetime, action: str, outcome: str, **given: Any) 
     return Entry(at=at, action=action, outcome=outcome, **details)
 
 
-def attempt_failed(row: WaitRow, now: datetime, action: str, actor: str, outcome: str, detail: str | None) -> Entry:
+def attempt_failed(
+    row: WaitRow, now: datetime, action: str, actor: str, outcome: str, detail: str | None, run_id: str
+) -> Entry:
     """An attempt at a final step, or at a person's answer, was refused or has failed."""
-    return _entry(row, now, action, outcome, actor=actor, detail=detail)
+    return _entry(row, now, action, outcome, actor=actor, detail=detail, run_id=run_id)
+
+
+def calls_in(tools: Sequence[str]) -> str | None:
+    return one_line(f"tool calls: {', '.join(tools)}", 4000) if tools else None
 
 
 def order_ended(row: WaitRow, decision: Decision, now: datetime) -> Entry:
@@ -33,14 +39,17 @@ def order_ended(row: WaitRow, decision: Decision, now: datetime) -> Entry:
     detail = decision.detail or (order.otherwise and f"closed by `otherwise`, because {order.otherwise}")
     outcome = "done" if decision.state is DecisionState.TAKEN else decision.state
     entry = _entry(row, now, decision.action, outcome, actor=decision.actor, answer=storable(order.answer))
-    return replace(entry, policy=decision.policy, waited_seconds=waited, detail=detail)
+    detail = detail or (calls_in(order.tools) if outcome == "done" else None)
+    return replace(entry, policy=decision.policy, waited_seconds=waited, detail=detail, run_id=decision.run_id)
 
 
-def answer_given(row: WaitRow, order: Order, now: datetime, via: str, comment: str, typed: Mapping[str, str]) -> Entry:
-    """A person has answered through the sweeper. Another row follows when the node has taken the answer."""
-    how = {"via": via, "choice": order.choice, "comment": comment or None}
-    row = replace(row, fields={**row.fields, **{TYPED + name: storable(text, 1000) for name, text in typed.items()}})
-    return _entry(row, now, "answer", "answered", actor=order.person, answer=storable(order.answer), **how)
+def answer_given(row: WaitRow, now: datetime, outcome: str, typed: Mapping[str, str], **how: Any) -> Entry:
+    """A person has answered through the sweeper. If that decides, another row follows when the node has the answer."""
+    return _entry(replace(row, fields={**row.fields, **typed_fields(typed)}), now, "answer", outcome, **how)
+
+
+def typed_fields(typed: Mapping[str, str]) -> dict[str, Any]:
+    return {TYPED + name: storable(str(text), len(text)) for name, text in typed.items()}
 
 
 def by_operator(row: WaitRow, now: datetime, action: str, outcome: str, actor: str, detail: str) -> Entry:
@@ -70,12 +79,23 @@ def wait_gone(
     return _entry(row, now, action, outcome, actor=actor, answer=answer, detail=detail, waited_seconds=waited)
 
 
+def replaced(wait: Wait, claim: Claim) -> Entry:
+    """Guarded new input has replaced a question before the daemon saw it."""
+    row = WaitRow(*wait.key, wait.place, wait.state, wait.since)
+    return _entry(row, claim.claimed_at, "close", "superseded", actor=claim.actor)
+
+
 def notice_ended(
     notice: Notice, now: datetime, versions: Mapping[str, str], outcome: str, *, who: str | None, why: str | None
 ) -> Entry:
     """A notice was sent, has failed for good, or was dropped. `who` are its real recipients."""
-    detail = f"to {notice.receiver or 'the log'}" + (f" ({who})" if who else "") + (f": {why}" if why else "")
-    known = {"policy": notice.policy, "policy_version": versions.get(notice.policy), "fields": notice.data["fields"]}
+    detail = f"{notice.action} " * (notice.audited_as == "tell") + f"to {notice.receiver or 'the log'}"
+    detail += (f" ({who})" if who else "") + (f": {why}" if why else "")
+    known = {
+        "policy": notice.policy or None,
+        "policy_version": versions.get(notice.policy),
+        "fields": notice.data["fields"],
+    }
     known |= {"waited_seconds": seconds_between(datetime.fromisoformat(notice.data["since"]), now), "detail": detail}
     return Entry(at=now, action=notice.audited_as, outcome=outcome, actor=SWEEPER, **notice.key._asdict(), **known)
 

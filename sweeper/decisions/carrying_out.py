@@ -88,7 +88,7 @@ class LocalRunner:
         run.check_is_quiet(lock.now)
         self._check_repeats(lock, run, orders)
         if queued:
-            decision = replace(queued[0], packed_order=pack_order(orders[0]))
+            decision = replace(queued[0], packed_order=pack_order(orders[0]), run_id=orders[0].run_id)
             decisions = transitions.start(self.ledger, [decision], thread.head)
         else:
             decisions = transitions.begin_timeout(self.ledger, lock, thread, orders)
@@ -97,7 +97,7 @@ class LocalRunner:
         return self._run(lock, run, decisions, unanswered=decisions, again=False)
 
     def _recover(self, lock: Lock, decisions: list[Decision], given: Order) -> Result:
-        orders = [replace(decision.order, repeatable=given.repeatable) for decision in decisions]
+        orders = [replace(decision.order, repeatable=given.repeatable, run_id=given.run_id) for decision in decisions]
         run = self._prepare(orders)
         thread = run.thread
         recovery = Recovery(self.ledger, self.handle, thread, decisions, run.end_tripped)
@@ -120,7 +120,8 @@ class LocalRunner:
             transitions.take_back(self.ledger, [decision for decision in decisions if decision.key in unanswered])
             raise
         run.check_clock()
-        if len(retried := transitions.retry(self.ledger, decisions)) < len(decisions):
+        retried = transitions.retry(self.ledger, [replace(decision, run_id=given.run_id) for decision in decisions])
+        if len(retried) < len(decisions):
             raise Busy("the earlier run has ended after all")
         return self._run(lock, run, retried, [d for d in retried if d.key in unanswered], again=True)
 

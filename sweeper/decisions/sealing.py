@@ -1,4 +1,4 @@
-"""What a person types stays encrypted in the ledger, if the agent encrypts its checkpoints. No I/O.
+"""What a person sees and types stays encrypted in the ledger, if the agent encrypts its checkpoints. No I/O.
 
 An order and an audit row then hold it in `sealed`, as JSON that has been through the agent's own serializer.
 """
@@ -31,15 +31,16 @@ def unsealed_order(order: Order, unseal: Seal) -> Order:
 def sealed_entry(entry: Entry, seal: Seal) -> Entry:
     fields = entry.fields or {}
     typed = {name: value for name, value in fields.items() if name.startswith(TYPED)}
-    if (sealed := seal(json.dumps([entry.answer, typed, entry.comment]))) is None:
+    if (sealed := seal(json.dumps([entry.answer, typed, entry.comment, entry.shown]))) is None:
         return entry
-    shown = {name: value for name, value in fields.items() if name not in typed}
-    return replace(entry, answer=None, fields=shown, comment=None, sealed=sealed)
+    listed = {name: value for name, value in fields.items() if name not in typed}
+    return replace(entry, answer=None, fields=listed, comment=None, shown=None, sealed=sealed)
 
 
 def unsealed_entry(entry: Entry, unseal: Seal) -> Entry:
     """It stays sealed without the key."""
     if entry.sealed is None or (text := unseal(entry.sealed)) is None:
         return entry
-    answer, typed, comment = json.loads(text)
-    return replace(entry, answer=answer, fields={**(entry.fields or {}), **typed}, comment=comment, sealed=None)
+    answer, typed, comment, shown = json.loads(text)
+    fields = {**(entry.fields or {}), **typed}
+    return replace(entry, answer=answer, fields=fields, comment=comment, shown=shown, sealed=None)

@@ -12,7 +12,7 @@ from sweeper.base.logs import log
 from sweeper.base.model import SWEEPER, Entry, Thread
 from sweeper.base.outbound import Outbound
 from sweeper.config.stores import open_ledger, open_source
-from sweeper.engine.metrics import Metrics
+from sweeper.engine.metrics import NO_POLICY, Metrics
 from sweeper.engine.pairing import PairingCheck
 from sweeper.ledger.finals import Replica
 from sweeper.notify.delivery import Destination
@@ -97,9 +97,7 @@ class Context:
 
     def replica(self) -> Replica:
         safety = self.config.safety
-        return Replica(
-            self.replica_id, self.config.versions, safety.max_timeouts_per_minute, safety.halt_after_failures
-        )
+        return Replica(self.replica_id, self.config.timings, safety.max_timeouts_per_minute, safety.halt_after_failures)
 
     def report(self, entries: Iterable[Entry]) -> None:
         """Log and count what has happened. An answer stays out of the log."""
@@ -108,8 +106,8 @@ class Context:
             self.troubles += trouble
             self.changed = True
             if entry.actor == SWEEPER:
-                self.metrics.actions.labels(entry.policy, entry.action, entry.outcome).inc()
-            names = ("outcome", "thread_id", "interrupt_id", "policy", "waited_seconds", "detail")
+                self.metrics.actions.labels(entry.policy or NO_POLICY, entry.action, entry.outcome).inc()
+            names = ("outcome", "thread_id", "interrupt_id", "policy", "run_id", "waited_seconds", "detail")
             details = {name: value for name in names if (value := getattr(entry, name)) is not None}
             (log.error if trouble else log.info)(entry.action, **details)
             if self.listener:

@@ -20,6 +20,7 @@ from sweeper.engine.metrics import Metrics
 from sweeper.engine.notices import NoticeSender
 from sweeper.engine.retention import Progress, Pruning
 from sweeper.engine.scan import Scanner
+from sweeper.engine.staffing import StaffingCheck
 from sweeper.engine.tracking import restore_gone_on, track_many
 from sweeper.ledger.reports import Backlog, Selection
 from sweeper.ledger.threads import LEASE
@@ -62,6 +63,7 @@ class Engine:
         self._scanner = Scanner(self.context)
         self.check_forks = self._scanner.check_forks
         self._final_steps = FinalSteps(self.context, self._open_runners(config))
+        self._staffing = StaffingCheck(self.context)
         self._notices = NoticeSender(self.context)
         self._is_conflict = False
 
@@ -79,7 +81,7 @@ class Engine:
         self._check_ledger()
         for mark in self._guards:
             self.context.ledger.decisions.note_guard(mark)
-        self.context.ledger.controls.register(self.context.config.versions)
+        self.context.ledger.controls.register(self.context.config.policy_set)
         self.context.ledger.controls.retry_now()
         status = self.context.ledger.threads.status()
         for name in self.context.config.by_name:
@@ -117,7 +119,9 @@ class Engine:
             self.context.ledger.receivers.queue_resolutions()  # those that a crash has left out
             if self.context.config.retention:
                 restore_gone_on(self.context, within=ABANDONED_AFTER)
-            return self._scanner.scan(force=force)
+            if has_scanned := self._scanner.scan(force=force):
+                self._staffing.run()
+            return has_scanned
 
     @contextmanager
     def _noting_outages(self) -> Iterator[None]:

@@ -4,7 +4,9 @@ A final step's attempt takes a permit. A person's answer needs none, so no pause
 """
 
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from sweeper.base.causes import with_advice, words_for
 from sweeper.base.errors import DatabaseError, Refused, describe
@@ -50,7 +52,7 @@ class StepAttempts:
         return next_group(ready)
 
     def _attempt(self, group: list[Ready], report: AttemptReport) -> None:
-        context, permit = self._context, None
+        context, permit, run_id = self._context, None, str(uuid.uuid4())
         try:
             if isinstance(first := group[0].orders, Refused):
                 raise first
@@ -66,7 +68,7 @@ class StepAttempts:
                     group, report.policies = group[: permit.waits], set(policies[: permit.waits])
                 result = on_first_fit(
                     group,
-                    lambda orders: runners[orders[0].graph].carry_out(orders),
+                    lambda orders: runners[orders[0].graph].carry_out([replace(o, run_id=run_id) for o in orders]),
                     lambda orders: runners[orders[0].graph].check(orders),
                 )
         except Refused as refusal:
@@ -75,13 +77,15 @@ class StepAttempts:
             result = Result(Outcome.REFUSED, Cause.UNREACHABLE, str(error))
         if permit and result.outcome in (Outcome.REFUSED, Outcome.GONE, Outcome.BUSY):  # nothing ran
             context.ledger.finals.refund(permit)
-        self._conclude(group, result, report, was_tried=permit is not None)
+        self._conclude(group, result, report, run_id, was_tried=permit is not None)
 
-    def _conclude(self, group: list[Ready], result: Result, report: AttemptReport, was_tried: bool) -> None:
+    def _conclude(
+        self, group: list[Ready], result: Result, report: AttemptReport, run_id: str, was_tried: bool
+    ) -> None:
         """A success or a trip gets its audit row when the decision is settled; the rest get theirs here."""
         context, outcome, order = self._context, result.outcome, group[0].order
         if result.traceback and self._config.resume.tracebacks:
-            log.error("the graph raised", thread_id=group[0].row.thread_id, exception=result.traceback)
+            log.error("the graph raised", thread_id=group[0].row.thread_id, run_id=run_id, exception=result.traceback)
         for name in report.policies if outcome is Outcome.TRIPPED else ():
             log_halt(name, str(result.detail))
         if outcome in (Outcome.DONE, Outcome.TRIPPED):
@@ -96,13 +100,14 @@ class StepAttempts:
             policy = self._config.by_name.get(row.policy or "")
             step, last = policy.final if policy else None, row.setback
             can_close = was_tried and bool(step and step.otherwise)
-            report.waits[row.key] = new = setback_after(row, result, now, self._config.resume.max_attempts, can_close)
+            new = setback_after(row, result, now, self._config.resume.max_attempts, can_close)
+            report.waits[row.key] = replace(new, run_id=run_id)
             if new.counted and not (last and last.counted):
                 report.success = False
             if outcome in (Outcome.FAILED, Outcome.REFUSED):
                 action = "answer" if person else order.action if order else step.action if step else "reject"
                 detail = with_advice(new.cause, new.detail, new.advice) if new.advice else new.detail
-                entry = audit.attempt_failed(row, now, action, person or SWEEPER, said, detail)
+                entry = audit.attempt_failed(row, now, action, person or SWEEPER, said, detail, run_id)
                 context.report([entry])
                 is_news = outcome is Outcome.FAILED or last is None or new.detail != last.detail
                 report.audit += [entry] if is_news else []

@@ -52,6 +52,8 @@ class Metrics(Collector):
         for policy in config.policies:
             for step in (step for step in policy.steps if step.notify):
                 self.actions.labels(policy.name, "notify" if step.is_final else step.action, "retried")
+        for name in (name for name in (*config.by_name, NO_POLICY) if config.tells(name)):
+            self.actions.labels(name, "tell", "retried")
         for policy in config.policies[:ALWAYS_SHOWN]:
             self._start_series(policy)
 

@@ -16,8 +16,9 @@ from sweeper.base.notice import RESOLVE, Notice
 from sweeper.decisions import audit
 from sweeper.decisions.standing import with_ledger
 from sweeper.engine.context import Context, read_in_parts
+from sweeper.engine.metrics import NO_POLICY
 from sweeper.ledger.outbox import LEASE, AttemptResult
-from sweeper.notify.compose import Addressing, with_link
+from sweeper.notify.addressing import Addressing, with_link
 from sweeper.notify.delivery import Delivery, Destination, Failure
 from sweeper.notify.destinations import MISSING, attempt
 from sweeper.notify.messages import Message, in_messages
@@ -53,7 +54,7 @@ class NoticeBatch:
 
     def drop_stale(self) -> None:
         """Those are the reminders of waits that have been decided or have gone, and notices to people who have left."""
-        reminders = [notice for notice in self.untried if notice.is_about_open_wait]
+        reminders = [notice for notice in self.untried if notice.is_reminder]
         waiting = self._still_waiting({notice.thread_id for notice in reminders})
         stale, entries = [notice for notice in reminders if notice.key not in waiting], []
         for notice in stale:
@@ -87,7 +88,8 @@ class NoticeBatch:
         for notice in self.untried:
             if notice.audience and time.monotonic() < self._started + ADDRESSING_SECONDS:
                 roles = Roles.under(context.config, notice.policy, context.directory, self._now(), self._started)
-                addressed = Addressing(notice, notice.audience, roles, self._destination).result()
+                row = self._records[notice.thread_id].row(notice.key)
+                addressed = Addressing(notice, notice.audience, roles, self._destination).result(row)
                 context.ledger.outbox.address(notice, addressed, self._take([notice]))
                 if addressed.problem:
                     context.changed = True
@@ -116,8 +118,10 @@ class NoticeBatch:
         """A message that reached some recipients and not others is audited as sent to those, and stays a failure."""
         notices, failure = message.notices, delivery.failure
         entries = self._entries(notices, "sent", who=delivery.recipients) if delivery.is_taken or not failure else []
-        is_heard = entries and not delivery.misses_addressee and message.action != RESOLVE and notices[0].receiver
-        heard = {notice.thread_id for notice in notices if is_heard and notice.key in self._unheard}
+        is_heard = entries and not delivery.misses_addressee and notices[0].receiver
+        heard = {
+            notice.thread_id for notice in notices if is_heard and notice.is_reminder and notice.key in self._unheard
+        }
         entries += self._entries(notices, "failed", why=delivery.given_up) if delivery.given_up else []
         if failure is None:
             return AttemptResult(entries, heard)
@@ -134,8 +138,8 @@ class NoticeBatch:
             log.warning("will try a notice again", **about)
         for notice in notices:
             if result.retry_in:
-                context.metrics.actions.labels(notice.policy, notice.audited_as, "retried").inc()
-            if delivery.is_taken and notice.attempts == 1 and notice.is_about_open_wait:
+                context.metrics.actions.labels(notice.policy or NO_POLICY, notice.audited_as, "retried").inc()
+            if delivery.is_taken and notice.attempts == 1 and notice.is_reminder:
                 context.metrics.lateness.observe(audit.seconds_between(notice.due, self._now()))
 
     def _entries(

@@ -107,7 +107,7 @@ class DryRun:
         self.status = replace(status, scanned_at=status.now, next_scan_at=status.now + self._pacer.finish(config.scan))
 
     def _policies(self, status: Status) -> Iterator[tuple[str, PolicyRow]]:
-        for name, version in self.preview.config.versions.items():
+        for name, version in self.preview.config.timings.items():
             known = (source.policies.get(name) for source in (status, self.status) if source)
             yield name, next((p for p in known if p and p.version == version), PolicyRow(status.now, version))
 

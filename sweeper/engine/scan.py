@@ -79,7 +79,7 @@ class Scanner:
         self._pacer.start()
         self._reported_at, self._tracked = time.monotonic(), 0
         try:
-            controls.register(config.versions)
+            controls.register(config.policy_set)
             if force or self._inspected_at is None or now > self._inspected_at + INSPECT_EVERY:
                 self._inspect(now)
             search = source.search(now, config.breakpoints)

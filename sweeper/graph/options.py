@@ -12,8 +12,9 @@ from sweeper.graph import internals
 from sweeper.graph.internals import Graph
 from sweeper.sources.rows import MARK, TRIGGERS, TRIP_MARK
 
+RUN_ID = "sweeper_run_id"  # in the metadata. A run that goes on in a second call needs another `run_id` for that.
 # Metadata that is LangGraph's own, or that belongs to the run that wrote it.
-_NOT_PASSED_BACK = {"source", "step", "run_id", "actor", MARK, TRIP_MARK}
+_NOT_PASSED_BACK = {"source", "step", "run_id", "actor", RUN_ID, MARK, TRIP_MARK}
 _PASSED_ON = ("recursion_limit", "callbacks", "tags", "metadata")  # from a hook into the run's config
 NO_CONTEXT = (
     "the graph has a context_schema, and LangGraph does not store a context, so a node could skip its question; give "

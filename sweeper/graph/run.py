@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.types import Command
@@ -23,7 +23,7 @@ from sweeper.graph.edges import bound_to_run, forbidden_route
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.node_blocker import Host, NodeBlocker
-from sweeper.graph.options import Options
+from sweeper.graph.options import RUN_ID, Options
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof
 from sweeper.graph.saver_hooks import LoadHooks, WriteBuffer, with_buffer, with_hooks
@@ -53,7 +53,8 @@ class Run:
 
     def __init__(self, handle: GraphHandle, orders: Sequence[Order], options: Callable[[Thread], Options]) -> None:
         require_working_hooks()
-        self._handle, self._orders, self._options = handle, orders, options
+        self._handle, self._orders, self._run_id = handle, orders, UUID(orders[0].run_id or uuid4().hex)
+        self._options: Callable[[Thread], Options] = lambda thread: replace(options(thread), run_id=self._run_id)
         self._pid = os.getpid()
         self._structure = internals.Structure.of(handle.graph)
         self._closes = orders[0].close
@@ -196,11 +197,11 @@ class Run:
 
     def _config(self, options: Options) -> dict[str, Any]:
         config = options.config(self.thread)
-        return config | {"metadata": config["metadata"] | mark_of(self._orders)}
+        return config | {"metadata": config["metadata"] | mark_of(self._orders) | {RUN_ID: str(self._run_id)}}
 
     def _closing(self, again: bool) -> Closing:
         is_open = [order for order in self._orders if not again or self.thread.wait_or_detached(order.key)]
-        return Closing(self._handle, self._position, is_open, self._config(Options()), again)
+        return Closing(self._handle, self._position, is_open, self._config(Options(run_id=self._run_id)), again)
 
     def _resume(self, orders: Sequence[Order], again: bool) -> None:
         position, options = self._position, self._options(self.thread)

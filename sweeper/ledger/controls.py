@@ -1,10 +1,10 @@
 """What holds for all replicas: policies' versions, the scan, pauses, holds, retention, and whose ledger this is."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
-from sweeper.base.model import Identity, Key
+from sweeper.base.model import Identity, Key, PolicySet
 from sweeper.ledger.parsing import dump
 from sweeper.ledger.records import RESTORED, SQL, Statements
 from sweeper.postgres import Rows
@@ -16,8 +16,19 @@ Command = Literal["pause", "unpause", "hold", "end_hold", "retry", "release"]
 class Controls(Statements):
     """The statements of controls.sql."""
 
-    def register(self, versions: Mapping[str, str]) -> None:
-        self._run(SQL["register_policies"], {"versions": dump(versions)})
+    def introduce(self, policies: PolicySet, overrules: bool) -> None:
+        approvers = dump([policies.need_approvers, policies.stamp])
+        self._run(
+            SQL["introduce_policies"], {"texts": dump(policies.texts), "approvers": approvers, "overrules": overrules}
+        )
+
+    def register(self, policies: PolicySet) -> None:
+        """These are the ones in force."""
+        self.introduce(policies, overrules=True)
+        self._run(SQL["register_policies"], {"versions": dump(policies.versions), "timings": dump(policies.timings)})
+
+    def policy_text(self, version: str) -> str | None:
+        return next((text for (text,) in self._run(SQL["policy_text"], {"version": version})), None)
 
     def claim_scan(self, replica: str, lease: timedelta, force: bool = False) -> datetime | None:
         """Become or stay the replica that scans, and get the time; None if another one is."""

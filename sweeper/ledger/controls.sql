@@ -1,11 +1,31 @@
+-- name: introduce_policies
+-- Whoever may write a policy's version in the audit first keeps its text. The guard is told which policies need
+-- approvers, but a command's file may be an old copy, so it does not overrule a daemon's.
+INSERT INTO policy_texts SELECT * FROM jsonb_each_text(%(texts)s::jsonb) ORDER BY key ON CONFLICT DO NOTHING;
+UPDATE status SET approver_policies = %(approvers)s::jsonb
+WHERE approver_policies IS NULL OR %(overrules)s AND approver_policies <> %(approvers)s::jsonb;
+
 -- name: register_policies
--- A new or changed policy starts its grace now. Nothing is written if nothing has changed.
+-- A policy whose way of ending waits is new starts its grace now. Nothing is written if nothing has changed. Any change
+-- is audited, but not the policies that a ledger begins with.
+SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' policies', 0));
+INSERT INTO audit (at, policy, policy_version, action, outcome, actor, detail)
+SELECT ledger_now(), coalesce(key, name), value, 'policy',
+       CASE WHEN value IS NULL THEN 'removed' WHEN text_version IS NULL THEN 'added' ELSE 'changed' END, 'sweeper',
+       concat_ws(' ', 'from version ' || text_version, 'to version ' || value)
+FROM jsonb_each_text(%(versions)s::jsonb) FULL JOIN policies ON name = key
+WHERE value IS DISTINCT FROM text_version AND EXISTS (SELECT FROM policies WHERE text_version IS NOT NULL) ORDER BY 2;
 INSERT INTO policies AS p (name, version, changed_at)
-SELECT key, value, ledger_now() FROM jsonb_each_text(%(versions)s::jsonb)
+SELECT key, value, ledger_now() FROM jsonb_each_text(%(timings)s::jsonb)
 WHERE NOT EXISTS (SELECT FROM policies WHERE (name, version) = (key, value)) ORDER BY key
 ON CONFLICT (name) DO UPDATE SET version = excluded.version, changed_at = ledger_now(), proven = false
 WHERE p.version IS DISTINCT FROM excluded.version;
-UPDATE policies SET version = NULL WHERE version IS NOT NULL AND NOT %(versions)s::jsonb ? name;
+UPDATE policies SET version = %(timings)s::jsonb ->> name, text_version = %(versions)s::jsonb ->> name
+WHERE (version, text_version) IS DISTINCT FROM (%(timings)s::jsonb ->> name, %(versions)s::jsonb ->> name);
+
+-- name: policy_text
+-- As the file had it.
+SELECT text FROM policy_texts WHERE version = %(version)s;
 
 -- name: claim_scan
 -- Makes this replica the one that scans, unless another has the lease.

@@ -27,6 +27,8 @@ class Overview(NamedTuple):
 
     sources: list[Identity]  # the checkpoint tables that the ledger belongs to, at each of their addresses
     is_in_trash: bool
+    approver_policies: Sequence[str]  # those with `needs` or `distinct`
+    stamp: str  # of the configuration that has them
 
 
 class Lock(NamedTuple):
@@ -90,9 +92,12 @@ class Decisions:
         is_contested, *rest = self._run(SQL["is_contested"], {"thread": thread_id})[0]
         return is_contested, self._overview(*rest)
 
-    def _overview(self, version: int, sources: list[list[str]], is_in_trash: bool) -> Overview:
+    def _overview(self, version: int, sources: list[list[str]], is_in_trash: bool, rules: Any) -> Overview:
         require_format(version, self._run)
-        return Overview([Identity(*source) for source in sources], is_in_trash)
+        return Overview([Identity(*source) for source in sources], is_in_trash, *(rules or ((), "")))
+
+    def audit_unseen(self, entries: Sequence[Entry]) -> None:
+        self._run(SQL["audit_unseen"], {"audit": dump(entries), "threads": [entries[0].thread_id]})
 
     def note_guard(self, mark: GuardMark) -> None:
         self._run(SQL["guard_seen"], {"name": mark.name, "nodes": dump(mark.nodes)})

@@ -1,9 +1,10 @@
 -- name: overview
 -- What the guard has to know before it trusts this ledger with a thread: its format, the checkpoint tables that it
--- belongs to, and whether the trash has a copy of the thread.
+-- belongs to, whether the trash has a copy of the thread, and which policies need approvers.
 (SELECT max(version) FROM ledger_migrations),
 (SELECT coalesce(json_agg(ARRAY[address, database, schema, table_id]), '[]') FROM sources),
-EXISTS (SELECT FROM trash WHERE thread_id = %(thread)s);
+EXISTS (SELECT FROM trash WHERE thread_id = %(thread)s),
+(SELECT approver_policies FROM status);
 
 -- name: lock
 -- The lock belongs to the open transaction, so it holds behind PgBouncer and ends when its holder dies.
@@ -41,10 +42,6 @@ entries AS (
     {given_entries} WHERE (thread_id, interrupt_id, ordinal) IN (SELECT thread_id, interrupt_id, ordinal FROM moved)
 ), audited AS ({add_audit});
 
--- name: commit_durably
--- A decision has to survive a crash of the server, even if the role does not usually wait for its commits.
-SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
-
 -- name: add_decisions
 -- Inserts those of the given decisions whose waits nobody has claimed. The caller has locked the thread's row.
 INSERT INTO decisions SELECT * FROM {given_decisions} k WHERE NOT EXISTS (
@@ -64,7 +61,7 @@ SELECT to_json(moved)::text FROM moved;
 WITH {win_if_idle}, moved AS (
     {add_decisions} AND EXISTS (SELECT FROM won) ON CONFLICT DO NOTHING RETURNING *
 ), afresh AS (
-    UPDATE waits SET setback = NULL, attempt = NULL, answer_due = ledger_now()
+    UPDATE waits SET setback = NULL, attempt = NULL, approvals = '[]', answer_due = ledger_now()
     WHERE (thread_id, interrupt_id, ordinal) IN (SELECT thread_id, interrupt_id, ordinal FROM moved)
 ), {audit_moved}
 SELECT to_json(moved)::text FROM moved;
@@ -76,7 +73,7 @@ SELECT to_json(moved)::text FROM moved;
 WITH moved AS (
     UPDATE decisions d
     SET state = 'running', moved_at = ledger_now(), attempts = attempts + 1,
-        (head, packed_order) = (SELECT head, packed_order FROM {given_decisions} k WHERE k.id = d.id)
+        (head, packed_order, run_id) = (SELECT head, packed_order, run_id FROM {given_decisions} k WHERE k.id = d.id)
     WHERE {is_as_read}
     RETURNING *
 ), {audit_moved}
@@ -84,7 +81,8 @@ SELECT to_json(moved)::text FROM moved;
 
 -- name: count_attempt
 -- Gives the decisions as they now are.
-UPDATE decisions d SET attempts = attempts + 1 WHERE {is_as_read} RETURNING to_json(d)::text;
+UPDATE decisions d SET attempts = attempts + 1, run_id = (SELECT run_id FROM {given_decisions} k WHERE k.id = d.id)
+WHERE {is_as_read} RETURNING to_json(d)::text;
 
 -- name: move_decisions
 -- A timeout's trip halts its policy in the same transaction, so that no crash comes between the two.
@@ -159,6 +157,16 @@ RETURNING to_json(claims)::text;
 {touch};
 DELETE FROM claims WHERE thread_id = ANY (%(threads)s::text[]) AND (interrupt_id, ordinal, claimed_at) IN (
     SELECT interrupt_id, ordinal, claimed_at FROM {given_claims});
+
+-- name: audit_unseen
+-- The daemon audits the end of each wait that it has seen. These rows are for the others.
+{touch};
+WITH entries AS (
+    {given_entries} k WHERE NOT EXISTS (
+        SELECT FROM waits w WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)
+        UNION ALL SELECT FROM endings e
+        WHERE (e.thread_id, e.interrupt_id, e.ordinal) = (k.thread_id, k.interrupt_id, k.ordinal)))
+{add_audit};
 
 -- name: guard_seen
 -- Notes that a graph is guarded on this ledger.

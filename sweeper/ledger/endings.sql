@@ -25,7 +25,8 @@ FROM endings WHERE {in_period} GROUP BY 1, 2, 3;
 
 -- name: report_open
 -- The waits that are open and past their target now, by group.
-SELECT {group_keys}, count(*) FROM waits w WHERE {is_past_target} GROUP BY 1, 2, 3;
+SELECT {group_keys}, count(*) FROM (SELECT *, nullif(array_to_string(assignees, ', '), '') AS assignee FROM waits) w
+WHERE {is_past_target} GROUP BY 1, 2, 3;
 
 -- name: report_over_time
 -- The same outcomes for each step of time from `start`.
@@ -55,7 +56,7 @@ strpos(translate(lower(thread_id), %(capitals)s, %(smalls)s), %(search)s) > 0;
 -- has decided or asked for.
 SELECT coalesce(json_agg(c), '[]')::text FROM (
     SELECT * FROM endings c
-    WHERE thread_id IS NOT NULL AND (%(people)s::text[] IS NULL OR ARRAY[actor, requester] && %(people)s::text[])
+    WHERE thread_id IS NOT NULL AND (%(people)s::text[] IS NULL OR (approvers || ARRAY[actor, requester]) && %(people)s::text[])
       AND {is_found}
       AND (%(policy)s::text IS NULL OR coalesce(policy, '') = %(policy)s) AND (%(type)s::text IS NULL OR type = %(type)s)
       AND NOT EXISTS (SELECT FROM waits w
@@ -69,7 +70,7 @@ SELECT coalesce(json_agg(c ORDER BY ended_at), '[]')::text FROM endings c WHERE 
 -- name: make_anonymous
 -- The caller adds which endings.
 UPDATE endings SET thread_id = NULL, interrupt_id = NULL, ordinal = NULL, assignee = NULL, since = NULL,
-                    target_at = NULL, actor = NULL, fields = NULL, requester = NULL;
+                    target_at = NULL, actor = NULL, fields = NULL, requester = NULL, approvers = NULL;
 
 -- name: age_endings
 -- At most `limit` of those that are older than the audit. Gives how many there were.
@@ -84,13 +85,18 @@ SELECT count(*) FROM aged;
 -- What is left is enough for the guard to refuse a late answer. The caller adds which decisions, named `d`.
 UPDATE decisions d
 SET thread_id = (SELECT {hash_of_wanted} FROM (SELECT d.thread_id AS id) wanted), actor = NULL, choice = NULL,
-    packed_order = NULL, digest = NULL, detail = NULL, question = NULL, alarm = NULL, check_at = NULL, settled = true;
+    packed_order = NULL, digest = NULL, detail = NULL, question = NULL, alarm = NULL, check_at = NULL, settled = true,
+    approvers = '[]', principals = '[]', run_id = NULL;
 
 -- name: forget
 -- Erases a thread from every table. While LangGraph still has the thread, its decisions stand, and are only made
 -- anonymous. Gives how many rows knew of it, and how many notices were still to be sent.
 DELETE FROM threads WHERE thread_id = %(thread)s;
 DELETE FROM claims WHERE thread_id = %(thread)s;
+-- A receiver that was told of a wait is still told that it has ended, with nothing but its ids.
+UPDATE notices SET title = 'Ended', audience = NULL, data = data || '{"text": "The request has ended.", "fields": {}, "to": null,
+    "person": null, "actor": null, "approvers": [], "assignees": [], "requester": null, "digest": null}'
+WHERE thread_id = %(thread)s AND action = 'ended';
 {make_decisions_anonymous} WHERE thread_id = %(thread)s AND %(is_stored)s AND {stands};
 WITH closed AS ({make_anonymous} WHERE thread_id = %(thread)s RETURNING 1),
      waiting AS (DELETE FROM waits WHERE thread_id = %(thread)s RETURNING 1),
@@ -99,7 +105,8 @@ WITH closed AS ({make_anonymous} WHERE thread_id = %(thread)s RETURNING 1),
      audited AS (DELETE FROM audit WHERE thread_id = %(thread)s RETURNING 1),
      removed AS (DELETE FROM trash WHERE thread_id = %(thread)s RETURNING 1),
      paged AS (DELETE FROM incidents WHERE thread_id = %(thread)s RETURNING 1),
-     queued AS (DELETE FROM notices WHERE thread_id = %(thread)s RETURNING next_at)
+     queued AS (DELETE FROM notices WHERE thread_id = %(thread)s AND (action <> 'ended' OR next_at IS NULL)
+                RETURNING next_at)
 SELECT (SELECT count(*) FROM (TABLE closed UNION ALL TABLE waiting UNION ALL TABLE decided UNION ALL TABLE audited
                               UNION ALL TABLE removed) AS erased),
        (SELECT count(next_at) FROM queued), (SELECT count(*) FROM paged);

@@ -20,13 +20,13 @@ class Replica:
     """A replica, and the configuration that it acts under."""
 
     replica_id: str
-    versions: Mapping[str, str]
+    timings: Mapping[str, str]
     per_minute: int
     halt_after: int
 
     @property
     def params(self) -> dict[str, Any]:
-        return {**vars(self), "replica": self.replica_id, "versions": dump(self.versions), "lease": LEASE}
+        return {**vars(self), "replica": self.replica_id, "timings": dump(self.timings), "lease": LEASE}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 SELECT p.name, p.proven, p.proven OR coalesce(p.probe_until <= ledger_now(), true) AS free
 FROM policies p, status s
 WHERE NOT (s.paused OR p.paused) AND p.halted IS NULL
-  AND coalesce(p.version = %(versions)s::jsonb ->> p.name, p.version IS NULL);
+  AND coalesce(p.version = %(timings)s::jsonb ->> p.name, p.version IS NULL);
 
 -- name: budget
 -- How many more final steps the rate limit allows in this minute.

@@ -72,11 +72,15 @@ class Outbox(Statements):
 
     def address(self, notice: Notice, addressed: Addressed, busy: Collection[str] = ()) -> None:
         own = {"copies": dump(addressed.notices), "escalated": dump(addressed.escalated), "problem": addressed.problem}
-        self._on("address", [notice], threads=[notice.thread_id] if addressed.escalated else [], busy=list(busy), **own)
+        own["staffing"] = dump(addressed.staffing) if addressed.staffing else None
+        threads = [notice.thread_id] if addressed.escalated or addressed.staffing else []
+        self._on("address", [notice], threads=threads, busy=list(busy), **own)
 
     def _claim(self, query: str, **params: Any) -> list[Notice]:
         rows = self._run(SQL[query], {**params, "lease": LEASE})
-        notices = sorted((parse(Notice, row[0]) for row in rows), key=lambda notice: notice.due)
+        notices = sorted(
+            (parse(Notice, row[0]) for row in rows), key=lambda n: (n.due, str(n.data.get("sequence")).zfill(9))
+        )
         self._on("fail_damaged", damaged := [notice for notice in notices if not _is_whole(notice)])
         return [notice for notice in notices if notice not in damaged]
 

@@ -54,17 +54,18 @@ WITH kept AS (
     UPDATE notices
     SET next_at = ledger_now() + %(delay)s::interval, failed_at = CASE WHEN %(delay)s::interval IS NULL THEN ledger_now() END,
         detail = %(failure)s, finished = %(finished)s::text[]
-    WHERE %(failure)s::text IS NOT NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal
+    WHERE %(failure)s::text IS NOT NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal, action
 ), gone AS (
-    DELETE FROM notices WHERE %(failure)s::text IS NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal
+    DELETE FROM notices WHERE %(failure)s::text IS NULL AND {is_leased} RETURNING thread_id, interrupt_id, ordinal, action
 ), mine AS (
     SELECT * FROM kept UNION SELECT * FROM gone
 ), notified AS (
     UPDATE waits w SET notified_at = ledger_now() FROM mine
     WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (mine.thread_id, mine.interrupt_id, mine.ordinal)
-      AND w.thread_id = ANY (%(threads)s::text[]) AND w.notified_at IS NULL
+      AND w.thread_id = ANY (%(threads)s::text[]) AND w.notified_at IS NULL AND mine.action IN ('remind', 'escalate')
 ), entries AS (
-    {given_entries} WHERE (thread_id, interrupt_id, ordinal) IN (SELECT * FROM mine)
+    {given_entries} k WHERE (thread_id, interrupt_id, ordinal) IN (SELECT thread_id, interrupt_id, ordinal FROM mine)
+      AND (action <> 'tell' OR EXISTS (SELECT FROM threads WHERE thread_id = k.thread_id))  -- or it has been erased
 )
 {add_audit};
 
@@ -80,8 +81,9 @@ WITH kept AS (
 ), mine AS (
     SELECT * FROM kept UNION SELECT * FROM gone
 ), escalated AS (
-    UPDATE waits SET escalated = coalesce(escalated, '{}') || %(escalated)s::jsonb
-    WHERE %(escalated)s::jsonb <> '{}' AND (thread_id, interrupt_id, ordinal) IN (SELECT * FROM mine)
+    UPDATE waits SET escalated = nullif(coalesce(escalated, '{}') || %(escalated)s::jsonb, '{}'),
+                     staffing = coalesce(%(staffing)s::jsonb || jsonb_strip_nulls(coalesce(staffing, '{}')), staffing)
+    WHERE thread_id = ANY (%(threads)s::text[]) AND (thread_id, interrupt_id, ordinal) IN (SELECT * FROM mine)
 )
 INSERT INTO notices (id, thread_id, interrupt_id, ordinal, receiver, action, policy, title, data, due, queued_at,
                      may_decide, is_listed, series, attempts, next_at)

@@ -9,10 +9,10 @@ from enum import StrEnum
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
-from sweeper.base import model
+from sweeper.base import model, plain
 from sweeper.base.causes import words_for
 from sweeper.base.model import Key, Keyed, Meaning, Order, Place, State
-from sweeper.base.notice import Notice, Sent
+from sweeper.base.notice import Notice, Reach, Sent, Staffing
 from sweeper.base.plain import one_line
 from sweeper.base.statements import named_sql
 from sweeper.ledger.parsing import adapter
@@ -75,7 +75,38 @@ class Setback:
     advice: str | None = None
     counted: bool = False  # toward halting its policy; one bad thread counts once
     failures: int = 0  # how many of the attempts were runs that failed
+    run_id: str | None = None
     gave_up: str | None = None  # why the answer is not tried again: `otherwise` applies, or it waits for an operator
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    """One of the several that a policy `needs`. The last of them is a decision instead."""
+
+    person: str
+    principal: str  # whose place they took, or the person again
+    choice: str | None
+    values: str  # what they typed, as JSON. It is encrypted if it `is_sealed`.
+    is_sealed: bool
+    digest: str  # of the question as they saw it
+    is_listed: bool  # `people` had an entry for the person
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    """What the events of `tell` have said of a wait so far."""
+
+    sequence: int = 0
+    state: str = ""  # a digest of all that a `changed` is about
+    decision: str | None = None  # its id
+    has_failed: bool = False
+    has_ended: bool = False
+    actor: str | None = None  # of the change that is to be told next
+    choice: str | None = None
+    facts: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # those that the templates name, for when the question is gone
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,13 +139,37 @@ class WaitRow(Keyed):
     cause: str | None = None
     detail: str | None = None
     advice: str | None = None
-    assignee: str | None = None
+    assignees: tuple[str, ...] = ()
     requester: str | None = None
     reassigned_at: datetime | None = None
     escalated: Mapping[str, str | None] | None = None
     extended_to: datetime | None = None
     target_at: datetime | None = None
     answer_due: datetime | None = None
+    asked: Mapping[str, str] = field(default_factory=dict)
+    is_revised: bool = False
+    approvals: tuple[Approval, ...] = ()
+    staffing: Staffing | None = None
+    reached: tuple[Reach, ...] = ()
+    told: Told | None = None
+
+    @property
+    def assignee(self) -> str | None:
+        """As lists and reports show them."""
+        return ", ".join(self.assignees) or None
+
+    @property
+    def digest(self) -> str:
+        """Of what an approver is shown. A node that asks again keeps the question's id, but may change its payload."""
+        return plain.digest(dict(self.asked))
+
+    def assigned_to(self, assignees: tuple[str, ...]) -> Self:
+        """Those who were not there for the old assignees are to be told."""
+        known = self.staffing or Staffing()
+        return replace(self, assignees=assignees, staffing=Staffing(former=known.former or known.present or ()))
+
+    def changed_by(self, actor: str, choice: str | None = None) -> Self:
+        return replace(self, told=self.told and replace(self.told, actor=actor, choice=choice))
 
     def is_overdue(self, now: datetime) -> bool:
         """`is_overdue` in reports.sql is the same rule, for the rows that are in the ledger."""
@@ -185,6 +240,9 @@ class Decision(Keyed):
     check_at: datetime | None = None
     alarm: str | None = None
     question: str | None = None
+    approvers: tuple[str, ...] = ()
+    principals: tuple[str, ...] = ()
+    run_id: str | None = None
 
     def __post_init__(self) -> None:
         if self.has_order and (self.is_unfinished or not self.settled) and not _is_order(self.packed_order):
@@ -195,6 +253,7 @@ class Decision(Keyed):
         author, actor = (Author.PERSON, order.person) if order.person else (Author.TIMEOUT, model.SWEEPER)
         about: dict[str, Any] = {"actor": actor, "choice": order.choice, "means": order.means, "closes": order.close}
         about |= {"policy": order.policy or None, "packed_order": pack_order(order), "binding": True}
+        about |= {"run_id": order.run_id}
         return cls(*order.key, author, state, place, head, now, now, **about)
 
     @property

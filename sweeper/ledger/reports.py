@@ -171,9 +171,9 @@ class Reports(Statements):
         """With `to_decide`, this and the next method leave out those who have only asked or have decided already."""
         return [(person, policy) for person, policy in self._run(SQL["list_named"], {"to_decide": to_decide})]
 
-    def waits_naming(self, people: Collection[str], to_decide: bool, limit: int) -> list[tuple[WaitRow, str | None]]:
+    def waits_naming(self, people: Collection[str], to_decide: bool, limit: int) -> list[tuple[WaitRow, list[str]]]:
         given = {"people": list(people), "to_decide": to_decide, "limit": limit, "open": list(OPEN_STATES)}
-        return [(parse(WaitRow, row), actor) for row, actor in self._run(SQL["list_waits_naming"], given)]
+        return [(parse(WaitRow, row), actors) for row, actors in self._run(SQL["list_waits_naming"], given)]
 
     def unfinished(self) -> list[str]:
         return [row[0] for row in self._run(SQL["unfinished"])]
@@ -207,6 +207,7 @@ class Ending(Keyed):
     since: datetime | None = None
     target_at: datetime | None = None
     actor: str | None = None
+    approvers: tuple[str, ...] | None = None
     fields: Mapping[str, Any] | None = None
 
 

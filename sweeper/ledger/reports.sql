@@ -87,18 +87,20 @@ SELECT coalesce(json_agg(t), '[]')::text FROM threads t WHERE thread_id = ANY (%
 
 -- name: list_named
 -- Everybody who is named on a wait, each with the policy of which they are an assignee, if they are.
-SELECT assignee, policy FROM waits WHERE assignee IS NOT NULL
+SELECT unnest(assignees), policy FROM waits
 UNION SELECT jsonb_object_keys(escalated), NULL FROM waits WHERE jsonb_typeof(escalated) = 'object'
+UNION SELECT jsonb_array_elements_text(staffing -> 'present'), NULL FROM waits WHERE jsonb_typeof(staffing -> 'present') = 'array'
 UNION SELECT requester, NULL FROM waits WHERE requester IS NOT NULL AND NOT %(to_decide)s;
 
 -- name: list_waits_naming
--- The waits that name one of these people, or that one of them has decided, each with the actor of its decision.
-SELECT to_json(w)::text, d.actor FROM waits w LEFT JOIN LATERAL (
-    SELECT actor FROM decisions
+-- The waits that name one of these people, or that one of them has decided, each with those who have decided it.
+SELECT to_json(w)::text, coalesce(d.approvers || to_jsonb(d.actor), '[]') FROM waits w LEFT JOIN LATERAL (
+    SELECT actor, approvers FROM decisions
     WHERE (thread_id, interrupt_id, ordinal) = (w.thread_id, w.interrupt_id, w.ordinal) AND {stands}
       AND w.state <> ALL (%(open)s::text[])) d ON true
-WHERE assignee = ANY (%(people)s::text[]) OR escalated ?| %(people)s::text[]
-   OR NOT %(to_decide)s AND ARRAY[requester, d.actor] && %(people)s::text[]
+WHERE assignees && %(people)s::text[] OR escalated ?| %(people)s::text[] OR staffing -> 'present' ?| %(people)s::text[]
+   OR NOT %(to_decide)s AND (jsonb_path_query_array(approvals, '$[*].person') ?| %(people)s::text[]
+                             OR ARRAY[requester, d.actor] && %(people)s::text[] OR d.approvers ?| %(people)s::text[])
 ORDER BY deadline, since, thread_id, interrupt_id LIMIT %(limit)s;
 
 -- name: unfinished

@@ -61,7 +61,20 @@ class Threads(Statements):
     def amend(self, thread: ThreadRow, row: WaitRow, entry: Entry) -> bool:
         """Write the row. False if the thread has changed since it was read, or is leased."""
         given = {"thread": thread.thread_id, "revision": thread.revision, "waits": dump([row]), "audit": dump([entry])}
-        return bool(self._run(SQL["amend"], given))
+        return self._run(SQL["amend"], given) == [(thread.thread_id,)]
+
+    def teams(self) -> list[tuple[tuple[str, ...], str]]:
+        return [(tuple(assignees), policy) for assignees, policy in self._in_bulk(SQL["list_teams"])]
+
+    def restaffed(
+        self, present: Mapping[tuple[tuple[str, ...], str], Sequence[str]], after: Key, every: bool
+    ) -> list[WaitRow]:
+        teams = [{"assignees": names, "policy": policy, "present": who} for (names, policy), who in present.items()]
+        given = {"teams": dump(teams), "all": every, "limit": PAGE, **after._asdict()}
+        return parse(list[WaitRow], self._in_bulk(SQL["list_restaffed"], given)[0][0])
+
+    def set_staffing(self, rows: Sequence[WaitRow], to_assess: Sequence[str]) -> None:
+        self._run(SQL["set_staffing"], {"waits": dump(rows), "threads": list(to_assess)})
 
     def touch(self, thread_ids: Sequence[str]) -> None:
         self._run(SQL["touch"], {"threads": list(thread_ids)})

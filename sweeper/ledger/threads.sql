@@ -43,7 +43,7 @@ SELECT ({status}), (SELECT coalesce(json_agg({record} ORDER BY n), '[]')::text
 -- name: audit_columns
 -- All but its id.
 at, thread_id, interrupt_id, ordinal, policy, policy_version, action, outcome, actor, answer, waited_seconds, fields,
-detail, via, choice, comment, sealed;
+detail, via, choice, comment, on_behalf_of, shown, run_id, sealed;
 
 -- name: add_audit
 -- From `entries`, which the statement defines.
@@ -57,7 +57,8 @@ SELECT * FROM jsonb_populate_recordset(NULL::audit, %(audit)s::jsonb);
 -- All but its key.
 place, state, type, node, since, chain, policy, policy_version, assigned_at, fields, own_deadline, sent, notified_at,
 released_at, overdue_at, deadline, next_action, next_at, final_due, recovering, muted, attempt, setback, cause, detail,
-advice, assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due;
+advice, assignees, requester, reassigned_at, escalated, extended_to, target_at, answer_due, asked, is_revised, approvals,
+staffing, reached, told;
 
 -- name: write_waits
 -- The given waits, for the threads in `won`.
@@ -68,7 +69,7 @@ SET ({wait_columns}) = (SELECT {wait_columns} FROM (SELECT excluded.*) AS given)
 -- name: ending_columns
 -- All of them.
 ended_at, seconds, outcome, ending, policy, type, assignee, thread_id, interrupt_id, ordinal, since, target_at, actor, fields,
-requester;
+requester, approvers;
 
 -- name: write_endings
 -- For the threads in `won`. A wait whose decision was given up is open again, and so loses its ending. The guard
@@ -80,7 +81,9 @@ recorded AS (
     SET ({ending_columns}) = (SELECT {ending_columns} FROM (SELECT excluded.*) AS given)
     RETURNING *
 ), completed AS (
-    UPDATE audit a SET policy = r.policy, fields = r.fields FROM recorded r
+    UPDATE audit a SET policy = r.policy, fields = r.fields,
+                       policy_version = (SELECT text_version FROM policies WHERE name = r.policy)
+    FROM recorded r
     WHERE a.thread_id = ANY (ARRAY(SELECT thread_id FROM recorded WHERE ending = 'answered'))
       AND (a.thread_id, a.interrupt_id, a.ordinal) = (r.thread_id, r.interrupt_id, r.ordinal)
       AND a.action = 'answer' AND a.policy IS NULL AND r.policy IS NOT NULL
@@ -126,6 +129,10 @@ WITH won AS (
 ), audited AS ({add_audit})
 SELECT thread_id FROM won;
 
+-- name: commit_durably
+-- What a person is told has to survive a crash of the server, even if the role does not usually wait for its commits.
+SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
+
 -- name: win_if_idle
 -- Defines `won`, which has the thread if it is still as it was read and no replica has leased it. Whoever leases it
 -- later assesses it afresh, and so sees what the statement writes.
@@ -135,7 +142,8 @@ won AS (
     RETURNING thread_id);
 
 -- name: amend
--- An operator's change to one wait, with its audit row.
+-- An operator's change to one wait, or one of several approvals, with its audit row.
+{commit_durably};
 WITH {win_if_idle}, written AS ({write_waits}), entries AS (
     {given_entries} WHERE EXISTS (SELECT FROM won)
 ), audited AS ({add_audit})
@@ -187,3 +195,27 @@ UPDATE threads SET due = ledger_now() + %(lease)s
 WHERE thread_id = ANY (ARRAY(
     SELECT thread_id FROM threads WHERE due <= ledger_now() ORDER BY due LIMIT %(limit)s FOR UPDATE SKIP LOCKED))
 RETURNING thread_id;
+
+-- name: list_teams
+-- Each set of assignees that has an open wait, with its policy.
+SELECT DISTINCT assignees, policy FROM waits WHERE assignees <> '{}' AND state IN ('waiting', 'paused');
+
+-- name: list_restaffed
+-- One page of the open waits for whose assignees other people are present than before, or that had too few.
+SELECT coalesce(json_agg(w), '[]')::text FROM (
+    SELECT w.* FROM waits w
+    JOIN jsonb_to_recordset(%(teams)s::jsonb) AS k (assignees text[], policy text, present jsonb) USING (assignees, policy)
+    WHERE state IN ('waiting', 'paused') AND (staffing -> 'team' IS DISTINCT FROM k.present OR staffing ->> 'problem' IS NOT NULL
+                                 OR %(all)s)
+      AND (thread_id, interrupt_id, ordinal) > (%(thread_id)s, %(interrupt_id)s, %(ordinal)s)
+    ORDER BY thread_id, interrupt_id, ordinal LIMIT %(limit)s) w;
+
+-- name: set_staffing
+-- Only the threads that have somebody to tell or a problem to show are assessed. If an assessment that is under way
+-- writes the old staffing back, the next scan finds the same difference again.
+{touch};
+UPDATE waits w SET staffing = k.staffing FROM (
+    SELECT w.ctid AS place, k.staffing FROM waits w
+    JOIN jsonb_populate_recordset(NULL::waits, %(waits)s::jsonb) k USING (thread_id, interrupt_id, ordinal, assignees)
+    FOR UPDATE OF w SKIP LOCKED) k
+WHERE w.ctid = k.place;

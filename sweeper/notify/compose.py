@@ -1,23 +1,21 @@
-"""A notice's text and its people. Only `show` fields, and those that the policy's templates name, get into it."""
+"""A notice's text and its audience. Only `show` fields, and those that the policy's templates name, get into it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
-from sweeper.base.errors import Unresolved
 from sweeper.base.model import Opaque, Wait
-from sweeper.base.notice import UNTAKEN, Addressed, Audience, Notice, new_id
+from sweeper.base.notice import EVENTS, UNTAKEN, WITHDRAWN, Audience, Notice, Reach, new_id
 from sweeper.base.plain import as_text, digest, one_line, storable
 from sweeper.ledger.records import WaitRow
-from sweeper.notify.delivery import Destination
 from sweeper.notify.messages import shorten
-from sweeper.people.links import personal_link, thread_link
-from sweeper.people.roles import Roles
 from sweeper.policy.durations import spell
+from sweeper.policy.events import Tell
 from sweeper.policy.fields import given_keys
-from sweeper.policy.governing import Parties
-from sweeper.policy.people import LONGEST_ID, Person
+from sweeper.policy.governing import Parties, shown_to_approver, template_names
+from sweeper.policy.people import LONGEST_ID
 from sweeper.policy.rules import ROLES, Policy, Step
 from sweeper.policy.schema import Config
 from sweeper.policy.templates import RenderError, TooCostly, render
@@ -31,6 +29,11 @@ _HEADLINES = {
     "reject": "Rejected by timeout",
     "approve": "Approved by timeout",
     "expire": "Expired",
+    "opened": "Waiting for an answer",
+    "changed": "Changed",
+    "decided": "Decided",
+    "failed": "The run has failed",
+    "ended": "Ended",
 }
 FATES = {"reject": "be rejected", "approve": "be approved", "expire": "expire"}
 _GENERIC_TYPES = ("tool_approval", "agent_inbox", "untyped", BREAKPOINT)
@@ -39,6 +42,7 @@ _INSTEAD = {
     "title": "the default title is sent",
     "message": "the default text is sent",
     "link": "the notice has no link",
+    "help": "it is not shown",
 }
 
 
@@ -67,16 +71,32 @@ class Subject:
     parties: Parties
     passed_over: list[PassedOver] = field(default_factory=list)
 
-    def notices(self, step: Step, due: datetime, now: datetime, headline: str | None = None) -> list[Notice]:
+    @classmethod
+    def of_row(cls, config: Config, row: WaitRow, now: datetime) -> Self:
+        """For a wait whose question may be gone."""
+        policy = config.by_name.get(row.policy or "") or Policy.model_construct(name=row.policy or "")
+        wait = Wait(*row.key, row.state, row.place, row.since, True, row.node, Opaque())
+        facts, kept = Facts(wait, {}, known_type=row.type or "unreadable"), row.told.facts if row.told else {}
+        names = template_names(policy, facts, row.since, row.deadline, now) | dict(kept)
+        zone, parties = config.time_of(policy).zone, Parties(row.assignees, row.requester)
+        return cls(policy, facts, names, row.fields, row.since, row.deadline, zone, parties)
+
+    @cached_property
+    def shown(self) -> dict[str, Any]:
+        return shown_to_approver(self.policy, self.facts)
+
+    def notices(
+        self, step: Step, due: datetime, now: datetime, headline: str | None = None, text: str | None = None
+    ) -> list[Notice]:
         """One for each receiver and each `to`. A final step with no receiver has its log line already."""
         wait, headline = self.facts.wait, headline or _HEADLINES[step.action]
-        text = self._fill("message", step.message) or self._text(step, now, headline)
+        text = self._fill("message", step.message) or text or self._text(step, now, headline)
         data = {
             "thread_id": wait.thread_id,
             "interrupt_id": wait.interrupt_id,
             "wait_id": wait.key.wait_id,
             "interrupt_type": one_line(self.facts.type),
-            "policy": self.policy.name,
+            "policy": self.policy.name or None,
             "since": self.since.isoformat(),
             "deadline": self.deadline.isoformat() if self.deadline else None,
             "text": storable(shorten(text, lambda part: len(part) <= MOST_CHARACTERS), MOST_CHARACTERS),
@@ -94,17 +114,39 @@ class Subject:
             for to in addresses
         ]
 
-    def for_new_assignee(self, now: datetime) -> list[Notice]:
-        return self.notices(self._to_assignee("remind"), now, now, "Reassigned to you") if self.policy.assignee else []
+    def for_newcomers(self, former: tuple[str, ...], now: datetime) -> list[Notice]:
+        """For those who have become responsible for the wait."""
+        notices = self.notices(self._to_assignee("remind"), now, now, "Assigned to you")
+        return [replace(notice, audience=replace(notice.audience, but=former)) for notice in notices if notice.audience]
 
-    def for_untaken(self, person: str, now: datetime) -> list[Notice]:
-        """To send if this person's decision ends without effect."""
-        what = f"{one_line(self.facts.type)} on thread {one_line(self.facts.wait.thread_id)}"
-        text = f"The decision of {person} about {what} was not carried out."
-        text = "\n".join([text, "If the request is still open, it needs a new decision.", *self._field_lines()])
-        audience = Audience((), (person,), None, None) if self.policy.assignee else None
-        notices = self.notices(self._to_assignee(UNTAKEN), now, now, "Your decision was not carried out")
-        return [replace(notice, data={**notice.data, "text": text}, audience=audience) for notice in notices]
+    def for_untaken(self, people: tuple[str, ...], now: datetime) -> list[Notice]:
+        """To send if their decision ends without effect."""
+        said = f"The decision of {' and '.join(people)} about {self._what} was not carried out."
+        text = "\n".join([said, "If the request is still open, it needs a new decision.", *self._field_lines()])
+        notices = self.notices(self._to_assignee(UNTAKEN), now, now, "Your decision was not carried out", text)
+        return [replace(notice, audience=notice.audience and Audience((), people, None, None)) for notice in notices]
+
+    def for_withdrawal(self, reached: Sequence[Reach], now: datetime) -> list[Notice]:
+        """To everybody who was asked to answer."""
+        text = "\n".join([f"Withdrawn: {self._what} no longer needs an answer.", *self._field_lines()])
+        (notice,) = self.notices(Step.model_construct(action=WITHDRAWN), now, now, "Withdrawn", text)
+        return [
+            replace(notice, id=new_id(), receiver=r.receiver, audience=r.audience, data={**notice.data, "to": r.to})
+            for r in reached
+        ]
+
+    def for_event(self, event: str, tell: Tell, about: Mapping[str, Any], now: datetime) -> list[Notice]:
+        """`about` is what an event's `data` has besides a notice's."""
+        step, headline = Step.model_construct(action=event, **tell.model_dump(exclude={"when"})), _HEADLINES[event]
+        told = [f"{name}: {one_line(about[name])}" for name in ("actor", "choice", "ending") if about[name]]
+        subject = replace(self, names={**self.names, **about})
+        link = subject.link() if event == "opened" else None
+        text = "\n".join(filter(None, [f"{headline}: {self._what}.", *told, *self._field_lines(), link]))
+        return [replace(n, data={**n.data, **about}) for n in subject.notices(step, now, now, text=text)]
+
+    @property
+    def _what(self) -> str:
+        return f"{one_line(self.facts.type)} on thread {one_line(self.facts.wait.thread_id)}"
 
     def _to_assignee(self, action: Any) -> Step:
         """By the receivers of the first step that is addressed to the assignee or, without one, of the first step."""
@@ -117,11 +159,12 @@ class Subject:
 
     def _addressees(self, step: Step) -> tuple[list[str | None], Audience | None]:
         """Only a word that is written in the policy names a role, and never one that a template gives."""
-        roles = tuple(word for word in step.to if self.policy.assignee and word in ROLES)
+        has_people = self.policy.assignee or (step.action in EVENTS and not {*step.to}.isdisjoint(ROLES))
+        roles = tuple(word for word in step.to if has_people and word in ROLES)
         filled = (self._fill("to", template) for template in step.to if template not in roles)
         named = list(dict.fromkeys(one_line(text or "", LONGEST_ID).strip() or None for text in filled))
-        if self.policy.assignee and step.to:
-            return [None], Audience(roles, tuple(named), self.parties.assignee, self.parties.requester)
+        if has_people and step.to:
+            return [None], Audience(roles, tuple(named), self.parties.assignees, self.parties.requester)
         return named or [None], None
 
     def still_named(self, escalated: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -135,6 +178,7 @@ class Subject:
         trial = replace(self, passed_over=[])
         for step in self.policy.steps:
             trial.notices(step, self.since, self.since)
+        trial.help()
         return trial.passed_over
 
     def _fill(self, key: str, template: str | None) -> str | None:
@@ -163,8 +207,7 @@ class Subject:
         return f"{name} ({kind})" if name else one_line(kind)
 
     def _text(self, step: Step, now: datetime, headline: str) -> str:
-        what = f"{one_line(self.facts.type)} on thread {one_line(self.facts.wait.thread_id)}"
-        age, final = spell(now - self.since), self.policy.final
+        what, age, final = self._what, spell(now - self.since), self.policy.final
         if step.is_final:
             lines = [f"{headline}: nobody answered {what} in {age}."]
         else:
@@ -184,78 +227,5 @@ class Subject:
         """The policy's own."""
         return one_line(self._fill("link", self.policy.link) or "", 1000) or None
 
-
-def untaken_notices(config: Config, row: WaitRow, person: str, now: datetime) -> list[Notice]:
-    """Only the ledger's row is needed, because the question may be gone. The person may have closed the page."""
-    if (policy := config.by_name.get(row.policy or "")) is None:
-        return []
-    wait = Wait(*row.key, row.state, row.place, row.since, True, row.node, Opaque())
-    facts, zone = Facts(wait, {}, known_type=row.type), config.time_of(policy).zone
-    return Subject(policy, facts, {}, row.fields, row.since, None, zone, Parties()).for_untaken(person, now)
-
-
-class Addressing:
-    """Works out the people of one notice. Whatever goes wrong, somebody gets it."""
-
-    def __init__(self, notice: Notice, audience: Audience, roles: Roles, destination: Destination) -> None:
-        self._notice, self._audience, self._roles, self._destination = notice, audience, roles, destination
-        self._notices: dict[str, Notice] = {}  # by person
-        self._escalated: dict[str, str | None] = {}
-        self._problems: list[str] = []
-
-    def result(self) -> Addressed:
-        audience, missed = self._audience, []
-        meant = [(role, audience.requester if role == "requester" else audience.assignee) for role in audience.roles]
-        for role, person_id in (*meant, *(("named", name) for name in audience.named)):
-            if person_id is None:  # the wait's own row says why, unless there is simply no requester
-                missed += [] if role == "requester" and len(audience.roles) + len(audience.named) > 1 else [""]
-                continue
-            try:
-                self._add(role, person_id)
-            except Unresolved as error:
-                missed.append(f"the manager of {person_id}" if role == "manager" else person_id)
-                self._problems.append(f"{error}, so the notice went to the receiver's usual recipients")
-        notices = list(self._notices.values())
-        if missed:
-            names, text = ", ".join(dict.fromkeys(filter(None, missed))), self._notice.data["text"]
-            notices.append(self._copy(text=f"For {names}\n{text}" if names else text))
-        return Addressed(notices, self._escalated, one_line("; ".join(dict.fromkeys(self._problems)), 800) or None)
-
-    def _add(self, role: str, meant: str) -> None:
-        """Raises `Unresolved`."""
-        roles, notice = self._roles, self._notice
-        person_id = roles.stand_in(roles.manager_of(meant) if role == "manager" else meant)
-        entry = roles.entry(person_id)
-        to = self._destination.address_of(person_id, entry or Person())
-        should_decide = notice.is_about_open_wait and (role == "assignee" or notice.action == "escalate")
-        should_decide = should_decide and role != "requester" and not person_id.startswith("#")
-        may_decide = should_decide and not roles.is_requester(person_id, self._audience.requester)
-        if should_decide and not may_decide and role != "named":
-            self._problems.append(f"{person_id} is the requester, and may not decide; `reassign` the wait")
-        if self._destination.lacks_address(to):
-            self._problems.append(f"no address of {person_id} is known, so the receiver's usual recipients were told")
-        elif entry is None and roles.directory.is_configured and role != "named" and "@" not in person_id:
-            self._problems.append(f"`people` does not know {person_id}, so that id was used as the address")
-        if may_decide and notice.action == "escalate":
-            self._escalated[person_id] = meant if role == "named" else self._escalated.get(person_id)
-        if may_decide or person_id not in self._notices:
-            self._notices[person_id] = replace(
-                self._copy(to=to, person=person_id), may_decide=may_decide, is_listed=bool(entry)
-            )
-
-    def _copy(self, **data: str) -> Notice:
-        notice = self._notice
-        series = notice.series and digest(notice.series, data.get("person"))
-        return replace(notice, id=new_id(), audience=None, series=series, data={**notice.data, **data})
-
-
-def with_link(notice: Notice, config: Config, destination: Destination, now: datetime) -> Notice:
-    """The notice as it is sent. It may hold a personal link, so it must not be stored or logged."""
-    http, policy, text, link = config.http, config.by_name.get(notice.policy), notice.data["text"], None
-    is_wanted = notice.may_decide and notice.is_about_open_wait and policy and policy.choices and http.link_secret
-    if is_wanted and notice.person and destination.is_private(notice.data["to"] or ""):
-        link = personal_link(http, notice.key, notice.person, now, notice.is_listed)
-        text += f"\nAnswer here (the link is yours alone, so do not forward it): {link}"
-    elif http.public_url:
-        text += f"\nDetails: {thread_link(http, notice.thread_id)}"
-    return replace(notice, data={**notice.data, "text": text, "person": notice.person, "answer_url": link})
+    def help(self) -> str | None:
+        return (self._fill("help", self.policy.help) or "").strip()[:2000] or None

@@ -1,17 +1,17 @@
-"""Look people up, in the people file or with the user's function."""
+"""Look people up, in the people file or with the user's function, and ask the user's `authorize`."""
 
 import asyncio
 import inspect
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from pydantic import ValidationError
 
-from sweeper.base.errors import ConfigError, LookupFailed, describe
+from sweeper.base.errors import ConfigError, LookupFailed, NotEntitled, describe
 from sweeper.base.importing import resolve
 from sweeper.base.plain import jsonable, one_line
 from sweeper.policy.people import Person
@@ -29,18 +29,17 @@ def lowered(address: str) -> str:
 
 
 class Directory:
-    """Making one imports the function, and raises `ConfigError` if that fails."""
+    """Making one imports the functions, and raises `ConfigError` if that fails."""
 
     def __init__(self, config: Config) -> None:
-        self._listed, self.is_configured = config.listed_people, config.people is not None
+        people = config.people
+        self._listed, self.is_configured = config.listed_people, bool(people and (people.file or people.source))
         # A payload may name somebody by their address. If it has passed to a successor, it is theirs.
         by_leaving = sorted(self._listed.items(), key=lambda item: not item[1].left)
         self._by_address = {lowered(p.email or name): p for name, p in by_leaving if "@" in (p.email or name)}
-        self._function: Callable[[str], Any] | None = None
-        if config.people and config.people.source:
-            self._function, self._timeout = resolve(config.people.source, config.folder), config.people.timeout
-            if not callable(self._function):
-                raise ConfigError(f"people.import: {config.people.source} is not a function")
+        self._function = _imported("import", people.source if people else None, config)
+        self._authorize = _imported("authorize", people.authorize if people else None, config)
+        self._timeout = people.timeout.total_seconds() if people else 0
         self._calls = threading.Semaphore(MOST_CALLS)
         self._recent: dict[str, tuple[float, Person | str | None]] = {}  # a text says why the lookup failed
 
@@ -57,7 +56,7 @@ class Directory:
         elif known is None or known[0] < (
             max(since, time.monotonic() - FAILURE_SECONDS) if isinstance(known[1], str) else since
         ):
-            found = self._ask(self._function, person_id)
+            found = self._look_up(self._function, person_id)
             if len(self._recent) >= MOST_REMEMBERED:
                 self._recent.clear()
             known = self._recent[person_id] = time.monotonic(), found
@@ -70,27 +69,62 @@ class Directory:
         known = [*self._listed.items(), *((name, found) for name, (_, found) in self._recent.copy().items())]
         return [name for name, p in known if isinstance(p, Person) and lowered(p.email or "") == lowered(address)]
 
-    def _ask(self, function: Callable[[str], Any], person_id: str) -> Person | str | None:
-        seconds, call = self._timeout.total_seconds(), Future[Any]()
-        if not self._calls.acquire(timeout=seconds):
-            return f"was not made, because {MOST_CALLS} earlier ones are still hanging"
-        # Not in an executor, whose threads would keep the process from ending.
-        threading.Thread(target=self._call, args=(function, person_id, call), name="people", daemon=True).start()
-        if not wait([call], seconds).done:
-            return "took longer than people.timeout"
-        if error := call.exception():
-            return f"raised {describe(error)}"
+    def require_authorized(self, person: str, wait: Mapping[str, Any], choice: str | None, inputs: Any) -> None:
+        """Raises `NotEntitled` with the user's own sentence, or `LookupFailed`. Only `True` is a yes."""
+        if self._authorize is None:
+            return
         try:
-            return None if call.result() is None else Person.model_validate(call.result())
+            verdict = self._call(self._authorize, person, _Wait(jsonable(wait)), choice, jsonable(inputs))
+        except LookupFailed as failure:
+            raise LookupFailed(f"people.authorize {failure}") from None
+        if not isinstance(verdict, bool | str):
+            raise LookupFailed("people.authorize gave neither True nor a sentence")
+        if verdict is not True:
+            raise NotEntitled(one_line(verdict or "you are not authorized to decide this", 1000))
+
+    def _look_up(self, function: Callable[..., Any], person_id: str) -> Person | str | None:
+        try:
+            return None if (found := self._call(function, person_id)) is None else Person.model_validate(found)
+        except LookupFailed as failure:
+            return str(failure)
         except ValidationError as invalid:
             where = one_line(".".join(map(str, invalid.errors()[0]["loc"])), 60)
             return f"gave something other than a person's fields{f': see `{where}`' if where else ''}"
 
-    def _call(self, function: Callable[[str], Any], person_id: str, call: Future[Any]) -> None:
-        try:
-            found = function(person_id)
-            call.set_result(jsonable(asyncio.run(found) if inspect.iscoroutine(found) else found))
-        except BaseException as error:
-            call.set_exception(error)
-        finally:
-            self._calls.release()
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Raises `LookupFailed`, with the end of a sentence."""
+
+        def work() -> None:
+            try:
+                found = function(*arguments)
+                call.set_result(jsonable(asyncio.run(found) if inspect.iscoroutine(found) else found))
+            except BaseException as error:
+                call.set_exception(error)
+            finally:
+                self._calls.release()
+
+        call = Future[Any]()
+        if not self._calls.acquire(timeout=self._timeout):
+            raise LookupFailed(f"was not made, because {MOST_CALLS} earlier ones are still hanging")
+        # Not in an executor, whose threads would keep the process from ending.
+        threading.Thread(target=work, name="people", daemon=True).start()
+        if not wait([call], self._timeout).done:
+            raise LookupFailed("took longer than people.timeout")
+        if error := call.exception():
+            raise LookupFailed(f"raised {describe(error)}")
+        return call.result()
+
+
+class _Wait(dict[str, Any]):
+    """What `authorize` gets. Its keys are also attributes."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        super().__init__(values)
+        vars(self).update(values)
+
+
+def _imported(key: str, reference: str | None, config: Config) -> Callable[..., Any] | None:
+    function: Callable[..., Any] | None = resolve(reference, config.folder) if reference else None
+    if reference and not callable(function):
+        raise ConfigError(f"people.{key}: {reference} is not a function")
+    return function

@@ -18,9 +18,11 @@ from sweeper.decisions.audit import row_of
 from sweeper.decisions.standing import is_being_replaced, standing_claim, state_of, state_of_unfinished, with_ledger
 from sweeper.ledger.parsing import DAMAGED
 from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, unpack_order
+from sweeper.ledger.reports import Ending
 from sweeper.ledger.threads import Change
 from sweeper.planning.attempt_rules import Ready
 from sweeper.planning.endings import ENDS_WAIT, EndingWriter
+from sweeper.planning.events import EventWriter
 from sweeper.planning.planner import Assessment, Planner, without_setback
 from sweeper.planning.timeline import stamp_of
 from sweeper.policy.governing import facts_of, governing, shown_fields
@@ -72,6 +74,7 @@ class _Assessor:
         self.result = Assessment(thread, record, Change(record.thread))
         self.planner = Planner(config, status, self.result, claimed)
         self.endings = EndingWriter(config, self.result.change, self.result.endings, self.now)
+        self.events = EventWriter(config, record.thread, self.result.change, self.now)
 
     def assess(self, evidence: Mapping[Key, AnswerEvidence], unseen: Mapping[Key, Thread]) -> Assessment:
         result, change = self.result, self.result.change
@@ -80,8 +83,7 @@ class _Assessor:
         rows = before | {row.key: row for row in self._after_dropped() if row.key in before}
         for key in {**before, **waits}:
             wait, old, decision = waits.get(key), before.get(key), self.record.decision(key)
-            row: WaitRow | None = rows.get(key) or self._first_row(waits[key])
-            assert row is not None
+            row = rows.get(key) or self._first_row(waits[key])
             if wait and row.cause == Cause.DAMAGED:
                 row = replace(row, **_NOTHING_DUE)
             elif decision and decision.is_unfinished:
@@ -96,10 +98,17 @@ class _Assessor:
                 elif not wait and self._has_ended(row):
                     by = decision or standing_claim(self.record, self.thread, key) or self._overtaken(key)
                     self.endings.close(row, by, self.thread, evidence.get(key, AnswerEvidence()))
-                row = self._safely(wait, row, decision, is_new=old is None) if wait else None
-            if row is None:
-                change.closed.append(key)
-                continue
+                if not wait:  # it may only have changed its name, and has then ended under the old one
+                    ending = self.endings.ended.get(key) or Ending(
+                        *key, ended_at=self.now, outcome="", ending="unknown"
+                    )
+                    self.events.tell(row, False, None, decision, ending)
+                    change.closed.append(key)
+                    continue
+                row = self._safely(wait, row, decision, is_new=old is None)
+            if row.cause != Cause.DAMAGED:
+                facts = facts_of(self.config, self.thread, wait) if wait else None
+                row = self.events.tell(row, old is None, facts, decision, self.endings.ended.get(key))
             result.rows.append(row)
             self._keep_report_true(old, row, decision)
             if row != old or row.cause == Cause.DAMAGED:  # which may be so only in memory so far
@@ -180,7 +189,8 @@ class _Assessor:
             policy = governing(self.config, facts)
         row = self._described(row, facts, policy)
         if self._has_ended(row):
-            self.endings.answered(self.planner.described(row, policy, facts) if policy else row, decision)
+            self.endings.answered(row := self.planner.described(row, policy, facts) if policy else row, decision)
+            self.events.tell(row, True, facts, decision, self.endings.ended[row.key])
         else:
             self.result.change.settled.append(decision.id)
 
@@ -240,7 +250,7 @@ class _Assessor:
                 row = self.planner.described(row, policy, facts)
             row = replace(row, next_at=stuck_at)
         elif policy is None:
-            row = replace(row, **_UNSCHEDULED, setback=None).flagged(doubt and Cause.BAD_VALUE, doubt)
+            row = replace(row, **_UNSCHEDULED, setback=None, assignees=()).flagged(doubt and Cause.BAD_VALUE, doubt)
         else:
             row = self.planner.governed(row, policy, facts)
         if not decision and (unread := self.planner.unread_answer(row)):

@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from sweeper.base.model import ENDINGS, AnswerEvidence, Thread
+from sweeper.base.model import ENDINGS, AnswerEvidence, Key, Thread
 from sweeper.decisions import audit
 from sweeper.ledger.records import RESTORED, Claim, Decision, DecisionState, WaitRow
 from sweeper.ledger.reports import Ending
 from sweeper.ledger.threads import Change
-from sweeper.notify.compose import untaken_notices
+from sweeper.notify.compose import Subject
 from sweeper.policy.schedule import History, Plan
 from sweeper.policy.schema import Config
 
@@ -31,6 +31,7 @@ class EndingWriter:
 
     def __init__(self, config: Config, change: Change, counted: list[Counted], now: datetime) -> None:
         self._config, self._change, self._counted, self._now = config, change, counted, now
+        self.ended: dict[Key, Ending] = {}  # without those whose runs are stuck
 
     def settle(self, row: WaitRow, decision: Decision) -> None:
         """An order is over. Its notices tell of a timeout that was taken, or of a person's decision that was not."""
@@ -41,13 +42,15 @@ class EndingWriter:
         if decision.by_timeout and decision.is_carried_out and row.attempt:
             change.notices += [replace(notice, queued_at=now) for notice in row.attempt.notices]
         elif not (decision.by_timeout or decision.is_carried_out):
-            change.notices += untaken_notices(self._config, row, str(decision.actor), now)
+            people = decision.approvers or (str(decision.actor),)
+            is_governed = row.policy in self._config.by_name
+            change.notices += Subject.of_row(self._config, row, now).for_untaken(people, now) if is_governed else []
         if decision.state in ENDS_WAIT:
             row, ending, late = replace(row, policy=decision.policy), "answered", None
             if decision.by_timeout:
                 ending = ENDINGS[decision.means] if decision.is_carried_out else decision.state
                 late = audit.seconds_between(row.deadline or now, at)
-            self._end(row, ending, at, decision.actor, late)
+            self._end(row, ending, at, decision.actor, late, decision.approvers)
 
     def close(self, row: WaitRow, by: Decision | Claim | None, thread: Thread, evidence: AnswerEvidence) -> None:
         """A wait has gone, and no order of ours has just ended it."""
@@ -63,6 +66,10 @@ class EndingWriter:
         self._change.audit.append(audit.wait_gone(row, self._now, at, ending, actor, evidence))
         if not (isinstance(by, Decision) and by.state in ENDS_WAIT):  # or it was counted when that order was settled
             self._end(row, ending, at, actor)
+            if ending in ("superseded", "deleted") and row.notified_at:
+                self._change.notices += Subject.of_row(self._config, row, self._now).for_withdrawal(
+                    row.reached, self._now
+                )
 
     def answered(self, row: WaitRow, decision: Decision) -> None:
         """Through the guard, which has written the audit row."""
@@ -79,15 +86,24 @@ class EndingWriter:
     def run_failed(self, row: WaitRow, decision: Decision | None) -> None:
         """A wait has been decided, and its run is stuck. Reports count it now, and the metrics when it has gone."""
         ending = ENDINGS[decision.means] if decision and decision.by_timeout else "answered"
-        self._record(row, ending, *((decision.decided_at, decision.actor) if decision else (self._now, None)))
+        by = (decision.decided_at, decision.actor, decision.approvers) if decision else (self._now, None, ())
+        self._record(row, ending, *by)
 
-    def _end(self, row: WaitRow, ending: str, at: datetime, actor: str | None, lateness: float | None = None) -> None:
-        is_late = ending == "answered" and row.overdue_at and at > row.overdue_at
-        seconds, verdict = audit.seconds_between(row.since, at), self._record(row, ending, at, actor)
-        self._counted.append(Counted(row.policy, verdict, "answered_late" if is_late else ending, seconds, lateness))
+    def _end(
+        self,
+        row: WaitRow,
+        how: str,
+        at: datetime,
+        actor: str | None,
+        late: float | None = None,
+        by: tuple[str, ...] = (),
+    ) -> None:
+        self.ended[row.key] = ending = self._record(row, how, at, actor, by)
+        how = "answered_late" if how == "answered" and row.overdue_at and at > row.overdue_at else how
+        self._counted.append(Counted(row.policy, ending.outcome, how, audit.seconds_between(row.since, at), late))
 
-    def _record(self, row: WaitRow, ending: str, at: datetime, actor: str | None) -> str:
-        """Adds the wait's ending, in place of any earlier one, and gives its outcome."""
+    def _record(self, row: WaitRow, ending: str, at: datetime, actor: str | None, by: tuple[str, ...]) -> Ending:
+        """Adds the wait's ending, in place of any earlier one. `by` are its approvers."""
         target, seconds = None, audit.seconds_between(row.since, at)
         if policy := self._config.by_name.get(row.policy or ""):
             time = self._config.time_of(policy)
@@ -98,9 +114,9 @@ class EndingWriter:
         else:
             outcome = "timed_out" if ending in (*ENDINGS.values(), DecisionState.TRIPPED) else "other"
         about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "requester", "since", "fields")}
-        about |= {"seconds": seconds, "target_at": target, "actor": actor}
+        about |= {"seconds": seconds, "target_at": target, "actor": actor, "approvers": by or None}
         self._change.endings.append(Ending(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
-        return outcome
+        return self._change.endings[-1]
 
 
 def _may_have_been_ours(change: Change, evidence: AnswerEvidence) -> bool:

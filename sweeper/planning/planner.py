@@ -1,5 +1,6 @@
 """What is due on an open wait, and when: its notices, its final step, or a person's answer. No I/O."""
 
+import json
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -9,8 +10,8 @@ from typing import Any
 
 from sweeper.base.errors import Refused
 from sweeper.base.model import Cause, Key, Thread, Wait
-from sweeper.base.notice import Sent
-from sweeper.base.plain import one_line
+from sweeper.base.notice import Audience, Notice, Reach
+from sweeper.base.plain import digest, one_line
 from sweeper.decisions.standing import COPIED, DETACHED, approved_work, giving_up, standing_claim
 from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, pack_order
 from sweeper.ledger.threads import Change
@@ -27,7 +28,7 @@ from sweeper.questions.facts import BadValue, Facts
 
 # A person may have answered or a node may have acted, so `otherwise` does not apply.
 _NEVER_CLOSED = (Cause.TASK_FAILED, Cause.COPIED, Cause.UNGUARDED, Cause.UNFINISHED, Cause.TRIPPED)
-_REASSIGNED = "reassign"  # in a row's `sent`
+MOST_REACHED = 50
 
 
 @dataclass
@@ -68,13 +69,17 @@ class Planner:
         final = None if doubt or is_claimed or self.unread_answer(row) else plan.final()
         deadline = final.at if final else None
         names = template_names(policy, facts, row.since, deadline, self.now)
-        chosen = row.assignee if row.reassigned_at else None
-        parties = Parties(row.assignee, row.requester) if facts.known_type else parties_of(policy, names, chosen)
+        chosen = row.assignees if row.reassigned_at else ()
+        parties = Parties(row.assignees, row.requester) if facts.known_type else parties_of(policy, names, chosen)
         target = None if (target := plan.target_at) == deadline else target
-        people: dict[str, Any] = {"assignee": parties.assignee, "requester": parties.requester}
+        is_known = row.assignees or row.overdue_at or row.asked  # it was governed before
+        row = row.assigned_to(parties.assignees) if is_known and parties.assignees != row.assignees else row
+        people: dict[str, Any] = {"assignees": parties.assignees, "requester": parties.requester}
         row = replace(row, overdue_at=plan.overdue_at, deadline=deadline, target_at=target, **people)
         subject = Subject(policy, facts, names, row.fields, row.since, deadline, zone, parties)
         self.result.subjects[row.key] = subject
+        if not facts.known_type:
+            row = _as_asked(row, subject)
         if row.escalated:
             row = replace(row, escalated=subject.still_named(row.escalated))
         if doubt:
@@ -90,7 +95,7 @@ class Planner:
         row, _ = self._with_own_deadline(row, policy, facts)
         parties = parties_of(policy, template_names(policy, facts, row.since, None, self.now))
         plan = plan_of(self.config, policy, self.status, self.result.record.thread, row)
-        return replace(row, overdue_at=plan.overdue_at, assignee=parties.assignee, requester=parties.requester)
+        return replace(row, overdue_at=plan.overdue_at, assignees=parties.assignees, requester=parties.requester)
 
     def _with_own_deadline(self, row: WaitRow, policy: Policy, facts: Facts) -> tuple[WaitRow, str | None]:
         """The text says why `deadline_from` cannot be read."""
@@ -108,17 +113,22 @@ class Planner:
         if notice and imminent and not self.status.stopped(plan.policy.name):
             row = replace(row, muted=True)
         elif notice:
-            self.result.change.notices += subject.notices(notice.step, notice.at, self.now)
-            row = replace(row, sent=sent)
+            row = replace(self._queued(row, subject.notices(notice.step, notice.at, self.now)), sent=sent)
             plan = replace(plan, history=replace(plan.history, sent=sent))
-        told = row.sent.get(_REASSIGNED)
-        if row.reassigned_at and (told is None or told.at != row.reassigned_at):
-            self.result.change.notices += subject.for_new_assignee(self.now)
-            row = replace(row, sent={**row.sent, _REASSIGNED: Sent(1, row.reassigned_at)})
+        if row.staffing and row.staffing.former is not None:
+            is_told = notice and not row.muted and "assignee" in notice.step.to
+            row = row if is_told else self._queued(row, subject.for_newcomers(row.staffing.former or (), self.now))
+            row = replace(row, staffing=row.staffing and replace(row.staffing, former=None))
         upcoming = [due for due in (None if row.muted else plan.next_notice(), final) if due]
         self.result.wake += [due.at for due in upcoming]
         first = min(upcoming, key=lambda due: due.at, default=None)
         return replace(row, next_action=first.step.action, next_at=first.at) if first else row
+
+    def _queued(self, row: WaitRow, notices: list[Notice]) -> WaitRow:
+        """The row remembers where they went, in case its question is withdrawn."""
+        self.result.change.notices += notices
+        reached = [Reach(n.receiver, n.data["to"], n.audience) for n in notices if n.receiver]
+        return replace(row, reached=_merged([*row.reached, *reached]))
 
     def answer(self, row: WaitRow, decision: Decision) -> WaitRow:
         """For a person's decision that the sweeper has yet to carry out."""
@@ -228,10 +238,37 @@ def without_setback(row: WaitRow) -> WaitRow:
     return row if is_kept else replace(row, setback=None)
 
 
+def _as_asked(row: WaitRow, subject: Subject) -> WaitRow:
+    """Approvals of other values than the question has now are dropped."""
+    asked = {path: digest(json.dumps(value, sort_keys=True)) for path, value in subject.shown.items()}
+    is_revised = row.is_revised or any(
+        asked.get(path) != was for path, was in row.asked.items() if path in subject.policy.show or path in asked
+    )
+    row = replace(row, asked=asked, is_revised=is_revised)
+    return replace(row, approvals=tuple(approval for approval in row.approvals if approval.digest == row.digest))
+
+
+def _merged(reached: list[Reach]) -> tuple[Reach, ...]:
+    """One for each receiver and address, so that nobody is told twice."""
+    merged: dict[object, Reach] = {}
+    for reach in reached:
+        key, new = (reach.receiver, reach.to, reach.audience is None), reach.audience
+        if new:
+            old = (merged[key].audience if key in merged else None) or new
+            roles, named, assignees = (
+                tuple(dict.fromkeys((*getattr(old, name), *getattr(new, name))))
+                for name in ("roles", "named", "assignees")
+            )
+            reach = replace(reach, audience=Audience(roles, named, assignees, new.requester))
+        merged[key] = reach
+    return tuple(merged.values())[-MOST_REACHED:]
+
+
 def _flagged(row: WaitRow, subject: Subject) -> WaitRow:
     """These faults stop no step, so any other comes first."""
     if row.cause:
         return row
     if costly := next((template.why for template in subject.passed_over if template.is_too_costly), None):
         return row.flagged(Cause.COSTLY_TEMPLATE, f"{costly}, so the default text is sent")
-    return row.flagged(Cause.UNADDRESSED, subject.parties.problem) if subject.parties.problem else row
+    problem = subject.parties.problem or (row.staffing and row.staffing.problem)
+    return row.flagged(Cause.UNADDRESSED, problem) if problem else row

@@ -12,8 +12,8 @@ UNGUARDED = "no guard is known to wrap its graph, so a person and the sweeper co
 
 
 def stamp_of(config: Config, status: Status) -> str:
-    """Of all that a wait's row is worked out from, besides its thread."""
-    return digest(config.stamp, status.guards) if status.guards else config.stamp
+    """Of all that a wait's row is worked out from, besides its thread. The guard goes by how it begins."""
+    return config.stamp + (digest(status.guards) if status.guards else "")
 
 
 def lacks_guard(config: Config, policy: Policy | None, status: Status, thread: Thread, wait: Wait) -> bool:
@@ -27,7 +27,7 @@ def lacks_guard(config: Config, policy: Policy | None, status: Status, thread: T
 def plan_of(config: Config, policy: Policy, status: Status, thread: ThreadRow, row: WaitRow) -> Plan:
     known = status.policies.get(policy.name)
     # A version that no daemon has run yet would start its grace now.
-    changed_at = known.changed_at if known and known.version == config.versions[policy.name] else status.now
+    changed_at = known.changed_at if known and known.version == config.timings[policy.name] else status.now
     history = History(
         since=row.since,
         governed_since=max(changed_at, row.assigned_at or changed_at),

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
 from sweeper.base.errors import BadInput, Refused
 from sweeper.base.model import Wait
+from sweeper.base.plain import one_line
 from sweeper.policy.inputs import Input
+from sweeper.policy.matching import as_number
 from sweeper.policy.rules import Choice, Policy
 from sweeper.policy.templates import RenderError, render
 from sweeper.questions.answers import allowed_decisions
@@ -31,6 +34,7 @@ class Filled(NamedTuple):
     person: str
     comment: str
     values: Mapping[str, Any]
+    approvers: Sequence[str]  # with the person, who is the last of them
 
 
 @dataclass(frozen=True)
@@ -42,19 +46,22 @@ class Offer:
     build: Callable[[Filled], Any]
     inputs: Sequence[Input] = ()
     needs_comment: bool = False
+    fault: str | None = None  # why it cannot be chosen on this wait
 
     @property
     def is_one_click(self) -> bool:
         return not (self.inputs or self.needs_comment)
 
-    def answer(self, person: str, comment: str, typed: Mapping[str, str]) -> Any:
+    def read(self, comment: str, typed: Mapping[str, str]) -> dict[str, Any]:
         """Raises `BadInput`. A value that the choice does not ask for is refused, as its sender expects it to count."""
-        if typed.keys() - {item.name for item in self.inputs}:
-            wanted = ", ".join(item.name for item in self.inputs)
-            raise BadInput(f"the choice {self.name} takes {f'only {wanted}' if wanted else 'no values'}")
+        if self.fault:
+            raise BadInput(self.fault)
+        if stray := typed.keys() - {item.name for item in self.inputs}:
+            wanted, field = ", ".join(item.name for item in self.inputs), one_line(f"input.{min(stray)}")
+            raise BadInput(f"the choice {self.name} takes {f'only {wanted}' if wanted else 'no values'}", field)
         if self.needs_comment and not comment:
-            raise BadInput(f"the choice {self.name} needs a comment, which is the reply")
-        return self.build(Filled(person, comment, {item.name: item.read(typed.get(item.name)) for item in self.inputs}))
+            raise BadInput(f"the choice {self.name} needs a comment, which is the reply", "comment")
+        return {item.name: item.read(typed.get(item.name)) for item in self.inputs}
 
 
 def offers(policy: Policy, wait: Wait, names: Mapping[str, Any]) -> list[Offer]:
@@ -74,13 +81,22 @@ def _label(name: str) -> str:
 def _own(name: str, choice: Choice, names: Mapping[str, Any]) -> Offer:
     def build(filled: Filled) -> Any:
         try:
-            return render(
-                choice.answer, {**names, "person": filled.person, "comment": filled.comment, "input": filled.values}
-            )
+            given = {"person": filled.person, "approvers": list(filled.approvers), "comment": filled.comment}
+            return render(choice.answer, {**names, **given, "input": filled.values})
         except RenderError as error:
             raise BadInput(f"the answer of the choice {name} cannot be made: {error}") from None
 
-    return Offer(name, choice.label or _label(name), build, [Input(*item) for item in choice.ask.items()])
+    def bound(given: Any) -> Decimal | None:
+        if given is not None and as_number(given := render(given, names)) is None:
+            raise RenderError("it is not a number")
+        return as_number(given)
+
+    offer = Offer(name, choice.label or _label(name), build, [Input(key, ask.kind) for key, ask in choice.ask.items()])
+    try:
+        bounded = (Input(key, a.kind, least=bound(a.min), most=bound(a.max)) for key, a in choice.ask.items())
+        return replace(offer, inputs=list(bounded))
+    except RenderError as error:
+        return replace(offer, fault=f"the choice {name} cannot be used, because a bound is not known: {error}")
 
 
 class _Request:

@@ -23,6 +23,7 @@ _UNITS = {
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _PART = re.compile(rf"{_NUMBER}\s*([^\W\d]+)(?:,?\s+and\s+|,\s+|\s*)")
 _ISO = re.compile(rf"P(?:{_NUMBER}W)?(?:{_NUMBER}D)?(?:T(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?", re.I)
+SHARE = re.compile(rf"{_NUMBER}\s*%")  # of a policy's target
 _FIRST, _LAST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1000, 9000))  # these leave room to add to a time
 
 
@@ -36,6 +37,8 @@ def parse_duration(value: object) -> Duration:
     text = unicodedata.normalize("NFKC", str(value)).strip()
     if re.fullmatch(_NUMBER, text):
         raise ValueError(f"{text} has no unit, so it is ambiguous; write {text}s, {text}m, {text}h or {text}d")
+    if SHARE.fullmatch(text):
+        raise ValueError(f"{text} can stand only in a step, as a share of its policy's `target`; add one, or {_HINT}")
     if (iso := _ISO.fullmatch(text)) and any(iso.groups()):
         parts = [(number, unit) for number, unit in zip(iso.groups(), "wdhms", strict=True) if number]
     else:

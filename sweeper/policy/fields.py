@@ -97,14 +97,12 @@ def _positive(value: Duration) -> Duration:
     return value
 
 
-def _template(value: Any) -> Any:
-    templates.paths(value)
-    return value
+def _template(known: Collection[str]) -> AfterValidator:
+    def check(value: Any) -> Any:
+        templates.paths(value, known)
+        return value
 
-
-def _choice_template(value: Any) -> Any:
-    templates.paths(value, templates.CHOICE_NAMES)
-    return value
+    return AfterValidator(check)
 
 
 def _word(text: str) -> str:
@@ -162,7 +160,7 @@ SHORTEST_SECRET = 32  # characters
 TOO_SHORT = f"it needs at least {SHORTEST_SECRET} characters, so make one with `openssl rand -hex 32`"
 
 
-def long_secret(secret: SecretStr) -> SecretStr:
+def _long_secret(secret: SecretStr) -> SecretStr:
     if len(secret.get_secret_value()) < SHORTEST_SECRET:
         raise ValueError(f"whoever guesses this secret can decide as anybody; {TOO_SHORT}")
     return secret
@@ -204,14 +202,16 @@ DayRange = Annotated[tuple[int, ...], _parsed(parse_days)]
 HolidayCode = Annotated[str, AfterValidator(_holidays)]
 FieldPath = Annotated[str, AfterValidator(check_path)]
 Condition = Annotated[Any, AfterValidator(check_condition), WithJsonSchema({})]
-Template = Annotated[str, AfterValidator(_template)]
-Templated = Annotated[Any, AfterValidator(_template)]
-ChoiceAnswer = Annotated[Any, AfterValidator(_choice_template)]
+Template = Annotated[str, _template(templates.NAMES)]
+Templated = Annotated[Any, _template(templates.NAMES)]
+ChoiceAnswer = Annotated[Any, _template(templates.CHOICE_NAMES)]
+EventTemplate = Annotated[str, _template(templates.EVENT_NAMES)]
 PublicUrl = Annotated[str, AfterValidator(_public_url)]
 Dsn = Annotated[Hidden, _dsn(check_postgres)]
 StoreDsn = Annotated[Hidden, _dsn(store_of)]
 HttpUrl = Annotated[Hidden, AfterValidator(_http_url)]
 Secret = Annotated[Hidden, AfterValidator(_secret)]
+LongSecret = Annotated[Secret, AfterValidator(_long_secret)]
 Reference = Annotated[str, AfterValidator(_reference)]
 Address = Annotated[str, AfterValidator(_address)]
 Word = Annotated[str, AfterValidator(_word)]

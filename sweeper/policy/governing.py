@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from sweeper.base.model import Opaque, Thread, Wait
-from sweeper.base.plain import one_line, storable
+from sweeper.base.plain import jsonable, one_line, storable
 from sweeper.policy.durations import spell
 from sweeper.policy.matching import matches
 from sweeper.policy.people import LONGEST_ID
@@ -14,6 +14,9 @@ from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 from sweeper.policy.templates import RenderError, render
 from sweeper.questions.facts import MISSING, BadValue, Facts, channel_of, present
+from sweeper.questions.shapes import described_calls
+
+MOST_ASSIGNEES = 100
 
 
 def facts_of(config: Config, thread: Thread, wait: Wait) -> Facts:
@@ -58,9 +61,21 @@ def state_needed(config: Config, thread: Thread, wait: Wait) -> set[str]:
     return needed
 
 
-def shown_fields(policy: Policy, facts: Facts) -> dict[str, Any]:
+def _shown_values(policy: Policy, facts: Facts) -> dict[str, Any]:
     values = ((path, facts.get(path)) for path in policy.show)
-    return {path: storable(present(v), 1000) for path, v in values if v is not MISSING and not isinstance(v, Opaque)}
+    return {path: present(value) for path, value in values if value is not MISSING and not isinstance(value, Opaque)}
+
+
+def shown_fields(policy: Policy, facts: Facts) -> dict[str, Any]:
+    """For notices, lists and the audit."""
+    return {path: storable(value, 1000) for path, value in _shown_values(policy, facts).items()}
+
+
+def shown_to_approver(policy: Policy, facts: Facts) -> dict[str, Any]:
+    """Uncut. A preset adds the tool calls, since nobody can approve or edit what they cannot see."""
+    calls = described_calls(facts.wait.payload) if isinstance(policy.choices, str) else []
+    shown: dict[str, Any] = jsonable(_shown_values(policy, facts) | ({"tool_calls": calls} if calls else {}))
+    return shown
 
 
 def template_names(
@@ -77,38 +92,51 @@ def template_names(
 
 
 class Parties(NamedTuple):
-    """The ids of a wait's assignee and requester."""
+    """The ids of a wait's assignees and of its requester."""
 
-    assignee: str | None = None
+    assignees: tuple[str, ...] = ()
     requester: str | None = None
     problem: str | None = None
     is_requester_unknown: bool = False  # so anybody might be the requester
 
 
-def parties_of(policy: Policy, names: Mapping[str, Any], reassigned_to: str | None = None) -> Parties:
+def parties_of(policy: Policy, names: Mapping[str, Any], reassigned_to: tuple[str, ...] = ()) -> Parties:
     """A requester that is null or empty means that no person asked."""
-    assignee, problem = None, None
+    assignees, problem = reassigned_to, None
     try:
-        assignee = reassigned_to or _id("assignee", policy.assignee, names)
-        if policy.assignee and not assignee:
+        assignees = assignees or _ids("assignee", policy.assignee, names)
+        if policy.assignee and not assignees:
             raise BadValue("the `assignee` is null or empty")
     except BadValue as error:
         problem = str(error)
     try:
-        return Parties(assignee, _id("requester", policy.requester, names), problem)
+        return Parties(assignees, _id("requester", _filled("requester", policy.requester, names)), problem)
     except BadValue as error:
-        return Parties(assignee, None, f"{error}, so only `sweeper answer` or the agent can answer this wait", True)
+        return Parties(assignees, None, f"{error}, so only an operator can answer this wait through the sweeper", True)
 
 
 def is_id(text: str) -> bool:
     return bool(text) and one_line(text, LONGEST_ID) == text
 
 
-def _id(key: str, template: str | None, names: Mapping[str, Any]) -> str | None:
+def _filled(key: str, template: Any, names: Mapping[str, Any]) -> Any:
     try:
-        value = render(template, names)
+        return render(template, names)
     except RenderError as error:
         raise BadValue(f"the `{key}` is not known, because {error}") from None
+
+
+def _ids(key: str, templates: list[str], names: Mapping[str, Any]) -> tuple[str, ...]:
+    """Each template may give a list."""
+    items = [
+        item for value in _filled(key, templates, names) for item in (value if isinstance(value, list) else [value])
+    ]
+    if len(items) > MOST_ASSIGNEES:
+        raise BadValue(f"the `{key}` has more than {MOST_ASSIGNEES} ids; make them a group")
+    return tuple(dict.fromkeys(filter(None, (_id(key, item) for item in items))))
+
+
+def _id(key: str, value: Any) -> str | None:
     if value is None or not (text := str(value).strip()):
         return None
     if type(value) not in (str, int) or not is_id(text):

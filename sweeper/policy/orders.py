@@ -12,7 +12,7 @@ from sweeper.policy.schema import Config
 from sweeper.policy.templates import RenderError, render
 from sweeper.questions.answers import check_answer, preset_answer
 from sweeper.questions.facts import MISSING, Facts
-from sweeper.questions.shapes import NOT_RUN, is_tool_reply
+from sweeper.questions.shapes import NOT_RUN, is_tool_reply, tool_names
 
 
 def orders_for(config: Config, policy: Policy, facts: Facts, names: Mapping[str, Any]) -> tuple[Order, ...]:
@@ -56,6 +56,7 @@ def _order(config: Config, policy: Policy, step: Step, facts: Facts, names: Mapp
         never_run=policy.forbidden_after_reject if action == "reject" else tuple(step.never_run),
         interrupt_before=config.breakpoints,
         shown=policy.shown_of_payload if action == "approve" else (),
+        tools=tool_names(wait.payload) if action == "approve" else (),
         close=step.closes,
         max_attempts=config.resume.max_attempts,
         tool_replies=tool_replies if step.closes else None,

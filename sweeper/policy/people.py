@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, RootModel, StringConstraints
 from sweeper.policy.fields import Day, Fault, PositiveSpan, Reference, Section
 
 LONGEST_ID = 254  # characters, as for a mail address
+MOST_MEMBERS = 1000  # of a group, with those of the groups in it
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_ID)]
 
 
@@ -19,11 +20,13 @@ class People(Section):
     """A YAML file with an entry for each person. It reloads like the configuration."""
     source: Reference | None = Field(default=None, alias="import")
     """A function from an id to the fields of such an entry, or to None."""
+    authorize: Reference | None = None
+    """authorize(person, wait, choice, inputs) gives True, or a sentence that says why they may not decide so."""
     timeout: PositiveSpan = Field(default="5s", validate_default=True)
-    """How long one call of that function may take."""
+    """How long one call of either function may take."""
 
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
-        if (self.file is None) == (self.source is None):
+        if (self.file and self.source) or not (self.file or self.source or self.authorize):
             yield (), "people needs exactly one of `file: people.yaml` or `import: module:function`"
 
 
@@ -50,10 +53,20 @@ class Person(Section):
     email: Text | None = None
     slack: Text | None = None
     phone: Text | None = None
+    language: Text | None = None
+    """Of their notices and pages: en or zh."""
+    members: Annotated[list[Text], Field(max_length=MOST_MEMBERS)] | None = None
+    """With this, the entry is a group."""
     manager: Text | None = None
     left: bool = False
     """They can decide nothing, and their waits go to their manager."""
     away: Annotated[list[Absence], BeforeValidator(_as_list)] = Field(default=[])
+
+    def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
+        if "members" in self.model_fields_set and self.members is None:
+            yield ("members",), "list the group's people, or write `members: []` if it has none"
+        if self.members is not None and (self.away or self.left):
+            yield ("members",), "a group cannot be away or leave; change its members instead"
 
     def absence_on(self, day: date) -> Absence | None:
         """Of several that overlap, one that names a delegate is preferred."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 from itertools import chain
@@ -10,16 +11,19 @@ from unicodedata import normalize
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     TypeAdapter,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 
 from sweeper.base.model import FINAL_ACTIONS, Meaning
 from sweeper.policy import templates
-from sweeper.policy.durations import parse_duration
+from sweeper.policy.durations import SHARE, parse_duration
+from sweeper.policy.events import Tell
 from sweeper.policy.fields import (
     CalendarName,
     ChoiceAnswer,
@@ -37,7 +41,7 @@ from sweeper.policy.fields import (
     Templated,
     Word,
 )
-from sweeper.policy.inputs import Kind
+from sweeper.policy.inputs import KindOrAsk
 from sweeper.policy.matching import GLOB, allows
 from sweeper.questions.facts import BREAKPOINT
 
@@ -149,13 +153,13 @@ class Choice(Section):
     """One way in which a person may answer."""
 
     answer: ChoiceAnswer
-    """What interrupt() returns. Its templates may also name `comment`, `person` and `input.NAME`."""
+    """What interrupt() returns. Its templates may also name `comment`, `person`, `approvers` and `input.NAME`."""
     means: Literal["approve", "reject", "other"] | None = None
     """Only the choices named approve, edit and reject can do without it."""
     never_run: Names = Field(default=[])
     """Nodes and tools that this choice's run must not start. By default, for a rejection, those of its policy."""
-    ask: dict[Word, Kind] = Field(default={})
-    """The values that the person has to give, each with its kind."""
+    ask: dict[Word, KindOrAsk] = Field(default={})
+    """The values that the person has to give, each with its kind, or with its `kind`, `min` and `max`."""
     label: str | None = Field(default=None, min_length=1, max_length=100)
     """The button's text. By default the choice's name."""
 
@@ -193,8 +197,14 @@ class Policy(Section):
     """The fields that notices, the page and the audit may show."""
     link: Template | None = None
     """Where an approver can answer; it ends the default texts."""
-    assignee: Template | None = None
-    """The id of the person who should answer, such as "{{ payload.approver }}"."""
+    help: Template | None = None
+    """Advice for whoever decides, such as whom to ask."""
+    assignee: Annotated[list[Template], OneOrMany] = Field(default=[])
+    """The people or groups who should answer, such as finance or "{{ payload.approver }}"."""
+    needs: int | None = Field(default=None, ge=1, le=20)
+    """How many different people must approve. One rejection decides."""
+    distinct: bool = False
+    """Nobody may approve who has approved an earlier question since the thread's last new input."""
     requester: Template | None = None
     """The id of the person who asked, who may never decide."""
     target: PositiveSpan | None = None
@@ -208,6 +218,26 @@ class Policy(Section):
     identify_by: Annotated[list[FieldPath], OneOrMany] | None = None
     """The fields that tell this question from any other that its node asks. By default the whole payload."""
     steps: list[Step] = Field(default=[])
+    tell: Annotated[list[Tell], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)] = Field(default=[])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_shares_of_target(cls, given: Any) -> Any:
+        """`after: 50%` lets policies with different targets share their steps."""
+        with suppress(ValueError, TypeError, LookupError, AttributeError):  # the keys' own checks say what is wrong
+            target = parse_duration(given["target"]).total_seconds()
+
+            def timed(key: str, value: Any) -> Any:
+                share = key in ("after", "every", "min_notice") and SHARE.fullmatch(str(value).strip())
+                return f"{target * float(share[1]) / 100:.3f}s" if share else value
+
+            return given | {"steps": [{key: timed(key, v) for key, v in step.items()} for step in given["steps"]]}
+        return given
+
+    @property
+    def needs_approvers(self) -> bool:
+        """The guard knows no people, so it takes no answer to such a policy's waits."""
+        return self.needs is not None or self.distinct
 
     @cached_property
     def shown_of_payload(self) -> tuple[str, ...]:
@@ -261,11 +291,14 @@ class Policy(Section):
     @cached_property
     def paths(self) -> frozenset[str]:
         """Every fact that it names."""
-        texts: list[Any] = [[self.link, self.assignee, self.requester]]
+        texts: list[Any] = [
+            [self.link, self.help, self.assignee, self.requester],
+            [tell.templates for tell in self.tell],
+        ]
         texts += [[step.to, step.title, step.message, step.answer, step.update] for step in self.steps]
-        texts += [choice.answer for choice in self.own_choices.values()]
+        texts += [[c.answer, [[a.min, a.max] for a in c.ask.values()]] for c in self.own_choices.values()]
         own = {*self.match, *self.show, *filter(None, [self.deadline_from])}
-        return frozenset(own | templates.paths(texts, templates.CHOICE_NAMES))
+        return frozenset(own | templates.paths(texts, (*templates.CHOICE_NAMES, *templates.EVENT_NAMES)))
 
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         return chain(self._step_faults(), self._other_faults(context), undeclared(self))
@@ -306,6 +339,9 @@ class Policy(Section):
             yield ("deadline_from",), "deadline_from moves the final step, and there is none; add one"
         if self.calendar and self.target and self.target.in_days:
             yield ("target",), DAYS_ARE_AMBIGUOUS
+        if self.needs_approvers and not (self.assignee and self.choices):
+            key = "distinct" if self.distinct else "needs"
+            yield (key,), "only answers through the sweeper can be counted, so add `assignee` and `choices`"
         if self.choices and BREAKPOINT in self.types:
             yield ("choices",), "a breakpoint asks no question, so it cannot be answered; use interrupt() instead"
         for name, choice in self.own_choices.items():

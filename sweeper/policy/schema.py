@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr
 
-from sweeper.base.model import ALL_NODES
+from sweeper.base.model import ALL_NODES, PolicySet
 from sweeper.base.plain import digest
+from sweeper.policy import templates
 from sweeper.policy.calendars import WallTime, WorkingTime
 from sweeper.policy.database import DatabaseSection
+from sweeper.policy.events import Tell
 from sweeper.policy.fields import (
     SHORTEST_SECRET,
     TOO_SHORT,
@@ -24,6 +26,7 @@ from sweeper.policy.fields import (
     HolidayCode,
     HourRange,
     HttpUrl,
+    LongSecret,
     Names,
     OneOrMany,
     PositiveSpan,
@@ -35,7 +38,6 @@ from sweeper.policy.fields import (
     Word,
     Zone,
     given_keys,
-    long_secret,
 )
 from sweeper.policy.people import People, Person
 from sweeper.policy.rules import Policy, PolicyIndex
@@ -54,6 +56,13 @@ class Scan(Section):
     """A larger payload or state value is flagged and not loaded."""
 
 
+class ApiKey(Section):
+    """A bearer token for the routes under /api/."""
+
+    secret: LongSecret
+    may: Annotated[list[Literal["read", "decide", "operate"]], Field(min_length=1), OneOrMany]
+
+
 class Http(Section):
     """Where the page and the metrics are served."""
 
@@ -62,14 +71,18 @@ class Http(Section):
     """Opens the pages and their JSON. They need it off loopback, and whenever there is a `public_url`."""
     public_url: PublicUrl | None = None
     """The address at which people reach this server. Notices link to it."""
-    link_secret: Annotated[list[Annotated[Secret, AfterValidator(long_secret)]], OneOrMany] = Field(default=[])
+    link_secret: Annotated[list[LongSecret], OneOrMany] = Field(default=[])
     """Signs personal links. Of several, the first signs and all verify."""
     user_header: Word | None = None
     """The header in which a sign-in proxy names the user. It is believed only beside `token`."""
     operators: Names = Field(default=[])
-    """The signed-in people who see every wait, by id or address. Anybody else sees only their own."""
+    """The signed-in people or groups who see every wait, by id or address. Anybody else sees only their own."""
+    keys: dict[Word, ApiKey] = Field(default={})
 
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
+        others = [self.token, *self.link_secret, *(key.secret for key in self.keys.values())]
+        for name in (name for name, key in self.keys.items() if others.count(key.secret) > 1):
+            yield ("keys", name, "secret"), "another key, the token or a link_secret is the same; give each its own"
         if self.link_secret and not self.public_url:
             yield ("link_secret",), "a link needs an address; add `public_url: https://...`"
         if self.user_header and not self.token:
@@ -239,10 +252,13 @@ class Config(Section):
     resume: Resume = Field(default_factory=Resume)
     audit: Audit = Field(default_factory=Audit)
     retention: Retention | None = None
+    tell: Annotated[list[Tell], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)] = Field(default=[])
+    """Events about every wait."""
     policies: list[Policy]
 
     _folder: Path = PrivateAttr(default_factory=Path)
     _listed: dict[str, Person] = PrivateAttr(default_factory=dict)
+    _texts: dict[str, tuple[str, str]] = PrivateAttr(default_factory=dict)  # policy -> its version and its text
 
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         for name, graph in self.graphs.items():
@@ -302,7 +318,8 @@ class Config(Section):
     @cached_property
     def _paths(self) -> dict[str, frozenset[str]]:
         """For each policy, the facts that it names, and those that its graphs take their context from."""
-        found = {policy.name: policy.paths for policy in self.policies}
+        of_events = templates.paths([tell.templates for tell in self.tell], templates.EVENT_NAMES)
+        found = {policy.name: policy.paths | of_events for policy in self.policies}
         for policy in (policy for policy in self.policies if policy.final or policy.choices):
             found[policy.name] |= {
                 p for name in self.graphs_of(policy) for p in self.graphs[name].context_from.values()
@@ -317,10 +334,10 @@ class Config(Section):
     def with_sections(self, **sections: Any) -> "Config":
         """A copy with some sections replaced. `model_copy` would keep what was worked out from the old ones."""
         values: dict[str, Any] = {name: sections.get(name, getattr(self, name)) for name in Config.model_fields}
-        return Config.model_construct(**values).in_folder(self.folder).with_people(self._listed)
+        return Config.model_construct(**values).as_loaded(self.folder, self._texts).with_people(self._listed)
 
-    def in_folder(self, folder: Path) -> Self:
-        self._folder = folder
+    def as_loaded(self, folder: Path, texts: dict[str, tuple[str, str]]) -> Self:
+        self._folder, self._texts = folder, texts
         return self
 
     def with_people(self, listed: dict[str, Person]) -> Self:
@@ -343,8 +360,20 @@ class Config(Section):
     def time_of(self, policy: Policy) -> WallTime:
         return self.calendars[policy.calendar].time if policy.calendar else WallTime()
 
+    def tells(self, policy: str | None) -> list[Tell]:
+        return [*self.tell, *(self.by_name[policy].tell if policy in self.by_name else ())]
+
     @cached_property
     def versions(self) -> dict[str, str]:
+        return {name: self._texts[name][0] for name in self.by_name}
+
+    @cached_property
+    def policy_set(self) -> PolicySet:
+        counting = tuple(policy.name for policy in self.policies if policy.needs_approvers)
+        return PolicySet(self.versions, self.timings, dict(self._texts.values()), counting, self.stamp)
+
+    @cached_property
+    def timings(self) -> dict[str, str]:
         """For each policy, a digest of what decides when and how it ends a wait. A change starts grace."""
         wording = {"notify", "to", "title", "message"}
         return {
@@ -362,7 +391,7 @@ class Config(Section):
     @cached_property
     def stamp(self) -> str:
         """A digest of all that a wait's row in the ledger is worked out from."""
-        policies = [(given_keys(p) | {"steps": [given_keys(step) for step in p.steps]}) for p in self.policies]
+        policies = list(self.versions.items()), [given_keys(tell) for tell in self.tell]
         reading = self.scan.max_bytes, self.database.serde
         contexts = {name: (graph.context_from, graph.guard) for name, graph in self.graphs.items()}
-        return digest(self.versions, policies, given_keys(self.safety), reading, contexts)
+        return digest(self.timings, policies, given_keys(self.safety), reading, contexts)

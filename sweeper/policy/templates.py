@@ -9,13 +9,14 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
 
 from sweeper.base.model import Opaque
-from sweeper.base.plain import jsonable, one_line
+from sweeper.base.plain import jsonable, one_line, storable
 from sweeper.policy.budget import BudgetedEnvironment, OverBudget, budget, made
 from sweeper.questions.facts import NESTED_NAMES, SIMPLE_NAMES, JsonText
 from sweeper.questions.shapes import NOT_RUN, tool_reply
 
 NAMES = (*SIMPLE_NAMES, *NESTED_NAMES, "since", "age", "deadline", "policy", "interrupt_id")
-CHOICE_NAMES = (*NAMES, "comment", "input", "person")  # what the answer of a person's choice may name
+CHOICE_NAMES = (*NAMES, "comment", "input", "person", "approvers")  # what the answer of a person's choice may name
+EVENT_NAMES = (*NAMES, "actor", "choice", "ending")
 _WHOLE = re.compile(r"\s*\{\{-?((?:(?!\{\{|\}\}).)*?)-?\}\}\s*", re.S)
 
 
@@ -106,6 +107,42 @@ def _fields_of(root: str, tree: nodes.Template) -> Iterator[str]:
                 yield field
             case nodes.Getitem(node=nodes.Name(name=name), arg=nodes.Const(value=field)) if name == root:
                 yield str(field)
+
+
+def named_values(value: Any, names: Mapping[str, Any]) -> dict[str, Any]:
+    """As little of `names` as the templates in a value need, in a form that the ledger can store."""
+    kept: dict[str, Any] = {}
+    for path in sorted((path for text in _strings(value) for path in _paths_in(text)), key=len, reverse=True):
+        source, target = names, kept
+        for depth, part in enumerate(path, start=1):
+            if isinstance(item := source.get(part, Opaque()), Opaque):
+                break
+            inner = item.fields if isinstance(item, JsonText) else item
+            if depth == len(path) or not isinstance(inner, Mapping):
+                target[part] = storable(item)
+                break
+            source, target = inner, target.setdefault(part, {})
+    return kept
+
+
+@lru_cache(maxsize=4096)
+def _paths_in(text: str) -> tuple[tuple[str, ...], ...]:
+    def path(node: nodes.Node) -> tuple[str, ...] | None:
+        match node:
+            case nodes.Name(name=name):
+                return (name,)
+            case (
+                nodes.Call(node=nodes.Getattr(node=inner, attr="get"), args=[nodes.Const(value=key), *_])
+                | nodes.Getattr(node=inner, attr=key)
+                | nodes.Getitem(node=inner, arg=nodes.Const(value=key))
+            ):
+                return (*start, str(key)) if (start := path(inner)) else None
+        return None
+
+    def found(node: nodes.Node) -> list[tuple[str, ...]]:
+        return [own] if (own := path(node)) else [item for child in node.iter_child_nodes() for item in found(child)]
+
+    return tuple(found(_ENVIRONMENT.parse(text)))
 
 
 @lru_cache(maxsize=4096)

@@ -39,6 +39,18 @@ def requested_calls(payload: Any) -> list[dict[str, Any]]:
     return []
 
 
+def described_calls(payload: Any) -> list[dict[str, Any]]:
+    """The same, each with the `description` that the agent has written for whoever decides."""
+    shape = shape_of(payload)
+    requests = payload["action_requests"] if shape == "batched" else inbox_requests(payload) or [payload]
+    texts = (request.get("description") for request in requests if isinstance(request, dict))
+    return [call | {"description": text} for call, text in zip(requested_calls(payload), texts, strict=False)]
+
+
+def tool_names(payload: Any) -> tuple[str, ...]:
+    return tuple(str(call["name"]) for call in requested_calls(payload))
+
+
 def sent_calls(argument: Any) -> list[dict[str, Any]]:
     """The tool calls in the argument of a Send, in the forms that the prebuilt agents use."""
     if isinstance(argument, list):

@@ -184,7 +184,7 @@ class Rehearsal:
             self.now = self.now if finals else max(self.now, due or end)
 
     def _assess(self, thread_id: str) -> Assessment:
-        policies = {name: PolicyRow(_LONG_AGO, version) for name, version in self._config.versions.items()}
+        policies = {name: PolicyRow(_LONG_AGO, version) for name, version in self._config.timings.items()}
         (thread,) = self._tables.read([thread_id], self._config.breakpoints)
         evidence = self._tables.evidence([(row.key, row.place) for row in self._records[thread_id].waits])
         return assess(self._config, Status(self.now, policies=policies), thread, self._records[thread_id], evidence)

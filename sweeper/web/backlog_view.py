@@ -10,25 +10,29 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sweeper.approvals.access import Viewer
+from sweeper.approvals.counting import Tally, described
 from sweeper.approvals.own import OwnWaits
-from sweeper.approvals.question import read
+from sweeper.approvals.question import Question, read
 from sweeper.base.causes import words_for
 from sweeper.base.errors import DatabaseError, NotReady
-from sweeper.base.model import Key, State
+from sweeper.base.model import OPEN_STATES, Key, State
 from sweeper.engine.context import Context
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Record, Status, ThreadRow, WaitRow
 from sweeper.ledger.reports import AGES, Alarm, Backlog, Ending, Selection
 from sweeper.people.directory import Directory
 from sweeper.planning.timeline import obstacle, steps_to_come, stoppage
+from sweeper.policy.inputs import Input
 from sweeper.policy.schema import Config
+from sweeper.questions.facts import MISSING
 
 RECOUNT_UP_TO = 10_000  # waits. A larger backlog costs too much to count again for each page.
-_WAIT_FIELDS = ["thread_id", "interrupt_id", "ordinal", "type", "node", "state", "policy", "assignee", "since"]
+_WAIT_FIELDS = ["thread_id", "interrupt_id", "ordinal", "type", "node", "state", "policy", "since", "digest"]
+_WAIT_FIELDS += ["assignee", "assignees", "requester"]
 _WAIT_FIELDS += ["overdue_at", "deadline", "next_action", "next_at", "fields", "attention", "cause", "detail"]
 HISTORY_SHOWN = 500
 _ENTRY_FIELDS = ["at", "interrupt_id", "ordinal", "policy", "action", "outcome", "actor", "waited_seconds", "detail"]
-_ENTRY_FIELDS += ["answer", "fields", "via", "choice", "comment", "remark"]
+_ENTRY_FIELDS += ["answer", "fields", "via", "choice", "comment", "remark", "on_behalf_of", "policy_version", "run_id"]
 
 
 class BacklogView:
@@ -47,6 +51,7 @@ class BacklogView:
         self.rows: Mapping[Key, WaitRow] = {}
         self.viewer: Viewer | None = None  # if it is narrowed to one person's waits
         self.own: OwnWaits | None = None
+        self.sees_questions = False  # all that an approver is shown, and not only the `show` fields
 
     @property
     def config(self) -> Config:
@@ -73,6 +78,26 @@ class BacklogView:
         backlog = replace(Backlog.of(replace(whole.status, now=viewer.now), rows), read_at=datetime.now(UTC))
         narrow.rows, narrow.backlog = {row.key: row for row in rows}, lambda: backlog
         return narrow
+
+    def for_key(self, may_decide: bool) -> "BacklogView":
+        view = copy.copy(self)
+        view.sees_questions = may_decide
+        return view
+
+    def assigned_to(self, name: str) -> "BacklogView":
+        """Of the waits that this view has, the open ones that name this id or that this person may decide."""
+        narrow, viewer = copy.copy(self), self.viewer_for(name)
+        narrow.own = OwnWaits(self.context, viewer, to_decide=True) if self.context else None
+        rows = narrow.own.rows if narrow.own else [row for row in self.rows.values() if name in row.assignees]
+        narrow.viewer = self.viewer or viewer
+        narrow.rows = {
+            row.key: row for row in rows if row.state in OPEN_STATES and (self.ledger or row.key in self.rows)
+        }
+        return narrow
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self.own and (self.own.is_uncertain or self.own.has_more))
 
     def scanned(self) -> Backlog:
         """Raises rather than let a scan that never worked look like an empty backlog."""
@@ -109,7 +134,7 @@ class BacklogView:
             "stale": not self.is_ready(),
             "dry_run": self.context is None,
             "user": self.viewer and self.viewer.user,
-            "incomplete": bool(self.own and (self.own.is_uncertain or self.own.has_more)),
+            "incomplete": self.is_incomplete,
             "waiting": sum(group.count for group in waiting),
             "overdue": sum(group.count for group in waiting if group.overdue),
             "past_target": sum(group.count for group in waiting if group.past_target),
@@ -199,13 +224,15 @@ def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
     ended = [c for c in ledger.endings.of([thread_id]) if c.key not in stuck] if ledger else []
     ended = list(filter(view.shows, ended[-HISTORY_SHOWN:]))
     if viewer := view.viewer:
-        actors = {decision.key: decision.actor for decision in record.decisions}
-        record = replace(record, waits=tuple(row for row in record.waits if viewer.may_see(row, actors.get(row.key))))
+        actors = {decision.key: (decision.actor, *decision.approvers) for decision in record.decisions}
+        record = replace(
+            record, waits=tuple(row for row in record.waits if viewer.may_see(row, actors.get(row.key, ())))
+        )
         own = {wait.key[1:] for wait in (*record.waits, *ended)}
         entries = (entry for entry in entries if (entry.interrupt_id, entry.ordinal) in own)
     history = list(deque(entries, HISTORY_SHOWN))
     copies = view.ledger.trash.of(thread_id) if view.ledger else []
-    links, hold = _links(view, record), {"until": record.thread.hold_until, "reason": record.thread.hold_reason}
+    questions, hold = _questions(view, record), {"until": record.thread.hold_until, "reason": record.thread.hold_reason}
     return {
         "thread_id": thread_id,
         "is_known": bool(record.waits or history or ended or copies) or _is_stored(view, thread_id),
@@ -216,7 +243,7 @@ def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
         "waits": [
             {
                 **view.wait(row, status, record.thread),
-                "link": links.get(row.key),
+                **_to_decide(questions.get(row.key), view.sees_questions),
                 "obstacle": obstacle(config, status, row),
                 "to_come": [
                     {"action": due.step.action, "due": due.at, "notify": due.step.notify}
@@ -235,11 +262,46 @@ def _is_stored(view: BacklogView, thread_id: str) -> bool:
     return bool(view.context and not view.viewer and view.context.source.read([thread_id])[0].head)
 
 
-def _links(view: BacklogView, record: Record) -> dict[Key, str | None]:
-    """A link is made from the payload, so there is none while the agent's database is away."""
-    policies = view.config.by_name
-    keys = [row.key for row in record.waits if row.policy in policies and policies[str(row.policy)].link]
+def _questions(view: BacklogView, record: Record) -> dict[Key, Question]:
+    """They are read from the agent's database, so there are none while that is away."""
+    keys = [row.key for row in record.waits if row.policy]
     with suppress(DatabaseError):
-        questions = read(view.context, keys) if view.context and keys else []
-        return {question.key: question.subject.link() for question in questions if question.subject}
+        return {question.key: question for question in read(view.context, keys)} if view.context and keys else {}
     return {}
+
+
+def _to_decide(question: Question | None, in_full: bool) -> dict[str, Any]:
+    """What an app needs to offer a wait's choices. Only `in_full` does it have more of the payload than a page."""
+    if not (question and (subject := question.subject) and question.row):
+        return {"link": None, "help": None, "needs": 1, "choices": [], "approvals": [], "shown": None}
+    approvals = described(Tally(question, time.monotonic()).standing)
+    choices = [
+        pick(offer, ["name", "label", "needs_comment"])
+        | {
+            "means": subject.policy.meaning_of(offer.name)[0],
+            "inputs": [_input(item, in_full) for item in offer.inputs],
+        }
+        for offer in question.offers
+        if not (offer.fault or question.obstacle)
+    ]
+    return {
+        **pick(question.row, ["digest", "fields"]),  # of the same reading as the rest
+        "link": subject.link(),
+        "help": subject.help(),
+        "needs": question.needs,
+        "choices": choices,
+        "approvals": approvals if in_full else [approval | {"input": None} for approval in approvals],
+        "shown": question.shown if in_full else None,
+    }
+
+
+def _input(item: Input, in_full: bool) -> dict[str, Any]:
+    least, most = (None if bound is None else float(bound) for bound in (item.least, item.most))
+    current = {"current": item.current} if in_full and item.current is not MISSING else {}
+    return {
+        "name": item.name,
+        "kind": item.kind,
+        "min": least,
+        "max": most,
+        "required": item.current is MISSING,
+    } | current

@@ -9,9 +9,12 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, Response
 
+from sweeper.base import errors
 from sweeper.base.causes import words_for
+from sweeper.base.logs import log
 from sweeper.base.plain import as_text, one_line
 from sweeper.ledger.reports import AGES, OUTCOMES
 from sweeper.policy.durations import spell
@@ -30,6 +33,19 @@ HEADERS = {
     "cache-control": "no-store",
     "x-robots-tag": "noindex",
 }
+_STATUS: dict[type, int] = {errors.BadInput: 400, errors.ConfigError: 400, errors.NotEntitled: 403, errors.NotOpen: 409}
+_STATUS |= {errors.Busy: 503, errors.Unconfirmed: 503}
+
+
+def status_and_text(error: Exception) -> tuple[int, str]:
+    """For somebody outside. Only the log gets the text of an error that is meant for operators."""
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if status := _STATUS.get(type(error)):
+        return status, str(error) + "; reload, or send it again, in a minute" * isinstance(error, errors.Unconfirmed)
+    log.error("a request failed", error=errors.describe(error))
+    is_passing = isinstance(error, errors.DatabaseError | errors.LookupFailed | TimeoutError)
+    return 503 if is_passing else 500, "the sweeper cannot check this at the moment; try again in a minute"
 
 
 def _relative(moment: datetime, now: datetime) -> str:

@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from sweeper.approvals.answering import Submission
 from sweeper.approvals.question import Question
@@ -35,14 +35,28 @@ def denial(request: Request, http: Http) -> Response | None:
     if http.token:
         if hmac.compare_digest(_offered(request), http.token.get_secret_value().encode()):
             return None
-        text = "Give http.token as a bearer token, or as the password with any user name.\n"
-        return PlainTextResponse(text, 401, {"www-authenticate": 'Basic realm="sweeper", charset="UTF-8"'})
+        status, text = 401, "Give http.token as a bearer token, or as the password with any user name."
+    elif http.keys and request.headers.get("authorization", "").lower().startswith("bearer "):
+        status, text = 401, "This is not one of http.keys, or the address is not under /api/."
     # The Host header too, or a page elsewhere could point its own name at this machine and read ours.
     # With a `public_url` there is a proxy, whose requests look just like those from this machine.
-    if is_loopback(http.address[0]) and is_loopback(request.url.hostname) and not http.public_url:
+    elif is_loopback(http.address[0]) and is_loopback(request.url.hostname) and not http.public_url:
         return None
-    text = "Off loopback, or with http.public_url, the pages and their JSON need http.token in the configuration.\n"
-    return PlainTextResponse(text, 403)
+    else:
+        status, text = (
+            403,
+            "Off loopback, or with http.public_url, the pages and their JSON need http.token in the file.",
+        )
+    ask = {"www-authenticate": 'Basic realm="sweeper", charset="UTF-8"'} if status == 401 and http.token else None
+    is_api = request.url.path.startswith("/api/")
+    return JSONResponse({"error": text}, status, ask) if is_api else PlainTextResponse(f"{text}\n", status, ask)
+
+
+def key_of(request: Request, http: Http) -> str | None:
+    """The name of the API key that the request carries. Never as a password, which a browser would send by itself."""
+    offered = _offered(request) if request.headers.get("authorization", "").lower().startswith("bearer ") else b""
+    secrets = ((name, key.secret.get_secret_value().encode()) for name, key in http.keys.items())
+    return next((name for name, secret in secrets if hmac.compare_digest(offered, secret)), None)
 
 
 def signed_in_user(request: Request, http: Http) -> str | None:
@@ -92,7 +106,7 @@ def require_own_site(request: Request, http: Http, *, is_signed_in: bool) -> Non
 
 async def read_form(request: Request) -> Form:
     """Raises `HTTPException`."""
-    body = await _body(request)
+    body = await read_body(request)
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/x-www-form-urlencoded":
         raise HTTPException(415, "send the form as application/x-www-form-urlencoded")
     try:
@@ -107,8 +121,8 @@ async def read_form(request: Request) -> Form:
     return Form(Submission(fields.get("choice", ""), fields.get("comment", ""), typed), waits)
 
 
-async def _body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"a form may have {MOST_BYTES // 1024} KiB at the most")
+async def read_body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"a request may have {MOST_BYTES // 1024} KiB at the most")
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise too_large
     body = b""
@@ -118,7 +132,7 @@ async def _body(request: Request) -> bytes:
                 if len(body := body + chunk) > MOST_BYTES:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, "the form did not arrive") from None
+        raise HTTPException(408, "the request did not arrive") from None
     return body
 
 

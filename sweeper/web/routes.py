@@ -11,6 +11,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, generate_latest
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -20,11 +21,12 @@ from sweeper.base.plain import jsonable
 from sweeper.engine import reporting
 from sweeper.ledger import Ledger
 from sweeper.ledger.reports import Selection
+from sweeper.web.api import changing_routes, description, failure
 from sweeper.web.backlog_view import BacklogView, thread_story
 from sweeper.web.deciding import deciding_routes
 from sweeper.web.limits import Lanes
 from sweeper.web.rendering import HEADERS, NO_POLICY, page
-from sweeper.web.requests import denial, signed_in_user
+from sweeper.web.requests import denial, key_of, signed_in_user
 
 PAGE_SIZE = 50
 TROUBLES_SHOWN = 5
@@ -108,23 +110,39 @@ def _status(error: Exception) -> int:
     return 400 if isinstance(error, ConfigError) else 403 if isinstance(error, NotEntitled) else 503
 
 
+def _waits(view: BacklogView, request: Request) -> dict[str, Any]:
+    view = view.assigned_to(name.strip()) if (name := _given(request, "assignee")) else view
+    return view.waits(_selection(request)) | {"incomplete": view.is_incomplete}
+
+
 def _thread(view: BacklogView, request: Request) -> dict[str, Any]:
     return thread_story(view, _given(request, "id") or "")
+
+
+async def _no_route(request: Request, error: Any) -> Response:
+    is_api = request.url.path.startswith("/api/")
+    return failure(error) if is_api else PlainTextResponse(error.detail, error.status_code, error.headers)
 
 
 def application(view: BacklogView, registry: CollectorRegistry) -> Starlette:
     lanes = Lanes()
 
     def private(path: str, respond: Callable[[BacklogView, Request], Response]) -> Route:
-        def narrowed(request: Request) -> Response:
+        def narrowed(request: Request, key: str | None) -> Response:
             http = view.config.http
+            if key and "read" not in http.keys[key].may and "openapi" not in path:
+                raise NotEntitled("this key may not `read`")
+            if key:
+                return respond(view.for_key("decide" in http.keys[key].may), request)
             user = signed_in_user(request, http) if http.user_header and http.user_header in request.headers else None
             return respond(view.seen_by(user), request)
 
         async def endpoint(request: Request) -> Response:
             lane = lanes.searches if "report" in path or request.query_params.get("q") else lanes.pages
+            key = key_of(request, view.config.http) if path.startswith("/api/") else None
             try:
-                response = denial(request, view.config.http) or await lane.run(request, partial(narrowed, request))
+                denied = None if key else denial(request, view.config.http)
+                response = denied or await lane.run(request, partial(narrowed, request, key))
             except (ConfigError, NotEntitled, LookupFailed, DatabaseError) as error:
                 said = "people cannot be looked up at the moment" if isinstance(error, LookupFailed) else str(error)
                 response = JSONResponse({"error": said}, _status(error))
@@ -164,11 +182,14 @@ def application(view: BacklogView, registry: CollectorRegistry) -> Starlette:
             data(
                 "/api/backlog", lambda seen, _: {**seen.summary(), "alarms": seen.alarms(), "retrying": seen.retries()}
             ),
-            data("/api/waits", lambda seen, request: seen.waits(_selection(request))),
+            data("/api/waits", _waits),
             data("/api/thread", _thread),
             data("/api/report", lambda seen, request: reporting.rows(*_report(seen, request))),
+            data("/api/openapi.json", lambda *_: description()),
+            *changing_routes(view),
             *deciding_routes(view, lanes),
             static("page.css", "text/css"),
             static("page.js", "text/javascript"),
-        ]
+        ],
+        exception_handlers={HTTPException: _no_route},
     )

@@ -22,18 +22,20 @@ SIGN_IN = {"token": TOKEN, "user_header": "X-Forwarded-Email", "operators": ["au
 ESCALATE = {"after": "0s", "action": "escalate", "notify": "out"}
 
 
-def paths(office):
+def paths(office, only=None):
     """Of every route that the server has, so that a new one cannot forget who may see what."""
     context = office.world.engine.context
     routes = application(BacklogView(context.config, lambda: None, lambda: True, context), CollectorRegistry()).routes
-    return {route.path.replace("{token:path}", "no-link") for route in routes}
+    return {route.path.replace("{token:path}", "no-link") for route in routes if only in (None, *route.methods)}
 
 
 def pages(office, headers=None):
     office.serve()
     queries = ("", "?id=open-order", "?id=ended-order", "?q=order", "?q=7", "?only=attention", "?by=assignee")
     return {
-        p + q: office.open(office.url + p + q, headers=headers) for p in paths(office) - OPEN_TO_ALL for q in queries
+        p + q: office.open(office.url + p + q, headers=headers)
+        for p in paths(office, "GET") - OPEN_TO_ALL
+        for q in queries
     }
 
 
@@ -213,7 +215,7 @@ def test_a_queued_notice_is_not_sent_to_somebody_who_has_left_since(office, worl
     world.run()
     office.configure(people=staff(lead={"left": True}))
     world.advance("5m")
-    assert (len(hook.requests), world.story()) == (1, ["remind dropped"])
+    assert (str(hook.requests).count("lead@example.com"), world.story()) == (1, ["remind dropped"])
 
 
 def test_a_list_does_not_wait_for_the_lookups_of_another(office, world):

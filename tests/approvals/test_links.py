@@ -183,7 +183,9 @@ def test_a_manager_may_not_decide_before_an_escalation_nor_a_delegate_after_the_
 def test_the_requester_never_decides(office, world, by, changes, person):
     thread = office.with_sign_in(people=staff(**changes)).ask(by=by)
     world.advance("1d")
-    assert (office.link(person), "unaddressed" in world.attention()) == (None, True)
+    assert not [
+        event for event in office.hook.events if event["data"]["person"] == person and event["data"]["answer_url"]
+    ]
     user = signed_in(f"{person}@example.com")
     assert office.post(office.signed(thread, person), headers=user).status_code == 403
     assert "Nothing is waiting for you" in said(office.open(f"{office.url}/mine", headers=user))
@@ -273,7 +275,7 @@ def test_a_post_from_another_site_is_refused(office, world, headers, public_url)
         del world.settings["http"]["public_url"], world.settings["http"]["link_secret"]
         world.write_configuration()
     user = {name: value for name, value in signed_in("lead").items() if name != "sec-fetch-site"}
-    wait = json.dumps([*world.waits(thread)[0].key, ""])
+    wait = json.dumps([*world.waits(thread)[0].key, "stale"])
     for url, sent in ((office.link(), headers), (f"{office.url}/mine", headers), (f"{office.url}/mine", {})):
         assert office.post(url, headers=user | sent, wait=wait).status_code == 403
     assert office.post(f"{office.url}/mine", headers=user | {"origin": office.url}, wait=wait).status_code == 409

@@ -69,7 +69,7 @@ def test_bad_commands_change_nothing(office, world, monkeypatch):
         (["extend", thread, "--by", "5", "--reason", "r"], 2, "--by"),
         (["extend", thread, "--by", "0s", "--reason", "r"], 2, "longer than 0s"),
         (["reassign", thread, "--to", "clerk", "--reason", "r"], 2, "made this request"),
-        (["reassign", thread, "--to", " ", "--reason", "r"], 2, "one person's id"),
+        (["reassign", thread, "--to", " ", "--reason", "r"], 2, "the id of a person"),
     ):
         ran = world.cli(*arguments)
         assert (ran.code, cause in ran.err) == (code, True), arguments

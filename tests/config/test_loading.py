@@ -121,6 +121,13 @@ policies:
         ("", "match: {payload.a: {gte: '50,000'}}", "needs a number"),
         ("", "match: {payload.a: {gtee: 5}}", 'did you mean "gte"'),
         ("", "match: {}, graph: h", "no graph named"),
+        ("{after: 50%, action: remind}", None, "share of its policy's `target`"),
+        ("", "match: {}, needs: 2", "add `assignee` and `choices`"),
+        ("", "match: {}, needs: 0", "needs"),
+        ("", "match: {}, tell: {when: closed, notify: nobody}", "(?s)opened.*no receiver named"),
+        ("", "match: {}, choices: {approve: {answer: 1, ask: {a: {kind: text, max: 5}}}}", "only a number"),
+        ("", "match: {}, choices: {approve: {answer: 1, ask: {a: {kind: number, max: '1,200'}}}}", "no separators"),
+        ("", "match: {}, choices: {approve: {answer: 1, ask: {a: {kind: number, min: 2, max: 1}}}}", "less than"),
         ("", "match: {}, deadline_from: state.due", "there is none"),
     ],
 )

@@ -8,6 +8,7 @@ and what the nodes were given, and checks this:
 - A question gets one decision.
 - A decision that was confirmed is carried out, unless an operator gave it up or its question changed. Then the audit
   says so.
+- If the policy needs two approvers, a yes is that of two people who have not left, and the guard gives none.
 - A node gets what the person chose, for the price that they saw. What follows starts once, unless a run was cut short.
 
 `SWEEPER_MODEL_SEEDS=0-399 make test-exhaustive ARGS="-k promises"` runs more of it, with 25 sequences for each seed.
@@ -15,6 +16,7 @@ and what the nodes were given, and checks this:
 
 import io
 import itertools
+import json
 import os
 import random
 import re
@@ -31,7 +33,7 @@ from langgraph.types import Command, interrupt
 from sweeper import AlreadyDecided, GuardUnavailable
 from sweeper.approvals.access import Visitor
 from sweeper.approvals.answering import Submission, answer
-from sweeper.approvals.question import read
+from sweeper.approvals.question import Stage, read
 from sweeper.base.errors import Busy, NotEntitled, NotOpen, SweeperError
 from sweeper.cli import operating, releasing, removing
 from sweeper.decisions.carrying_out import LocalRunner
@@ -39,7 +41,9 @@ from sweeper.engine import retention
 from sweeper.engine.tracking import track
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.options import Options
+from sweeper.people.directory import Directory
 from sweeper.planning.attempt_rules import next_group, on_first_fit
+from sweeper.policy.people import Person
 from sweeper.postgres import Executor
 from tests import agents
 from tests.world import policy, reject
@@ -49,7 +53,13 @@ FIRST, LAST = map(int, os.environ.get("SWEEPER_MODEL_SEEDS", "0-5").split("-"))
 RUN = ContextVar("run", default=None)
 MOMENTS = ["before the question", "after the answer", "in the next node"]
 REFUSALS = (AlreadyDecided, GuardUnavailable, NotOpen, NotEntitled, Busy)
-VISITORS = [Visitor("link", "lead"), Visitor("page", user="lead"), Visitor("command", "on-call")]
+VISITORS = [
+    Visitor("link", "lead"),
+    Visitor("page", user="lead"),
+    Visitor("api", "deputy"),
+    Visitor("command", "on-call"),
+]
+PEOPLE = {"team": {"members": ["lead", "deputy"]}, "lead": {}, "deputy": {}}
 CHOICES = {"approve": {"ask": {"word": "text"}, "answer": "{{ input.word }}"}, "reject": {"answer": "no"}}
 
 
@@ -138,7 +148,13 @@ class Model:
     def __init__(self, world, chance, thread):
         self.world, self.context, self.chance, self.thread = world, world.engine.context, chance, thread
         self.read, self.acted_on = defaultdict(set), defaultdict(list)  # by question, since it was last released
+        self.agreed = defaultdict(set)  # question -> the words for which it may have had two approvals
         self.confirmed = {}  # question -> the answer, the price that was shown, and the wait's key
+        self.needs, self.approved = (
+            world.config.policies[0].needs,
+            defaultdict(dict),
+        )  # question -> person -> their word
+        self.set_leavers(set())
         self.price, self.rounds, self.mishaps = 100, itertools.count(), 0
         self.holder, self.typing, self.cut_off = None, None, []  # parked runs
         self.has_forked = self.has_repriced = self.has_cut_jump = False
@@ -148,6 +164,7 @@ class Model:
     def step(self):
         self.known |= {wait.payload["q"]: wait for wait in self.waits()}
         choices = [self.click, self.guarded_answer, self.work] * 4 + [self.time_out, self.release_decision] * 2
+        choices += [self.click] * 8 + [self.leave] if self.needs else []
         choices += [self.carry_on, self.jump, self.release, self.forget, self.prune, self.reprice]
         choices += [] if self.typing else [self.new_input, self.edit] * 2
         choices += [self.cut_lock, self.crash] * 3 + [self.let_finish] * 2 if self.holder else []
@@ -168,6 +185,8 @@ class Model:
             chosen, shown, _ = self.confirmed[label]
             if given != chosen or shown not in (None, price):
                 self.faults.append(f"{label} read {given} for {price}, after {chosen} for {shown} was confirmed")
+        if self.needs and given.startswith("yes") and given not in self.agreed[label]:
+            self.faults.append(f"{label} read {given}, after the approvals {self.approved[label]}")
         self.read[label] |= {given} - {"timeout"}
 
     def check(self):
@@ -224,7 +243,14 @@ class Model:
 
     def click(self):
         label, visitor = self.pick(), self.chance.choice(VISITORS)
-        word, key = self.chance.choice(["no", f"yes {self.chance.randrange(100)}"]), self.known[label].key
+        word, key = (
+            self.chance.choice(
+                ["yes 1", "yes 1", "yes 1", "yes 2", "no"]
+                if self.needs
+                else ["no", f"yes {self.chance.randrange(100)}"]
+            ),
+            self.known[label].key,
+        )
         (page,) = read(self.context, [key])
         reply = (
             Submission("reject", digest=page.digest)
@@ -233,10 +259,20 @@ class Model:
         )
         mishap = self.chance.choice([None, None, None, ("kill", self.chance.randrange(40))])
         self.owed()
-        if self.start(
-            visitor.via, (label, word), lambda: answer(read(self.context, [key])[0], visitor, reply), mishap
-        ).succeeded:
-            assert label not in self.confirmed, self.story(label)
+        person, approved = visitor.person or visitor.user, self.approved[label]
+        others = {name for name, words in approved.items() if word in words} - self.leavers - {person}
+        run = self.start(
+            visitor.via, (label, person, word), lambda: answer(read(self.context, [key])[0], visitor, reply), mishap
+        )
+        if person not in self.leavers and (run.succeeded or run.is_killed):  # a killed one may have been committed
+            approved[person] = {word} | (approved.get(person, set()) if run.is_killed else set())
+            self.agreed[label] |= {word} if others else set()
+        if run.succeeded and run.result.stage is Stage.COUNTED:
+            self.seen["counted"] += 1
+        elif run.succeeded and label in self.confirmed:  # the same person has said the same again
+            assert self.confirmed[label][0] == word, self.story(label)
+        elif run.succeeded:
+            self.seen["decided"] += 1
             self.confirmed[label] = word, None if word == "no" else page.wait.payload["price"], key
 
     def guarded_answer(self):
@@ -304,6 +340,15 @@ class Model:
 
     def time_out(self):
         self.work(of_people=False)
+
+    def leave(self):
+        self.set_leavers(self.leavers | {self.chance.choice(["lead", "deputy"])})
+        self.history.append(f"{self.leavers} left")
+
+    def set_leavers(self, names):
+        self.leavers = names
+        people = {name: Person(**entry, left=name in names) for name, entry in PEOPLE.items()}
+        self.context.directory = Directory(self.context.config.with_people(people))
 
     def reprice(self):
         self.price, self.has_repriced = self.price + 1, True
@@ -388,10 +433,14 @@ def test_the_promises_about_decisions_hold(world, monkeypatch, seed):
         monkeypatch.setattr(owner, name, mortal(getattr(owner, name)))
     monkeypatch.setattr("sweeper.approvals.question.PATIENCE", timedelta())
     monkeypatch.setattr(retention, "LINGER", 0)
-    rules = policy(reject("0s"), assignee="lead", show="payload.price", choices=CHOICES)
+    rules = policy(reject("0s"), assignee="team", show="payload.price", choices=CHOICES)
+    rules |= {"needs": 2} if (is_counted := seed % 3 == 2) else {}
+    (world.folder / "people.yaml").write_text(json.dumps(PEOPLE))
     limits = {"safety": {"max_chain": 99}, "resume": {"max_attempts": 99}}
     unused = {"url": "http://127.0.0.1:1/", "secret": "unused"}  # the model runs each order itself
-    world.configure(rules, graph=unused, retention={"threads": "finished", "after": "1ms"}, **limits)
+    world.configure(
+        rules, graph=unused, people={"file": "people.yaml"}, retention={"threads": "finished", "after": "1ms"}, **limits
+    )
     world.graph = world.guard(BUILDER.compile(checkpointer=world.saver), wait=0)
     chance, seen = random.Random(seed), Counter()
     for number in range(SEQUENCES):
@@ -400,5 +449,6 @@ def test_the_promises_about_decisions_hold(world, monkeypatch, seed):
             model.step()
         model.end()
         seen += model.seen
-    assert {"guard: AlreadyDecided", "guard: NoneType", "worker: Result", "input: dict"} <= seen.keys()
-    assert any("Decision" in kind for kind in seen) and any("Killed" in kind for kind in seen)
+    own = {"guard: NeedsApprovers", "counted"} if is_counted else {"guard: NoneType"}
+    assert {"guard: AlreadyDecided", "worker: Result", "input: dict", "decided", *own} <= seen.keys()
+    assert any("Killed" in kind for kind in seen)

@@ -35,3 +35,18 @@ def hangs(person_id):
 
 def garbles(person_id):
     return {"mail": "a secret that must not be logged"}
+
+
+rota = ["lead"]
+verdict, asked = True, []
+
+
+def with_rota(person_id):
+    return {"members": rota, "manager": "director"} if person_id == "on-call" else plain(person_id)
+
+
+def authorize(person, wait, choice, inputs):
+    asked.append((person, wait, choice, inputs))
+    if isinstance(verdict, Exception):
+        raise verdict
+    return verdict

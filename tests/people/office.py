@@ -143,3 +143,44 @@ def signed_in(user, **more):
 
 def said(response):
     return unescape(response.text.partition("<body")[2])
+
+
+KEY = "the-key-of-the-app-in-these-tests"
+FINANCE = {"finance": {"members": ["lead", "deputy", "auditor"], "manager": "director"}}
+
+
+class Team:
+    """An office whose waits belong to a group, with a key that may do everything."""
+
+    def __init__(self, office):
+        self.office, self.world = office, office.world
+
+    def configure(self, *steps, people=None, rules=None, http=None, **sections):
+        keys = {"keys": {"app": {"secret": KEY, "may": ["read", "decide", "operate"]}}, "token": TOKEN}
+        rules = {"assignee": "finance", **(rules or {})}
+        people = staff(**{**FINANCE, **(people or {})})
+        self.office.configure(*steps, people=people, rules=rules, http=keys | (http or {}), **sections)
+        return self
+
+    def ask(self, **payload):
+        thread = self.office.ask(**payload)
+        self.world.run()
+        return thread
+
+    def get(self, path, key=KEY):
+        return self.office.open(self.office.url + path, headers={"authorization": f"Bearer {key}"})
+
+    def post(self, path, key=KEY, **body):
+        return self.office.serve().post(self.office.url + path, json=body, headers={"authorization": f"Bearer {key}"})
+
+    def wait(self, thread, index=0):
+        return self.get(f"/api/thread?id={thread}").json()["waits"][index]
+
+    def answer(self, thread, person, choice="approve", **more):
+        more.setdefault("wait_id", next((wait.key.wait_id for wait in self.world.waits(thread)), None))
+        return self.post("/api/answer", thread_id=thread, person=person, choice=choice, **more)
+
+    def says(self, *arguments, **more):
+        """The `status` of an answer that is accepted, and otherwise the HTTP status."""
+        reply = self.answer(*arguments, **more)
+        return reply.json()["status"] if reply.status_code == 200 else reply.status_code

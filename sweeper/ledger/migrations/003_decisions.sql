@@ -12,23 +12,37 @@ UPDATE waits SET setback = setback - 'attention' || jsonb_build_object('cause', 
 WHERE jsonb_typeof(setback) = 'object';
 ALTER TABLE waits
     ADD advice        text,         -- in place of its cause's usual advice
-    ADD assignee      text,
+    ADD assignees     text[] NOT NULL DEFAULT '{}',  -- people or groups
     ADD requester     text,
     ADD reassigned_at timestamptz,  -- if set, an operator chose the assignee, and the policy's template no longer does
     ADD escalated     jsonb,        -- those whom an escalation reached, each with the name in its `to`, if it was no role
     ADD extended_to   timestamptz,  -- its final step runs no sooner
     ADD target_at     timestamptz,  -- when a person should have answered, if that is not its deadline
-    ADD answer_due    timestamptz;  -- when to run a person's decision
+    ADD answer_due    timestamptz,  -- when to run a person's decision
+    ADD asked         jsonb NOT NULL DEFAULT '{}',     -- a digest of each value that an approver is shown
+    ADD is_revised    boolean NOT NULL DEFAULT false,  -- one of those has changed since the wait was first seen
+    ADD approvals     jsonb NOT NULL DEFAULT '[]',     -- those so far, towards the policy's `needs`
+    ADD staffing      jsonb,
+    ADD reached       jsonb NOT NULL DEFAULT '[]',     -- where its reminders went
+    ADD told          jsonb;
 UPDATE waits w
-SET (assignee, requester, reassigned_at, escalated, extended_to, target_at, answer_due)
-    = (d.assignee, d.requester, d.reassigned_at, d.escalated, d.extended_to, d.target_at, d.answer_due)
+SET (assignees, requester, reassigned_at, escalated, extended_to, target_at, answer_due)
+    = (array_remove(ARRAY[d.assignee], NULL), d.requester, d.reassigned_at, d.escalated, d.extended_to, d.target_at,
+       d.answer_due)
 FROM wait_details d WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal);
 CREATE INDEX waits_answer_due ON waits (answer_due) WHERE answer_due IS NOT NULL;
 
 ALTER TABLE closings RENAME TO endings;
 ALTER TABLE status RENAME closings_since TO endings_since;
-ALTER TABLE endings ADD requester text;
-ALTER TABLE audit ADD sealed text;  -- the answer, typed values and comment, encrypted by the agent's serializer
+ALTER TABLE endings ADD requester text, ADD approvers text[];
+ALTER TABLE audit
+    ADD on_behalf_of text,
+    ADD shown        jsonb,
+    ADD run_id       text,
+    ADD sealed       text;  -- what was shown, typed and answered, encrypted by the agent's serializer
+-- The policies that have `needs` or `distinct`, with the stamp of the configuration that they are in. The guard reads it.
+ALTER TABLE status ADD approver_policies jsonb;
+ALTER TABLE policies ADD text_version text;  -- `version` covers only what starts a grace
 ALTER TABLE notices
     ADD is_listed boolean,  -- `people` had an entry for its person
     ADD series    text;     -- the same for all repeats of one reminder to one recipient
@@ -46,7 +60,7 @@ CREATE TABLE decisions (
     interrupt_id text NOT NULL,
     ordinal      integer NOT NULL,
     author       text NOT NULL,     -- timeout or person
-    via          text,              -- how a person decided: guard, link, page or command
+    via          text,              -- how a person decided: guard, link, page, api or command
     actor        text,
     choice       text,
     means        text NOT NULL,     -- approve, reject, expire or other
@@ -67,7 +81,10 @@ CREATE TABLE decisions (
     detail       text,
     check_at     timestamptz,       -- when to look for a fork again
     alarm        text,              -- tripped or double_outcome, until an operator releases the thread
-    question     text               -- a payload that no scan saw and that the tables no longer hold, until it is settled
+    question     text,              -- a payload that no scan saw and that the tables no longer hold, until it is settled
+    approvers    jsonb NOT NULL,    -- all whose approvals it is made of
+    principals   jsonb NOT NULL,    -- those for whom any of them stood in
+    run_id       text               -- of the last run that the sweeper began with it
 );
 -- This index is the promise: a wait has one decision that stands, and the first writer wins.
 CREATE UNIQUE INDEX decisions_standing ON decisions (thread_id, interrupt_id, ordinal)
@@ -98,4 +115,10 @@ CREATE TABLE guards (
     name    text NOT NULL,
     nodes   jsonb NOT NULL,
     seen_at timestamptz NOT NULL
+);
+
+-- Each version of a policy, as the file had it.
+CREATE TABLE policy_texts (
+    version text PRIMARY KEY,
+    text    text NOT NULL
 );

@@ -88,7 +88,7 @@ def _order(text: Any) -> Row | None:
 def _decision(old: Row) -> Row:
     """A row that cannot be understood is kept as a damaged one, which nobody can overrule."""
     new = {**old, "id": uuid.uuid4().hex, "moved_at": old["decided_at"], "author": "person", "means": "other"}
-    new |= {"closes": False, "paused": False, "state": "damaged"}
+    new |= {"closes": False, "paused": False, "state": "damaged", "approvers": [], "principals": []}
     if old["action"] == "answer":  # a run that succeeded at once stayed `given`
         state = "taken" if (old["state"], old["settled"]) == ("given", True) else _GUARDED_STATES.get(old["state"])
         paused = old["state"] == "done"

@@ -19,6 +19,7 @@ from sweeper.policy.schema import Config
 from sweeper.runners import Runner
 
 GROW_AFTER = 0.5  # seconds for which orders must have queued without a break, before another worker starts
+STOP_SECONDS = 10.0
 
 
 class Worker(Runner):
@@ -49,7 +50,7 @@ class Worker(Runner):
             "is imported needs a factory, and a slow one a longer resume.import_timeout"
         )
         try:
-            self._channel.send(self._config)
+            self._channel.send((self._config, is_quiet()))
             if self._channel.poll(limit.total_seconds()):
                 reply = self._channel.recv()
         except (EOFError, OSError):
@@ -93,10 +94,10 @@ class Worker(Runner):
                 os.kill(self._process.pid, signal.SIGTERM)
 
     def stop(self) -> None:
-        """Let it leave its context managers first."""
+        """Let it leave its context managers, and send its traces, first."""
         with suppress(OSError):
             self._channel.send(None)
-            self._channel.poll(3)
+            self._channel.poll(STOP_SECONDS)
         self.kill()
 
     def kill(self) -> None:
