@@ -43,8 +43,8 @@ PEOPLE = blocks("yaml", "people.md")[1]
     ("page", "text"), [(page, text) for page in PAGES for text in blocks("yaml", page)], ids=lambda v: v[:20]
 )
 def test_each_configuration_is_valid(page, text, tmp_path):
-    (tmp_path / "people.yaml").write_text(PEOPLE)
-    text = "people: {file: people.yaml}\n" if text == PEOPLE else text
+    (tmp_path / "people.yaml").write_text(text if (is_people := text.startswith("# people.yaml")) else PEOPLE)
+    text = "people: {file: people.yaml}\n" if is_people else text
     given = YAML(typ="safe").load(text)
     missing = {"database": "database: {dsn: 'host=h'}\n", "policies": "policies: []\n"}
     (tmp_path / "s.yaml").write_text(text + "".join(line for key, line in missing.items() if key not in given))
