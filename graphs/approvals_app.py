@@ -24,7 +24,7 @@ User = Annotated[str, Header(alias="x-user")]  # stands in for your own sign-in
 sweeper = httpx.AsyncClient(
     base_url=os.environ["SWEEPER_URL"], headers={"authorization": f"Bearer {os.environ['APP_KEY']}"}, timeout=60
 )
-latest: dict[tuple[str, str], dict[str, Any]] = {}  # the newest event of each wait. Yours would be in a table.
+latest: dict[str, dict[str, Any]] = {}  # the newest event of each transfer's one wait. Yours would be in a table.
 
 
 @asynccontextmanager
@@ -47,7 +47,8 @@ async def start(user: User, amount: Annotated[int, Body()], payee: Annotated[str
 
 @app.get("/transfers/{thread_id}")
 async def show(thread_id: str, user: User) -> Any:
-    return (await app.state.graph.aget_state({"configurable": {"thread_id": thread_id}})).values
+    state = await app.state.graph.aget_state({"configurable": {"thread_id": thread_id}})
+    return {**state.values, "approval": latest.get(thread_id, {}).get("event")}
 
 
 @app.post("/events")
@@ -58,18 +59,19 @@ async def hear(request: Request) -> None:
     except WebhookVerificationError:
         raise HTTPException(401) from None
     data = {**event["data"], "event": event["type"]}
-    if data.get("sequence", 0) > latest.get(key := (data["thread_id"], data["wait_id"]), {"sequence": 0})["sequence"]:
-        latest[key] = data
+    if data.get("sequence", 0) > latest.get(data["thread_id"], {"sequence": 0})["sequence"]:
+        latest[data["thread_id"]] = data
 
 
 @app.get("/approvals")
-async def approvals(user: User) -> list[dict[str, Any]]:
-    """The events say what is open. The sweeper says which of those this person may decide today."""
-    reply = (await sweeper.get("/api/waits", params={"assignee": user})).raise_for_status()
-    own = {(wait["thread_id"], wait["wait_id"]) for wait in reply.json()["waits"]}
-    still_open = (data for key, data in latest.items() if key in own)
+async def approvals(user: User, page: int = 1) -> list[dict[str, Any]]:
+    """`shown` is all that the person has to see, and the audit records it as what they saw."""
+    own = (await sweeper.get("/api/waits", params={"assignee": user, "page": page})).raise_for_status().json()["waits"]
+    threads = [(await sweeper.get("/api/thread", params={"id": wait["thread_id"]})).raise_for_status() for wait in own]
+    waits = (wait for thread in threads for wait in thread.json()["waits"] if wait["choices"])
     return [
-        {name: data[name] for name in ("thread_id", "wait_id", "digest", "fields", "approvers")} for data in still_open
+        {name: wait[name] for name in ("thread_id", "wait_id", "digest", "requester", "shown", "approvals")}
+        for wait in waits
     ]
 
 

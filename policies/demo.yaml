@@ -33,12 +33,14 @@ policies:
     choices: &transfer-choices
       approve: {answer: {type: "{{ type }}", ok: true}}
       reject: {answer: {type: "{{ type }}", ok: false}}
+    target: 2d
     steps: [*slow-remind, *slow-escalate, {after: 7d, <<: *reject, preset: timeout, never_run: [pay]}]
 
   - name: large-purchases
     match: {type: [budget_approval, payment_approval], payload.amount: {gte: 100000}}
     graph: purchase
     show: [payload.po_id, payload.amount]
+    target: 2d
     steps: [*slow-remind, *slow-escalate, {after: 7d, <<: *reject, answer: *purchase-answer, never_run: [pay]}]
 
   - name: transfers

@@ -59,6 +59,32 @@ def editable_per_call(checkpointer):
     return editable(checkpointer, interrupt_mode="per_call")
 
 
+@tool
+def order(amount: float, pieces: int, address: dict[str, str], copies_to: list[str], reference: str | None) -> str:
+    """Order goods."""
+    effect(repr([amount, pieces, address, copies_to, reference]))
+    return "ordered"
+
+
+class Buyer(Scripted):
+    def _generate(self, messages, *args, **kwargs):
+        arguments = {"amount": 1999, "pieces": 2, "address": {"city": "Ulm"}, "copies_to": [], "reference": None}
+        calls = [{"name": "order", "args": arguments, "id": "1"}, {"name": "pay", "args": {"invoice": "A1"}, "id": "2"}]
+        reply = AIMessage("", tool_calls=calls[: int(messages[0].content)]) if len(messages) == 1 else AIMessage("done")
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def buyer(checkpointer, **options):
+    """It makes as many of its two calls as the user says."""
+    warning = {"allowed_decisions": ["approve", "edit", "reject"], "description": "The supplier's account is new."}
+    review = HumanInTheLoopMiddleware({"order": warning, "pay": True}, **options)
+    return create_agent(Buyer(), [order, pay], middleware=[review], checkpointer=checkpointer)
+
+
+def buyer_per_call(checkpointer):
+    return buyer(checkpointer, interrupt_mode="per_call")
+
+
 def approve_only(checkpointer):
     return _agent(checkpointer, allowed=["approve"])
 

@@ -4,7 +4,7 @@ from html import unescape
 
 import pytest
 
-from sweeper.base.causes import WORDS, Cause, words_for
+from sweeper.base.causes import WORDS, Cause, runnable, words_for
 from sweeper.ledger.reports import Selection
 from sweeper.web.backlog_view import BacklogView
 from tests import agents
@@ -18,10 +18,12 @@ def test_each_cause_has_one_entry_with_advice_of_its_own():
     assert words_for("of a damaged row") == WORDS[Cause.STUCK]
 
 
-@pytest.mark.parametrize("cause", Cause)
-def test_its_command_is_safe_to_paste(cause):
-    assert "$(" not in WORDS[cause].command_for("$(x)", "$(y)").replace("'$(", "")
-    assert "\x1b" not in WORDS[cause].command_for("\x1b[2J", "\x1b[2J")
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("$(x) POLICY", "'$(x) POLICY'"), ("\x1b[2J", "THREAD"), ("--decision", "THREAD"), ("a`b", "THREAD")],
+)
+def test_a_command_is_safe_to_paste(name, written):
+    assert runnable("`sweeper release THREAD`", name, "p") == f"`sweeper release {written}`"
 
 
 def test_the_page_explain_and_doctor_give_the_tables_advice(office, world, monkeypatch):

@@ -132,15 +132,14 @@ def test_every_panel_has_data_from_the_demo_scraped_as_two_replicas(tmp_path, st
     queries = {panel["title"]: [target["expr"] for target in panel["targets"]] for panel in PANELS}
     eventually(lambda: query(queries["Waiting"][0]) == [14])  # the demo's standing backlog, counted once
 
-    def share_answered():
-        """On a busy machine, the story's own answer may come after its reminder."""
-        text, name = (
-            httpx.get(f"http://{target}/metrics", trust_env=False, timeout=60).text,
-            "sweeper_wait_duration_seconds_count",
+    def attainment():
+        text = httpx.get(f"http://{target}/metrics", trust_env=False, timeout=60).text
+        met, ended = (
+            metric(text, "sweeper_ended_total", policy="transfers", **own) for own in ({"outcome": "met"}, {})
         )
-        return metric(text, name, outcome="answered") / metric(text, name)
+        return met / ended
 
-    eventually(lambda: 0 < share_answered() == pytest.approx(query(queries["Answered before overdue"][0])[0], abs=0.08))
+    eventually(lambda: any(0 < attainment() == pytest.approx(n, abs=0.08) for n in query(queries["Attainment"][0])))
     assert [title for title, expressions in queries.items() if not all(map(query, expressions))] == []
     check_panels_at_a_scrape_each_minute(
         httpx.get(f"http://{target}/metrics", trust_env=False, timeout=60).text, tmp_path

@@ -147,20 +147,20 @@ def test_two_people_approve_a_transfer_in_an_app_of_the_users_own(world, monkeyp
         path = f"/approvals/{item['thread_id']}/{item['wait_id']}"
         return app.post(path, json={"choice": "approve", "digest": item["digest"]}, headers={"x-user": user})
 
-    def summary():
-        return app.get(f"/transfers/{item['thread_id']}", headers={"x-user": "auditor"}).json().get("summary")
+    def summary(name="summary"):
+        return app.get(f"/transfers/{item['thread_id']}", headers={"x-user": "auditor"}).json().get(name)
 
     eventually(lambda: listed("controller") == [])
     app.post("/transfers", json={"amount": 72000, "payee": "ACCT-1"}, headers={"x-user": "auditor"}).raise_for_status()
     (item,) = eventually(lambda: listed("controller"))
-    assert (item["fields"]["payload.amount"], listed("auditor"), approve("auditor", item).status_code) == (
+    assert (item["shown"]["payload.amount"], listed("auditor"), approve("auditor", item).status_code) == (
         72000,
         [],
         403,
     )
     assert (approve("controller", item).json()["status"], summary()) == ("counted", None)
-    eventually(lambda: listed("treasurer")[0]["approvers"] == ["controller"])
+    assert [given["person"] for given in listed("treasurer")[0]["approvals"]] == ["controller"]
     assert approve("treasurer", item).status_code == 200
     assert eventually(summary) == "paid 72000 to ACCT-1"
-    eventually(lambda: listed("controller") == [])
+    eventually(lambda: (listed("controller"), summary("approval")) == ([], "sweeper.ended"))
     assert app.post("/events", json={}).status_code == 401

@@ -40,6 +40,40 @@ tests:
           - exp_labels: {severity: warning, job: s, policy: p}
             exp_annotations: {summary: "The overdue waits of policy p keep growing."}
 
+  - name: attainment falls from 90% to 50%, and a policy with a few waits says nothing
+    interval: 1h
+    input_series:
+      - {series: 'sweeper_ended_total{job="s", policy="p", outcome="met"}', values: '0+9x48 437+5x24'}
+      - {series: 'sweeper_ended_total{job="s", policy="p", outcome="timed_out"}', values: '0+1x48 53+5x24'}
+      - {series: 'sweeper_ended_total{job="s", policy="quiet", outcome="met"}', values: '0+1x40 40x32'}
+      - {series: 'sweeper_ended_total{job="s", policy="quiet", outcome="breached"}', values: '0x60 2x12'}
+    alert_rule_test:
+      - {eval_time: 48h, alertname: SweeperAttainmentFalling, exp_alerts: []}
+      - eval_time: 72h
+        alertname: SweeperAttainmentFalling
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, policy: p}
+            exp_annotations: {summary: "Policy p meets its target less often than in the week before."}
+
+  - name: waits past their target, and waits with no policy
+    interval: 1m
+    input_series:
+      - {series: 'sweeper_past_target{job="s", instance="a", policy="p", type="t"}', values: '0x10 2x70'}
+      - {series: 'sweeper_waiting{job="s", instance="a", policy="p", type="t"}', values: '5x80'}
+      - {series: 'sweeper_waiting{job="s", instance="a", policy="none", type="new"}', values: '0x10 1x70'}
+    alert_rule_test:
+      - {eval_time: 60m, alertname: SweeperPastTarget, exp_alerts: []}
+      - eval_time: 75m
+        alertname: SweeperPastTarget
+        exp_alerts:
+          - exp_labels: {severity: info, job: s, policy: p}
+            exp_annotations: {summary: "Policy p has open waits that are past their target."}
+      - eval_time: 75m
+        alertname: SweeperNoPolicy
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, type: new}
+            exp_annotations: {summary: "No policy matches waits of type new, so they never time out."}
+
   - name: a halt is one alert
     interval: 1m
     input_series:

@@ -23,6 +23,28 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The overdue waits of policy {{ $labels.policy }} keep growing."}
 
+      - alert: SweeperAttainmentFalling
+        expr: |
+          sum by (job, policy) (increase(sweeper_ended_total{outcome="met"}[1d]))
+              / (sum by (job, policy) (increase(sweeper_ended_total{outcome!="other"}[1d])) >= 10)
+            < sum by (job, policy) (increase(sweeper_ended_total{outcome="met"}[7d] offset 1d))
+              / sum by (job, policy) (increase(sweeper_ended_total{outcome!="other"}[7d] offset 1d)) - 0.1
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "Policy {{ $labels.policy }} meets its target less often than in the week before."}
+
+      - alert: SweeperPastTarget
+        expr: sum by (job, policy) (max by (job, policy, type) (sweeper_past_target)) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations: {summary: "Policy {{ $labels.policy }} has open waits that are past their target."}
+
+      - alert: SweeperNoPolicy
+        expr: max by (job, type) (sweeper_waiting{policy="none"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "No policy matches waits of type {{ $labels.type }}, so they never time out."}
+
       - alert: SweeperPolicyHalted
         expr: max by (job) (sweeper_attention{reason="halted"}) > 0
         labels: {severity: critical}

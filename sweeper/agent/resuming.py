@@ -33,7 +33,7 @@ from sweeper.graph.edges import is_breakpoint
 from sweeper.graph.saver_hooks import LoadHooks, in_order, with_hooks
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import GUARD, Author, Decision, DecisionState, Record
-from sweeper.questions.shapes import tool_names
+from sweeper.questions.answers import released_tools
 
 LOCK_FOR = timedelta(hours=1)  # past this a frozen agent loses the lock; its decision still stands
 
@@ -150,7 +150,7 @@ class Answering:
                 new.append(
                     Decision(*wait.key, Author.PERSON, DecisionState.RUNNING, wait.place, thread.head, now, now, **how)
                 )
-            told = {"answer": storable(answer), "detail": audit.calls_in(tool_names(wait.payload))}
+            told = {"answer": storable(answer), "detail": audit.calls_in(released_tools(wait, answer))}
             entries.append(self._entry(wait, "answered", **{} if self._is_encrypted else told))
         won = transitions.give_answer(self._ledger, record, new, entries)
         won += transitions.start(self._ledger, again, thread.head, entries)

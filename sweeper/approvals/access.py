@@ -11,6 +11,7 @@ from typing import Literal
 
 from sweeper.approvals.question import Question
 from sweeper.base.errors import NotEntitled
+from sweeper.language import tr
 from sweeper.ledger.records import WaitRow
 from sweeper.ledger.reports import Ending
 from sweeper.people.directory import Directory
@@ -32,11 +33,13 @@ class Visitor:
         """Raises `NotEntitled` if the link no longer proves who somebody is."""
         person = str(self.person)
         if self.user and not roles.is_signed_in_as(self.user, person):
-            raise NotEntitled("this link was sent to somebody else")
+            raise NotEntitled(tr("this link was sent to somebody else"))
         if self.was_listed and roles.directory.is_configured and roles.entry(person) is None:
-            raise NotEntitled(f"{person} is no longer among the people who can decide, so this link has ended")
+            raise NotEntitled(
+                tr("{person} is no longer among the people who can decide, so this link has ended", person=person)
+            )
         if roles.has_left(person):
-            raise NotEntitled(f"{person} has left, so this link has ended")
+            raise NotEntitled(tr("{person} has left, so this link has ended", person=person))
 
 
 def may_decide(visitor: Visitor, question: Question, since: float) -> Right:
@@ -45,22 +48,24 @@ def may_decide(visitor: Visitor, question: Question, since: float) -> Right:
     name, rights = str(visitor.person or visitor.user), []
     if row is None or visitor.via != "command":  # whoever has the ledger's password need not be the assignee
         if not (row and subject and subject.policy.assignee and subject.policy.choices):
-            raise NotEntitled("this request cannot be decided here")
+            raise NotEntitled(tr("this request cannot be decided here"))
         if subject.parties.is_requester_unknown:
-            raise NotEntitled("it is not known who made this request, so it cannot be decided here")
+            raise NotEntitled(tr("it is not known who made this request, so it cannot be decided here"))
         if visitor.via == "link":
             visitor.require_valid_link(roles)
     if roles.is_same(name, row.requester):
-        raise NotEntitled("nobody may decide a request of their own")
+        raise NotEntitled(tr("nobody may decide a request of their own"))
     if subject and (visitor.via != "command" or subject.policy.needs_approvers):
+        if (roles.entry(name) or Person()).members is not None:
+            raise NotEntitled(f"{name} is a group, and only a person can decide")
         if roles.has_left(name):
-            raise NotEntitled(f"{name} has left")
+            raise NotEntitled(tr("{person} has left", person=name))
         names = {name, (roles.entry(name) or Person()).email or name} if visitor.via == "api" else {name}
         rights = [
             r for n in names for r in roles.responsible(row, subject.policy) if roles.is_signed_in_as(n, r.person)
         ]
     if not rights and visitor.via != "command":
-        raise NotEntitled("this request is not yours to decide now; it has gone to somebody else, or back to them")
+        raise NotEntitled(tr("this request is not yours to decide now; it has gone to somebody else, or back to them"))
     # Their own right first. Of several for whom they stand in, one whose place nobody else has taken.
     taken = {approval.principal for approval in row.approvals if not roles.is_same(approval.person, name)}
     return min(rights, key=lambda r: (r.on_behalf_of is not None, r.principal in taken), default=Right(name, name))
@@ -83,6 +88,9 @@ class Viewer:
     def is_operator(self) -> bool:
         roles = self.roles()
         return any(_is_user(roles, self.user, p) for name in self.config.http.operators for p in roles.members(name))
+
+    def is_user(self, person: str) -> bool:
+        return _is_user(self.roles(), self.user, person)
 
     def is_responsible(self, row: WaitRow) -> bool:
         roles, policy = self.roles(row.policy), self.config.by_name.get(row.policy or "")

@@ -37,17 +37,18 @@ from sweeper.base.plain import storable
 from sweeper.decisions import audit, transitions
 from sweeper.decisions.sealing import TYPED, sealed_entry, sealed_order, unsealed_entry
 from sweeper.engine.context import Context
+from sweeper.language import for_translation, tr
 from sweeper.ledger.records import Approval, Decision, DecisionState, WaitRow
 from sweeper.people.roles import Right
 from sweeper.policy.choices import Filled, Offer
 from sweeper.policy.governing import facts_of
 from sweeper.policy.inputs import with_plain_newlines
 from sweeper.policy.orders import on_each_graph
-from sweeper.questions.answers import check_answer
+from sweeper.questions.answers import check_answer, released_tools
 from sweeper.questions.facts import shown_digest
-from sweeper.questions.shapes import tool_names
 
 LONGEST_COMMENT = 2000  # characters
+BLOCKED = for_translation("This request cannot be answered at the moment. Please tell an operator.")
 CONFIRM_SECONDS = 10.0  # for which a ledger that went away during a commit is asked whether it has the decision
 
 
@@ -124,31 +125,47 @@ class _Answer:
         for person in (p for p in decision.approvers or [decision.actor] if p and roles.is_signed_in_as(name, p)):
             given = last_answer_of(question.context, question.key, person, decrypted=True)
             typed = {name: text for name, text in ((given and given.fields) or {}).items() if name.startswith(TYPED)}
-            if given and typed == audit.typed_fields(reply.typed) and not roles.has_left(person):
-                return outcome_of(question)
+            is_same = (
+                given and typed == audit.typed_fields(reply.typed) and _checked_comment(reply) in ("", given.comment)
+            )
+            if is_same and not roles.has_left(person):
+                return outcome_of(question)._replace(person=person)
         return None
 
     def accepted(self, question: Question) -> _Accepted:
         require_undecided(question)
         right, row, wait = may_decide(self._visitor, question, self._started), question.row, question.wait
         if question.obstacle or wait is None or row is None:
-            raise NotOpen(f"This request cannot be answered now, because {question.obstacle}.")
+            is_for_a_page = self._visitor.via in ("link", "page")  # which says more, to whoever can use that
+            raise NotOpen(
+                tr(BLOCKED) if is_for_a_page else f"This request cannot be answered now, because {question.obstacle}."
+            )
         reply, tally = replace(self._reply, comment=_checked_comment(self._reply)), Tally(question, self._started)
         if reply.digest != row.digest and (
             reply.digest is not None or (row.is_revised and self._visitor.via != "command")
         ):
-            raise NotOpen("This request has changed since it was shown, so nothing was decided. Read it again.")
+            raise NotOpen(tr("This request has changed since it was shown, so nothing was decided. Read it again."))
         offer = _offer(question, reply.choice)
         inputs = offer.read(reply.comment, reply.typed) if offer else {"value": reply.value}
         values = inputs | ({"comment": reply.comment} if offer and offer.needs_comment else {})
         is_listed = question.needs > 1 and question.roles(self._started).entry(right.person) is not None
+        by_operator = self._visitor.via == "command"
         own = Approval(
-            *right[:2], reply.choice, json.dumps(values, sort_keys=True), False, row.digest, is_listed, question.now
+            right.person,
+            right.principal,
+            reply.choice,
+            json.dumps(values, sort_keys=True),
+            False,
+            row.digest,
+            is_listed,
+            question.now,
+            question.needs,
+            by_operator,
         )
         is_no = bool(question.subject and offer and question.subject.policy.meaning_of(offer.name)[0] == "reject")
         agreeing = [own] if is_no or question.needs == 1 else tally.agreeing(own)
         if not is_no:
-            tally.require_no_bar(right, self._visitor.via == "command")
+            tally.require_no_bar(right, by_operator)
         people = [approval.person for approval in agreeing]
         given = offer.build(Filled(right.person, reply.comment, inputs, people)) if offer else reply.value
         order = _order(question, wait, right.person, reply.choice, given)
@@ -179,20 +196,30 @@ class _Answer:
         with_others = f"together with {', '.join(people[:-1])}" if people[1:] else None
         detail = "; ".join(filter(None, [with_others, audit.calls_in(order.tools)])) or None
         entry = self._entry(question, row, right, reply, "answered", answer=storable(order.answer), detail=detail)
-        return _Accepted(row, entry, decision, outcome_of_decision(decision))
+        return _Accepted(
+            row, entry, decision, outcome_of_decision(question.config, decision)._replace(person=right.person)
+        )
 
     def _as_approval(
         self, question: Question, row: WaitRow, right: Right, reply: Submission, own: Approval, tally: Tally
     ) -> _Accepted:
         """It takes the place of any earlier one by the same person. The same again changes nothing."""
-        count = f"{len(tally.agreeing(own))} of the {question.needs}"
-        report = StageReport(
-            Stage.COUNTED, f"The approval of {right.person} is recorded. It is {count} that are needed."
+        counts = {"count": len(tally.agreeing(own)), "needs": question.needs}
+        said = tr(
+            "The approval of {person} is recorded. It is {count} of the {needs} that are needed.",
+            person=right.person,
+            **counts,
         )
-        entry = self._entry(question, row, right, reply, "counted", detail=f"{count} approvals that are needed")
-        if not any(replace(approval, at=own.at) == own for approval in tally.standing):
+        report, detail = (
+            StageReport(Stage.COUNTED, said, person=right.person),
+            "{count} of the {needs} approvals that are needed".format(**counts),
+        )
+        entry = self._entry(question, row, right, reply, "counted", detail=detail)
+        is_same = any(replace(approval, at=own.at) == own for approval in tally.standing)
+        last = last_answer_of(question.context, row.key, right.person, decrypted=True) if is_same else None
+        if not (last and reply.comment in ("", last.comment)):
             sealed = question.context.source.seal(row.thread_id, own.values)
-            others = (approval for approval in row.approvals if not tally.is_own(approval, right))
+            others = (approval for approval in tally.stored if not tally.is_own(approval, right))
             approvals = (*others, replace(own, values=sealed, is_sealed=True) if sealed else own)
             row = replace(row, approvals=approvals).changed_by(right.person, reply.choice)
         return _Accepted(row, entry, None, report)
@@ -201,7 +228,8 @@ class _Answer:
         self, question: Question, row: WaitRow, right: Right, reply: Submission, outcome: str, **more: Any
     ) -> Entry:
         link = question.subject and question.subject.link()
-        shown = storable(question.shown | ({"link": link} if link else {}), sys.maxsize)
+        about = {name: value for name, value in (("link", link), ("requester", row.requester)) if value}
+        shown = storable(question.shown | about, sys.maxsize)
         how = {"via": self._visitor.via, "choice": reply.choice, "comment": reply.comment or None, "shown": shown}
         who = {"actor": right.person, "on_behalf_of": right.on_behalf_of}
         entry = audit.answer_given(row, question.now, outcome, reply.typed, **who, **how, **more)
@@ -217,9 +245,16 @@ def last_answer_of(context: Context, key: Key, person: str, decrypted: bool) -> 
 
 def _checked_comment(reply: Submission) -> str:
     if any(storable(text, len(text)) != text for text in (reply.comment, *reply.typed.values())):
-        raise BadInput("the text holds a NUL character, or is not valid Unicode")
+        raise BadInput(tr("the text holds a NUL character, or is not valid Unicode"))
     if len(comment := with_plain_newlines(reply.comment).strip()) > LONGEST_COMMENT:
-        raise BadInput(f"a comment may have {LONGEST_COMMENT:,} characters, and this one has {len(comment):,}")
+        raise BadInput(
+            tr(
+                "a comment may have {most:,} characters, and this one has {count:,}",
+                most=LONGEST_COMMENT,
+                count=len(comment),
+            ),
+            "comment",
+        )
     return comment
 
 
@@ -238,7 +273,7 @@ def _order(question: Question, wait: Wait, person: str, choice: str | None, give
         max_attempts=config.resume.max_attempts,
         person=person,
         choice=choice,
-        tools=() if means == "reject" or choice == "respond" else tool_names(wait.payload),
+        tools=released_tools(wait, given),
         given_at=question.now.isoformat(),
         shown=shown,
         shown_digest=shown_digest(wait, shown),

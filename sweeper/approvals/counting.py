@@ -9,6 +9,7 @@ from typing import Any
 from sweeper.approvals.question import Question
 from sweeper.base.errors import NotEntitled
 from sweeper.decisions.admission import since
+from sweeper.language import tr
 from sweeper.ledger.records import Approval
 from sweeper.people.roles import Right
 
@@ -22,16 +23,30 @@ class Tally:
     @cached_property
     def standing(self) -> list[Approval]:
         """The approvals so far that still count, with their values decrypted."""
-        row, unseal = self._question.row, self._question.context.source.unseal
-        counting = (approval for approval in (row.approvals if row else ()) if self._counts(approval))
-        texts = ((a, unseal(a.values) if a.is_sealed else a.values) for a in counting)
+        unseal = self._question.context.source.unseal
+        texts = ((a, unseal(a.values) if a.is_sealed else a.values) for a in self.stored)
         return [replace(approval, values=text, is_sealed=False) for approval, text in texts if text is not None]
+
+    @cached_property
+    def stored(self) -> list[Approval]:
+        """The same, as the wait's row has them."""
+        return list(filter(self._counts, self._question.row.approvals if self._question.row else ()))
+
+    @cached_property
+    def _principals(self) -> set[str]:
+        row, subject = self._question.row, self._question.subject
+        return (
+            {right.principal for right in self._roles.responsible(row, subject.policy if subject else None)}
+            if row
+            else set()
+        )
 
     def _counts(self, approval: Approval) -> bool:
         roles, right, row = self._roles, _right(approval), self._question.row
         is_gone = approval.is_listed and roles.directory.is_configured and roles.entry(approval.person) is None
         is_barred = any(roles.involves(right, other) for other in (row.requester if row else None, *self._earlier))
-        return not (is_gone or is_barred or roles.has_left(approval.person))
+        is_theirs = approval.by_operator or any(roles.is_same(approval.principal, name) for name in self._principals)
+        return is_theirs and not (is_gone or is_barred or roles.has_left(approval.person))
 
     @cached_property
     def _earlier(self) -> list[str | None]:
@@ -49,11 +64,11 @@ class Tally:
     def bar_to(self, right: Right) -> str | None:
         """Why this person may reject the request, but not approve it."""
         if any(self._roles.involves(right, other) for other in self._earlier):
-            return (
+            return tr(
                 "nobody may approve this request who has approved an earlier step of it, or stands in for one who has"
             )
         if None in self._earlier:
-            return "it is not known who approved an earlier step of this request, so an operator has to decide it"
+            return tr("it is not known who approved an earlier step of this request, so an operator has to decide it")
         return None
 
     def require_no_bar(self, right: Right, is_operator: bool) -> None:

@@ -67,9 +67,9 @@ class OwnWaits:
         finally:
             _ONE_AT_A_TIME.release()
 
-    def questions(self) -> Iterator[Question]:
+    def questions(self, thread_id: str | None = None) -> Iterator[Question]:
         """Those that the person may decide now, read a few at a time."""
-        keys = [row.key for row in self.rows if row.state is State.WAITING]
+        keys = [row.key for row in self.rows if row.state is State.WAITING and thread_id in (None, row.thread_id)]
         visitor, count = Visitor("page", user=self._viewer.user), 0
         for question in each(self._context, keys):
             try:

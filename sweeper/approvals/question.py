@@ -12,21 +12,28 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sweeper.base.errors import BadInput, Busy, DatabaseError, NotOpen
-from sweeper.base.model import ENDINGS, Cause, Key, Wait
+from sweeper.base.model import Cause, Key, Wait
 from sweeper.decisions.admission import since
 from sweeper.decisions.standing import is_being_replaced
 from sweeper.engine.context import Context, read_threads
 from sweeper.engine.tracking import track
+from sweeper.language import for_translation, tr
 from sweeper.ledger.records import Decision, DecisionState, Status, WaitRow
 from sweeper.notify.compose import Subject
 from sweeper.people.roles import Roles
 from sweeper.planning.assess import assess
 from sweeper.planning.planner import Assessment
 from sweeper.planning.timeline import lacks_guard
-from sweeper.policy.choices import Offer, offers
+from sweeper.policy.choices import Offer, label_of, offers
 from sweeper.policy.schema import Config
+from sweeper.questions.facts import shown_digest
 
 PATIENCE = timedelta(seconds=20)  # with a thread that a run has, or that keeps changing
+_TIMED_OUT = {
+    "reject": for_translation("This request was rejected by timeout."),
+    "approve": for_translation("This request was approved by timeout."),
+    "expire": for_translation("This request has expired."),
+}
 
 
 @dataclass(frozen=True)
@@ -196,60 +203,79 @@ class StageReport(NamedTuple):
     stage: Stage
     text: str
     decision: Decision | None = None  # of a person who has answered through the sweeper
+    at: datetime | None = None  # when it was decided or replaced. A page writes that in its reader's zone.
+    person: str | None = None  # who has just given the answer that it reports, by their id
+
+    @property
+    def dated_text(self) -> str:
+        moment = f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if self.at else None
+        return self.text + " " + tr("That was on {moment}.", moment=moment) if moment else self.text
 
 
-def _at(moment: datetime) -> str:
-    return moment.astimezone(UTC).strftime("%Y-%m-%d at %H:%M:%S UTC")
-
-
-def _chose(decision: Decision) -> str:
-    what = f'chose "{decision.choice}"' if decision.choice else "answered this request"
-    return f"{' and '.join(decision.approvers) or decision.actor or 'Somebody'} {what} on {_at(decision.decided_at)}"
+def _chose(config: Config, decision: Decision) -> str:
+    who = tr(" and ").join(decision.approvers) or decision.actor or tr("Somebody")
+    if not decision.choice:
+        return tr("{who} answered this request", who=who)
+    return tr(
+        '{who} chose "{choice}"', who=who, choice=label_of(config.by_name.get(decision.policy or ""), decision.choice)
+    )
 
 
 def outcome_of(question: Question) -> StageReport:
-    record, is_open = question.assessment.record, question.is_undecided
+    record = question.assessment.record
     if (decision := question.decision) and not decision.is_damaged:
-        return outcome_of_decision(decision, question.row)
+        return outcome_of_decision(question.config, decision, question.row)
     if (dropped := record.last_dropped(question.key)) and dropped.has_order and not dropped.by_timeout:
-        why = "the request had changed, or the answer did not fit it"
-        why = "the agent had moved on" if dropped.state is DecisionState.SUPERSEDED else why
-        why = "an operator withdrew it" if dropped.released_by else why
-        text = f"{_chose(dropped)}, but that was not carried out, because {why}."
-        again = StageReport(Stage.OPEN, f"{text} It needs a new decision.")
-        return again if is_open else StageReport(Stage.ENDED, text, dropped)
-    if is_open:
+        return _not_carried_out(question, dropped)
+    if question.is_undecided:
         return StageReport(Stage.OPEN, "")
     if claim := record.claim(question.key):
-        who = claim.actor or "Somebody"
-        return StageReport(Stage.ENDED, f"{who} replaced this request with new input on {_at(claim.claimed_at)}.")
+        text = tr("{who} withdrew this request, by sending the agent new input.", who=claim.actor or tr("Somebody"))
+        return StageReport(Stage.ENDED, text, at=claim.claimed_at)
     if question.wait and question.wait.may_be_unanswered:
-        return StageReport(Stage.ENDED, "This request may have been answered. `sweeper list` tells an operator more.")
-    return StageReport(Stage.ENDED, "This request is no longer waiting. It was answered or withdrawn elsewhere.")
+        return StageReport(Stage.ENDED, tr("This request may have been answered. An operator can find out."))
+    return StageReport(Stage.ENDED, tr("This request is no longer open. It was answered or withdrawn elsewhere."))
 
 
-def outcome_of_decision(decision: Decision, row: WaitRow | None = None) -> StageReport:
-    chose, setback = _chose(decision), row.setback if row else None
-    if decision.by_timeout:
-        ending = ENDINGS[decision.means]
-        return StageReport(Stage.ENDED, f"This request was {ending} by timeout on {_at(decision.decided_at)}.")
-    if decision.is_guarded:
-        return StageReport(Stage.ENDED, f"{chose}.")
+def _not_carried_out(question: Question, dropped: Decision) -> StageReport:
+    order, wait, then = dropped.order, question.wait, tr("It needs a new decision.")
+    if dropped.released_by:
+        why = tr("an operator withdrew it")
+    elif dropped.state is DecisionState.SUPERSEDED:
+        why = tr("the agent had moved on")
+    elif wait and order.shown_digest != shown_digest(wait, order.shown):
+        why = tr("the request had changed")
+    else:
+        why = tr("the agent could not use that answer, or now works with other values than these")
+        then = tr("Correct your answer. If it was right, tell an operator, who can have the agent ask afresh.")
+    text = tr("{chose}, but that was not carried out, because {why}.", chose=_chose(question.config, dropped), why=why)
+    if not question.is_undecided:
+        return StageReport(Stage.ENDED, text, dropped, dropped.decided_at)
+    return StageReport(Stage.OPEN, text if question.obstacle else f"{text} {then}", at=dropped.decided_at)
+
+
+def outcome_of_decision(config: Config, decision: Decision, row: WaitRow | None = None) -> StageReport:
+    chose, setback, stage = _chose(config, decision), row.setback if row else None, Stage.FAILED
+    if decision.by_timeout or decision.is_guarded:
+        text = tr(_TIMED_OUT[decision.means]) if decision.by_timeout else tr("{chose}.", chose=chose)
+        return StageReport(Stage.ENDED, text, at=decision.decided_at)
     if decision.state is DecisionState.TRIPPED or (setback and setback.cause == Cause.TRIPPED):
-        text = f"{chose}. That stands. The agent was about to go ahead all the same, so it was stopped."
-        return StageReport(Stage.FAILED, f"{text} An operator has to look at it.", decision)
-    if decision.is_over:
-        return StageReport(Stage.TAKEN, f"{chose}, and the agent has taken that answer.", decision)
-    if setback and setback.cause:
-        then = "An operator has to look at it." if setback.gave_up else "It will be tried again."
-        return StageReport(Stage.FAILED, f"{chose}. That stands, but it has not gone through yet. {then}", decision)
-    return StageReport(Stage.UNDER_WAY, f"{chose}. That is recorded, and is being passed to the agent.", decision)
+        text = tr("{chose}. That stands. The agent was about to go ahead all the same, so it was stopped.", chose=chose)
+        text += " " + tr("An operator has to look at it.")
+    elif decision.is_over:
+        stage, text = Stage.TAKEN, tr("{chose}, and the agent has taken that answer.", chose=chose)
+    elif setback and setback.cause:
+        text = tr("{chose}. That stands, but it has not gone through yet.", chose=chose)
+        text += " " + (tr("An operator has to look at it.") if setback.gave_up else tr("Look again in a minute."))
+    else:
+        stage, text = Stage.UNDER_WAY, tr("{chose}. That is recorded, and is being passed to the agent.", chose=chose)
+    return StageReport(stage, text, decision, decision.decided_at)
 
 
 def require_undecided(question: Question) -> None:
     """Raises `NotOpen`, which says who decided and when."""
     if not question.is_undecided:
-        raise NotOpen(f"Nothing was changed. {outcome_of(question).text}")
+        raise NotOpen(tr("Nothing was changed.") + " " + outcome_of(question).dated_text)
 
 
 def await_outcome(context: Context, given: StageReport, seconds: float) -> StageReport:
@@ -260,7 +286,7 @@ def await_outcome(context: Context, given: StageReport, seconds: float) -> Stage
             record = context.ledger.threads.record(decision.thread_id)
             if (known := record.decision(decision.key)) is None or known.id != decision.id or known.is_damaged:
                 return outcome_of(read(context, [decision.key])[0])
-            outcome = outcome_of_decision(known, record.row(decision.key))
+            outcome = outcome_of_decision(context.config, known, record.row(decision.key))
             if outcome.stage is not Stage.UNDER_WAY or time.monotonic() >= give_up_at:
                 break
             time.sleep(0.05)

@@ -1,5 +1,6 @@
 """The causes for which something is left for an operator. causes.toml has the words for each."""
 
+import re
 import shlex
 import tomllib
 from enum import StrEnum
@@ -48,12 +49,8 @@ class Words(NamedTuple):
     reason: str
     meaning: str
     advice: str
-    command: str = "sweeper explain {thread}"
+    command: str = "sweeper explain THREAD"
     more: str | None = None
-
-    def command_for(self, thread_id: str | None, policy: str | None) -> str:
-        """Safe to paste into a shell."""
-        return self.command.format(thread=_argument(thread_id, "THREAD"), policy=_argument(policy, "POLICY"))
 
 
 _TABLE = tomllib.loads(files(__package__).joinpath("causes.toml").read_text("utf-8"))
@@ -70,6 +67,13 @@ def with_advice(cause: str | None, detail: str | None, advice: str | None = None
     return f"{detail}. {words_for(cause, advice).advice}" if cause else str(detail)
 
 
+def runnable(advice: str, thread_id: str | None, policy: str | None) -> str:
+    """With THREAD and POLICY filled in, so that its commands are safe to paste into a shell."""
+    values = {"THREAD": thread_id, "POLICY": policy}
+    return re.sub(r"(?<= )(THREAD|POLICY)\b", lambda found: _argument(values[found[0]], found[0]), advice)
+
+
 def _argument(value: str | None, placeholder: str) -> str:
     """A terminal obeys control characters even between quotes, and a leading dash would make an option."""
-    return shlex.quote(value) if value and value.isprintable() and not value.startswith("-") else placeholder
+    is_plain = value and value.isprintable() and not value.startswith("-") and "`" not in value
+    return shlex.quote(str(value)) if is_plain else placeholder

@@ -11,6 +11,7 @@ from sweeper.base.model import FINAL_ACTIONS, Keyed
 RESOLVE = "resolve"  # the action of the notice that closes a pager's incident
 UNTAKEN = "untaken"  # that of the notice which tells a person that their decision had no effect
 WITHDRAWN = "withdrawn"  # that of the notice which says that new input or a deletion has taken a question away
+TRANSLATIONS = "translations"  # in a queued notice's data: its title and text in each language but English
 Event = Literal["opened", "changed", "decided", "failed", "ended"]
 EVENTS = get_args(Event)
 

@@ -1,15 +1,16 @@
 """Turn whatever an agent stored into values that JSON, Postgres and a line of text can hold."""
 
 import base64
+import csv
 import dataclasses
 import enum
 import hashlib
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time
-from typing import Any
+from typing import Any, TextIO
 
 from sweeper.base.model import Opaque
 
@@ -84,6 +85,25 @@ def _scrub(value: Any) -> Any:
         case list():
             return [_scrub(item) for item in value]
     return value
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, because 99.96% is not 100%."""
+    return "–" if share is None else f"{int(share * 1000 + 1e-9) / 10:g}%"
+
+
+def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(columns)
+    writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    if value is None or (isinstance(value, int | float) and not isinstance(value, bool)):
+        return value
+    text = one_line(value, 32_000)
+    return "'" + text if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
 
 
 def digest(*values: Any) -> str:

@@ -102,8 +102,8 @@ def give_answer(
             cause = str(error)
         outcome = await_outcome(context, given, 0)
         if outcome.stage is not Stage.TAKEN or not outcome.decision or outcome.decision.id != decision.id:
-            raise NotOpen(outcome.text + (f" The cause: {cause}" if cause else ""))
-    return print(cell(outcome.text, 1000))
+            raise NotOpen(outcome.dated_text + (f" The cause: {cause}" if cause else ""))
+    return print(cell(outcome.dated_text, 1000))
 
 
 def _confirm(question: Question) -> None:

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from typing import Annotated
 
 from rich.console import Console
@@ -22,6 +23,8 @@ from sweeper.engine.context import Context
 from sweeper.engine.metrics import Metrics
 from sweeper.engine.pairing import Comparison, PairingCheck
 from sweeper.ledger import Ledger
+from sweeper.ledger.records import Status
+from sweeper.planning.timeline import unpausing
 from sweeper.policy.durations import duration_of
 from sweeper.policy.fields import suggest
 from sweeper.policy.schema import Config
@@ -50,11 +53,20 @@ def own_ledger(config: Config, thread_id: str | None = None, policy: str | None 
         ledger.migrate()
         Comparison(ledger, source).require_same_data()
         ledger.controls.introduce(config.policy_set, overrules=False)
+        _warn_of_older_policies(config, ledger.threads.status())
         if thread_id is not None:
             record = ledger.threads.record(thread_id)
             if not (record.thread.revision or record.decisions or source.read([thread_id])[0].head):
                 raise SweeperError(f"there is no thread {thread_id!r}; `sweeper list` shows those that wait")
         yield ledger, source
+
+
+def _warn_of_older_policies(config: Config, status: Status) -> None:
+    """Whoever has corrected a policy must know if the daemon has refused their file."""
+    running = {name: row.text_version for name, row in status.policies.items() if row.text_version}
+    if (status.next_scan_at or status.now) > status.now - timedelta(minutes=1) and status.scanned_at:
+        for name in (name for name, version in config.versions.items() if running.get(name) != version):
+            warn(f"the daemon is not running policy {cell(name)} as this file has it; its log says why")
 
 
 @contextmanager
@@ -98,12 +110,20 @@ def pause(config: Loaded, policy: PolicyName = None) -> None:
 
 def unpause(config: Loaded, policy: PolicyName = None) -> None:
     with own_ledger(config, policy=policy) as (ledger, _):
-        ledger.controls.command("unpause", operator(), policy=policy)
-        still = ledger.threads.status().paused
-    if still:
+        status = ledger.threads.status()
+        stopped = {name: row for name, row in status.policies.items() if row.halted or row.paused}
+        lifted = [policy] if policy else [] if status.paused else list(stopped)
+        ledger.controls.command("unpause", operator(), policy=policy, lifted=lifted, detail=", ".join(lifted) or None)
+    for name, row in stopped.items():
+        if name in lifted and row.halted:
+            print(f"The halt of {cell(name)} is lifted. Its cause was: {cell(row.halted, 500)}")
+        elif name not in lifted and not policy:
+            print(f"{cell(name)} stays {status.stopped(name)}, until `{unpausing(status, name)}`")
+    if policy and status.paused:
         print(f"{policy} is unpaused, but every policy is still paused; `sweeper unpause` lifts that")
     else:
-        print(f"Final steps run again for {policy or 'every policy'}")
+        rest = "every policy" if stopped.keys() <= {*lifted} else "the other policies"
+        print(f"Final steps run again for {policy or rest}")
 
 
 def migrate(config: Loaded) -> None:

@@ -1,6 +1,5 @@
 """Printing. Other people's text goes through `one_line`."""
 
-import csv
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -64,17 +63,3 @@ def with_progress(batches: Iterable[list[str]]) -> Iterator[list[str]]:
             yield batch
             count += len(batch)
             status.update(f"Searching; {count:,} threads read")
-
-
-def print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(columns)
-    writer.writerows(map(_inert, row) for row in rows)
-
-
-def _inert(value: Any) -> Any:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    if value is None or (isinstance(value, int | float) and not isinstance(value, bool)):
-        return value
-    text = one_line(value, 32_000)
-    return "'" + text if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text

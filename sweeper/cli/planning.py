@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sweeper.base.causes import with_advice, words_for
+from sweeper.base.causes import runnable, with_advice, words_for
 from sweeper.base.errors import ConfigError, Refused, SweeperError
 from sweeper.base.model import Cause, GuardMark, Key
 from sweeper.base.plain import one_line
@@ -208,7 +208,7 @@ def _account(
     yield from (("approved", f"{given.person} chose {given.choice} at {cell(given.at)}") for given in row.approvals)
     if row.cause:
         yield "attention", f"{row.attention}: {row.detail}"
-        yield "advice", words_for(row.cause, row.advice).advice
+        yield "advice", runnable(words_for(row.cause, row.advice).advice, row.thread_id, row.policy)
     if row.recovering and not row.attention:
         what = "a final step is decided" if row.final_due else "an answer is given"
         yield "next", f"{what}, and its run is being finished"

@@ -13,9 +13,9 @@ from typer import Option
 
 from sweeper.base.errors import ConfigError, SweeperError
 from sweeper.base.model import FINAL_ACTIONS, Entry
-from sweeper.base.plain import many_lines, one_line
+from sweeper.base.plain import many_lines, one_line, percent, write_csv
 from sweeper.cli.configuration import Loaded
-from sweeper.cli.output import AsJson, cell, print_csv, print_json, print_table, warn
+from sweeper.cli.output import AsJson, cell, print_json, print_table, warn
 from sweeper.config.stores import open_ledger
 from sweeper.decisions.sealing import TYPED, unsealed_entry
 from sweeper.engine import reporting
@@ -59,7 +59,7 @@ def audit(
         if as_json:
             print_json({name: getattr(entry, name) for name in COLUMNS} for entry in entries)
         elif as_csv:
-            print_csv(COLUMNS, ([getattr(entry, name) for name in COLUMNS] for entry in entries))
+            write_csv(sys.stdout, COLUMNS, ([getattr(entry, name) for name in COLUMNS] for entry in entries))
         else:
             entries, again = tee(entries) if thread else (entries, iter(()))
             print_table(
@@ -108,20 +108,24 @@ def report(
     config: Loaded,
     since: Annotated[str | None, Option(metavar="TIME|DURATION", help="By default, 30 days before the end.")] = None,
     until: Moment = None,
-    by: Annotated[str, Option(metavar="KEYS", help="Any of policy, type and assignee, with commas.")] = "policy",
+    by: Annotated[
+        str, Option(metavar="KEYS", help="Any of policy, type, assignee, actor and one shown field, with commas.")
+    ] = "policy",
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
     with _open(config, as_json, as_csv) as ledger:
         exists = ledger.exists()
-        request = reporting.Request.of(since, until, by, ledger.now() if exists else datetime.now(UTC))
+        request = reporting.Request.of(
+            since, until, by, ledger.now() if exists else datetime.now(UTC), config.shown_fields
+        )
         rows = reporting.rows(ledger, request) if exists else []
         notes = reporting.notes(ledger, request.period) if exists else ["There is no ledger yet."]
     columns = [*request.by, *reporting.FIGURES]
     if as_json:
         print_json(rows)
     elif as_csv:
-        print_csv(columns, (list(row.values()) for row in rows))
+        write_csv(sys.stdout, columns, (list(row.values()) for row in rows))
     else:
         print(f"Waits that ended from {cell(request.period.since)} to {cell(request.period.until)}\n")
         headings = [column.removesuffix("_seconds").replace("_", " ").upper() for column in columns]
@@ -131,4 +135,6 @@ def report(
 
 
 def _shown(column: str, value: Any) -> Any:
+    if column == "attainment":
+        return percent(value)
     return spell(timedelta(seconds=value)) if column.endswith("_seconds") and value is not None else value

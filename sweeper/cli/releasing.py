@@ -16,6 +16,7 @@ from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.parsing import DAMAGED
 from sweeper.ledger.records import Decision, DecisionState, Record
+from sweeper.sources import Source
 
 _ALLOWS = {
     "asked": "the question can get another answer, and its timeout starts anew",
@@ -40,6 +41,7 @@ def release(
         thread = with_ledger(source.read([thread_id], None)[0], lock.record)
         if not (decision or late):
             _clear(ledger, lock, thread)
+            _warn_of_kept_answers(source, thread, lock.record)
         elif not lock.held or (lock.record.thread.leased_until or lock.now) > lock.now:
             raise SweeperError("a run has the thread at this moment, so nothing was changed; try again later")
         else:
@@ -71,6 +73,17 @@ def _clear(ledger: Ledger, lock: Lock, thread: Thread) -> None:
         print(f"{_whose(decision)} stands. {again}If you give it up with {giving_up(decision)}, {_ALLOWS[effect]}.")
     if _binding(thread, record):
         print(f"Late answers are still refused. If you run `sweeper release --late-answers`, {_LATE}.")
+
+
+def _warn_of_kept_answers(source: Source, thread: Thread, record: Record) -> None:
+    failed = [(w.key, w.place) for w in thread.waits if w.state is State.STUCK and not record.decision(w.key)]
+    for key, evidence in source.evidence(failed).items():
+        if evidence.stored:
+            answer = "an answer" if evidence.encrypted else f"the answer {cell(evidence.stored[0])}"
+            warn(
+                f"LangGraph has kept {answer} to question {cell(key.interrupt_id)}, on which its node has failed. Any "
+                "resume uses that answer again, whatever you pass; only new input drops it"
+            )
 
 
 def _give_up(ledger: Ledger, lock: Lock, thread: Thread, wait_id: str | None) -> str:

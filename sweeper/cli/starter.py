@@ -139,7 +139,9 @@ def _policy(name: str, match: str, found: _Found, graph: "SeenGraph | None") -> 
         found=one_line(f"{found.count} waiting now, in {nodes}") if found.count else "Every other type",
         name=_quoted(name),
         match=_quoted(match),
-        fields="tool" if preset else ", ".join(f"payload.{key}" for key in found.keys[:4]) or "payload",
+        fields="tool, tool_calls.0.args"
+        if preset
+        else ", ".join(f"payload.{key}" for key in found.keys[:4]) or "payload",
         final=final,
     )
 

@@ -133,7 +133,7 @@ class Daemon:
             if isinstance(work := self._work, DryRun):
                 work.scan(force=first)
                 self._prepared.set()
-                self.view.rows = work.rows
+                self.view.rows, self.view.dry_holds = work.rows, work.holds
                 self.metrics.show(work.backlog())
             elif first:
                 work.prepare()
@@ -204,13 +204,15 @@ class Daemon:
                 self._content = content[0], self._read()[1]
         except ConfigError as error:
             self.metrics.reloaded.set(0)
+            self.view.reload_fault = f"The old configuration is still in force, because the file has a mistake: {error}"
             log.error("keeping the old configuration", error=str(error))
             return
         for warning in warnings:
             log.warning(warning)
         self.metrics.reloaded.set(not waiting)
+        self.view.reload_fault = f"These changes in the file need a restart: {', '.join(waiting)}" if waiting else None
         if waiting:
-            log.error("reloaded in part", detail=f"these changes need a restart: {', '.join(waiting)}")
+            log.error("reloaded in part", detail=self.view.reload_fault)
         else:
             log.info("reloaded")
 

@@ -30,6 +30,7 @@ from sweeper.base.model import Entry, Key
 from sweeper.base.plain import one_line
 from sweeper.config.loading import load
 from sweeper.daemon import Daemon
+from sweeper.demo.history import add_history
 from sweeper.demo.postgres import scratch_database, server
 from sweeper.people.links import personal_link
 from sweeper.policy.schema import Config, Http
@@ -91,6 +92,7 @@ def tell(once: bool, listen: str | None) -> None:
         story = _Story(console, saver, dsn, config)
         if not once:
             story.add_backlog()
+            add_history(dsn)
         daemon = Daemon(path, config)
         assert daemon.engine
         daemon.engine.context.listener = story.hear
@@ -101,6 +103,7 @@ def tell(once: bool, listen: str | None) -> None:
                 daemon.stop()
             else:
                 console.print(f"\nStill serving {daemon.url}, with a slower backlog to look at. Ctrl-C ends it.")
+                console.print(f"{daemon.url}/report counts two months of made-up history.")
                 story.offer_link(http)
 
         try:
@@ -138,6 +141,8 @@ class _Story:
         url = http.public_url
         self._console.print(f"\nThe backlog page: {url}    Metrics: {url}/metrics", style="bold")
         self._console.print("The policy: remind after 2s, escalate after 4s, reject after 6s.\n")
+        controls = shared_ledger(self._dsn, "sweeper").controls
+        controls.command("pause", "demo")  # or on a busy machine a timeout could beat the two who are to be in time
         self._started = time.monotonic()
         for thread, (name, state) in self._cast.items():
             (question,) = self._graphs[name].invoke(state, _config(thread))["__interrupt__"]
@@ -150,6 +155,7 @@ class _Story:
         self._reminded.wait(PATIENCE)
         self._say(CLICKED, "answer", "its approver presses Approve on the page of their personal link")
         httpx.post(self._link(http, CLICKED), data={"choice": "approve"}, timeout=PATIENCE, trust_env=False)
+        controls.command("unpause", "demo", lifted=[])
         for _ in range(len(self._cast) - 2):
             if not self._rejected.acquire(timeout=PATIENCE):
                 raise SweeperError("the demo's requests were not rejected in time; the log above says why")

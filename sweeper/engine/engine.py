@@ -26,7 +26,7 @@ from sweeper.ledger.reports import Backlog, Selection
 from sweeper.ledger.threads import LEASE
 from sweeper.notify.destinations import open_destinations
 from sweeper.people.directory import Directory
-from sweeper.planning.timeline import obstacle
+from sweeper.planning.timeline import obstacle, unpausing
 from sweeper.policy.schema import Config
 from sweeper.runners.choice import Runners
 from sweeper.sources import BATCH, Indexed
@@ -86,7 +86,7 @@ class Engine:
         status = self.context.ledger.threads.status()
         for name in self.context.config.by_name:
             if stopped := status.stopped(name):
-                log.warning(stopped, policy=name, detail="it runs no final step until `sweeper unpause`")
+                log.warning(stopped, policy=name, detail=f"it runs no final step until `{unpausing(status, name)}`")
 
     def check_ledger(self) -> None:
         """Raises `WrongDatabase`. If the ledger has been dropped, it is made again."""
@@ -137,7 +137,8 @@ class Engine:
         return self.context.ledger.reports.backlog(self.context.config.known_types)
 
     def prune(self) -> None:
-        """Drop what the ledger no longer needs."""
+        """Drop what the ledger no longer needs, and try once more the notices that final steps are waiting for."""
+        self.context.ledger.controls.notify_again()
         self.context.ledger.controls.prune(retention := self.context.config.audit.retention)
         if retention:
             self.context.ledger.endings.make_anonymous(retention)
@@ -198,9 +199,9 @@ class Engine:
         troubles = self.context.troubles
         self.prepare()
         self.scan(force=True)
+        self.prune()
         self.drain()
         self.check_forks()
-        self.prune()
         self.apply_retention()
         return not self._report_what_is_left() and self.context.troubles == troubles
 

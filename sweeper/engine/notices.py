@@ -18,7 +18,7 @@ from sweeper.decisions.standing import with_ledger
 from sweeper.engine.context import Context, read_in_parts
 from sweeper.engine.metrics import NO_POLICY
 from sweeper.ledger.outbox import LEASE, AttemptResult
-from sweeper.notify.addressing import Addressing, with_link
+from sweeper.notify.addressing import Addressing, as_sent
 from sweeper.notify.delivery import Delivery, Destination, Failure
 from sweeper.notify.destinations import MISSING, attempt
 from sweeper.notify.messages import Message, in_messages
@@ -98,7 +98,7 @@ class NoticeBatch:
 
     def messages(self) -> Iterator[Message]:
         config, destination = self._context.config, self._destination
-        return in_messages([with_link(n, config, destination, self._now()) for n in self.untried], destination.fits)
+        return in_messages([as_sent(n, config, destination, self._now()) for n in self.untried], destination.fits)
 
     def deliver(self, message: Message) -> Failure | None:
         incidents, first = self._context.ledger.receivers, self._untried[message.notices[0].id]  # without its link

@@ -74,6 +74,7 @@ class DryRun:
         self.stopping = threading.Event()
         self.progress_at = time.monotonic()
         self.rows: dict[Key, WaitRow] = {}
+        self.holds: list[ThreadRow] = []
         self.status: Status | None = None
         self._told: set[Key] = set()
         self._pacer = Pacer(self.preview.source)
@@ -103,13 +104,15 @@ class DryRun:
                 self._tell(assessment, status)
             self.progress_at = time.monotonic()
         self._told &= rows.keys()
-        self.rows = rows
+        self.rows, self.holds = rows, preview.ledger.reports.holds() if preview.has_ledger else []
         self.status = replace(status, scanned_at=status.now, next_scan_at=status.now + self._pacer.finish(config.scan))
 
     def _policies(self, status: Status) -> Iterator[tuple[str, PolicyRow]]:
         for name, version in self.preview.config.timings.items():
             known = (source.policies.get(name) for source in (status, self.status) if source)
-            yield name, next((p for p in known if p and p.version == version), PolicyRow(status.now, version))
+            row = next((p for p in known if p and p.version == version), PolicyRow(status.now, version))
+            real = status.policies.get(name, PolicyRow(status.now))
+            yield name, replace(row, paused=real.paused, halted=real.halted)
 
     def _tell(self, assessment: Assessment, status: Status) -> None:
         for notice in assessment.change.notices:

@@ -36,6 +36,7 @@ class Inventory:
 
     graphs: list[Graph] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # of nodes, `@task`s and tools
+    tools: list[BaseTool] = field(default_factory=list)
     is_complete: bool = True
     _packages: set[str] = field(default_factory=set)  # those that define nodes or tools, wherever they are installed
 
@@ -72,6 +73,7 @@ class Inventory:
                 return [node.runnable for node in item.nodes.values()]
             case BaseTool():
                 self.names.add(item.name)
+                self.tools.append(item)
             case TaskFunction():
                 self.names.add(item.func.__name__)
                 return [item.func]

@@ -20,6 +20,7 @@ from sweeper.base.model import ABANDONED_AFTER, Cause, Key, Order, Outcome, Plac
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
 from sweeper.graph.edges import bound_to_run, forbidden_route
+from sweeper.graph.edited_calls import misfit
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.node_blocker import Host, NodeBlocker
@@ -218,6 +219,11 @@ class Run:
             if wait and order.shown_digest not in (None, shown_digest(wait, order.shown)):
                 self.cannot_be_read = True
                 raise errors.Refused(Cause.BAD_VALUE, "the question has been asked again, with other values than shown")
+            if wait and order.person and (argument := misfit(self._handle.graph, wait, order.answer)):
+                self.cannot_be_read = True
+                raise errors.Refused(
+                    Cause.BAD_ANSWER, f"the tool does not take the value that was given for {argument}"
+                )
         try:
             self._invoke(position, options, command if orders else None, proof)
         except Exception as error:

@@ -49,6 +49,10 @@ class Controls(Statements):
         if threads := [row[0] for row in self._in_bulk(SQL["troubled"])]:
             self._in_bulk(SQL["retry_now"], {"threads": threads})
 
+    def notify_again(self) -> None:
+        if threads := [row[0] for row in self._in_bulk(SQL["unheard"])]:
+            self._in_bulk(SQL["notify_again"], {"threads": threads})
+
     def hold(self, thread_id: str, span: timedelta, reason: str, actor: str, covers: Collection[Key]) -> datetime:
         """`covers` are the waits that are open now."""
         given = {"span": timedelta(seconds=span.total_seconds()), "covers": [key.in_thread for key in covers]}

@@ -57,6 +57,16 @@ SELECT DISTINCT thread_id FROM waits WHERE setback IS NOT NULL OR cause IN ('unr
 UPDATE waits SET setback = setback || jsonb_build_object('retry_at', ledger_now())
 WHERE thread_id = ANY (%(threads)s::text[]) AND jsonb_typeof(setback) = 'object';
 
+-- name: unheard
+-- Threads with a final step that waits for a notice, although none is on its way.
+SELECT DISTINCT thread_id FROM waits w WHERE cause = 'not_notified' AND NOT EXISTS (
+    SELECT FROM notices n WHERE n.thread_id = w.thread_id AND next_at IS NOT NULL AND action IN ('remind', 'escalate'));
+
+-- name: notify_again
+-- The next assessment queues the last notice that has fallen due.
+{touch};
+UPDATE waits SET sent = '{}' WHERE thread_id = ANY (%(threads)s::text[]) AND cause = 'not_notified' AND notified_at IS NULL;
+
 -- name: note
 -- An audit row that is about no one wait, such as that of an operator's command.
 INSERT INTO audit (at, thread_id, policy, action, outcome, actor, detail)
@@ -70,9 +80,9 @@ ON CONFLICT (name) DO UPDATE SET paused = true;
 {note};
 
 -- name: unpause
--- Undoes a pause, and clears a halt.
+-- Undoes the pause of all policies, or else the pauses and halts of those that are given.
 UPDATE status SET paused = false WHERE %(policy)s::text IS NULL;
-UPDATE policies SET paused = false, halted = NULL, failures = 0 WHERE coalesce(name = %(policy)s, true);
+UPDATE policies SET paused = false, halted = NULL, failures = 0 WHERE name = ANY (%(lifted)s::text[]);
 {note};
 
 -- name: hold

@@ -2,10 +2,15 @@
 -- Of a wait. `WaitRow.is_past_target` is the same rule, for a dry run's rows.
 coalesce(coalesce(target_at, deadline) <= ledger_now() AND state = ANY (%(open)s::text[]), false);
 
+-- name: deciders
+-- Of an ending: all who approved, or else its one actor.
+coalesce(array_to_string(approvers, ', '), actor);
+
 -- name: group_keys
 -- A key that the report is not grouped by is null.
 CASE WHEN %(policy)s THEN policy END COLLATE "C", CASE WHEN %(type)s THEN type END COLLATE "C",
-CASE WHEN %(assignee)s THEN assignee END COLLATE "C";
+CASE WHEN %(assignee)s THEN assignee END COLLATE "C", CASE WHEN %(actor)s THEN {deciders} END COLLATE "C",
+nullif(fields ->> %(field)s::text, '') COLLATE "C";
 
 -- name: outcome_counts
 -- Of endings.
@@ -21,12 +26,13 @@ ended_at >= %(since)s AND ended_at < %(until)s;
 SET LOCAL work_mem = '128MB';
 SELECT {group_keys}, {outcome_counts}, percentile_cont(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY seconds)
                                        FILTER (WHERE outcome IN ('met', 'breached') AND seconds < 1e11)
-FROM endings WHERE {in_period} GROUP BY 1, 2, 3;
+FROM endings WHERE {in_period} GROUP BY 1, 2, 3, 4, 5;
 
 -- name: report_open
 -- The waits that are open and past their target now, by group.
-SELECT {group_keys}, count(*) FROM (SELECT *, nullif(array_to_string(assignees, ', '), '') AS assignee FROM waits) w
-WHERE {is_past_target} GROUP BY 1, 2, 3;
+SELECT {group_keys}, count(*)
+FROM (SELECT *, nullif(array_to_string(assignees, ', '), '') AS assignee, NULL::text[] AS approvers, NULL AS actor FROM waits) w
+WHERE {is_past_target} GROUP BY 1, 2, 3, 4, 5;
 
 -- name: report_over_time
 -- The same outcomes for each step of time from `start`.
@@ -51,17 +57,37 @@ strpos(translate(lower(thread_id), %(capitals)s, %(smalls)s), %(search)s) > 0;
     SELECT FROM jsonb_each_text(CASE WHEN jsonb_typeof(fields) = 'object' THEN fields END)
     WHERE strpos(translate(lower(value), %(capitals)s, %(smalls)s), %(search)s) > 0));
 
--- name: find_endings
--- The newest that a search finds, of waits that have left the backlog. With `people`, only those that one of them
--- has decided or asked for.
-SELECT coalesce(json_agg(c), '[]')::text FROM (
-    SELECT * FROM endings c
-    WHERE thread_id IS NOT NULL AND (%(people)s::text[] IS NULL OR (approvers || ARRAY[actor, requester]) && %(people)s::text[])
-      AND {is_found}
-      AND (%(policy)s::text IS NULL OR coalesce(policy, '') = %(policy)s) AND (%(type)s::text IS NULL OR type = %(type)s)
-      AND NOT EXISTS (SELECT FROM waits w
-                      WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (c.thread_id, c.interrupt_id, c.ordinal))
-    ORDER BY ended_at DESC LIMIT %(limit)s) c;
+-- name: is_exact
+-- Of a wait or an ending that a search has found: the text is the whole of its thread's id or of a `show` field.
+(%(search)s::text IS NOT NULL AND (translate(lower(thread_id), %(capitals)s, %(smalls)s) = %(search)s OR EXISTS (
+    SELECT FROM jsonb_each_text(CASE WHEN jsonb_typeof(fields) = 'object' THEN fields END)
+    WHERE translate(lower(value), %(capitals)s, %(smalls)s) = %(search)s)));
+
+-- name: passes_filters
+-- Of a wait or an ending. An empty text stands for none.
+(%(policy)s::text IS NULL OR coalesce(policy, '') = %(policy)s)
+AND (%(type)s::text IS NULL OR coalesce(type, '') = %(type)s)
+AND (%(field)s::text IS NULL OR coalesce(fields ->> %(field)s, '') = %(value)s)
+AND (%(search)s::text IS NULL OR {is_found});
+
+-- name: list_endings
+-- How many are selected, how many of those are anonymous, and one page of the others: exact matches first, and then the
+-- newest. With `people`, only those that one of them has decided or asked for.
+SET LOCAL work_mem = '64MB';
+WITH selected AS (
+    SELECT ctid AS place, ended_at, thread_id IS NULL AS is_anonymous, {is_exact} AS is_exact FROM endings
+    WHERE ended_at >= coalesce(%(since)s::timestamptz, '-infinity') AND ended_at < coalesce(%(until)s::timestamptz, 'infinity')
+      AND (%(people)s::text[] IS NULL OR (approvers || ARRAY[actor, requester]) && %(people)s::text[])
+      AND (%(outcome)s::text IS NULL OR outcome = %(outcome)s)
+      AND (%(assignee)s::text IS NULL OR coalesce(assignee, '') = %(assignee)s)
+      AND (%(actor)s::text IS NULL OR coalesce({deciders}, '') = %(actor)s)
+      AND {passes_filters}
+), page AS (
+    SELECT * FROM selected WHERE NOT is_anonymous ORDER BY is_exact DESC, ended_at DESC, place LIMIT %(limit)s OFFSET %(offset)s)
+SELECT count(*) FILTER (WHERE NOT is_anonymous), count(*) FILTER (WHERE is_anonymous), (
+    SELECT coalesce(json_agg(e ORDER BY is_exact DESC, page.ended_at DESC, place), '[]')::text
+    FROM page JOIN endings e ON e.ctid = place)
+FROM selected;
 
 -- name: endings_of
 -- Those of these threads, oldest first.
@@ -94,7 +120,7 @@ SET thread_id = (SELECT {hash_of_wanted} FROM (SELECT d.thread_id AS id) wanted)
 DELETE FROM threads WHERE thread_id = %(thread)s;
 DELETE FROM claims WHERE thread_id = %(thread)s;
 -- A receiver that was told of a wait is still told that it has ended, with nothing but its ids.
-UPDATE notices SET title = 'Ended', audience = NULL, data = data || '{"text": "The request has ended.", "fields": {}, "to": null,
+UPDATE notices SET title = 'Ended', audience = NULL, data = (data - 'translations') || '{"text": "The request has ended.", "fields": {}, "to": null,
     "person": null, "actor": null, "approvers": [], "assignees": [], "requester": null, "digest": null}'
 WHERE thread_id = %(thread)s AND action = 'ended';
 {make_decisions_anonymous} WHERE thread_id = %(thread)s AND %(is_stored)s AND {stands};

@@ -91,6 +91,8 @@ class Approval:
     digest: str  # of the question as they saw it
     is_listed: bool  # `people` had an entry for the person
     at: datetime
+    needed: int  # how many approvals the policy needed then
+    by_operator: bool  # who need not be an assignee
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,9 +106,8 @@ class Told:
     has_ended: bool = False
     actor: str | None = None  # of the change that is to be told next
     choice: str | None = None
-    facts: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # those that the templates name, for when the question is gone
+    facts: Mapping[str, Any] = field(default_factory=dict)  # those that templates name, for when the question is gone
+    awaiting_end: tuple[str, ...] = ()  # the receivers that are owed an `ended`, even if the policy goes
 
 
 @dataclass(frozen=True, slots=True)
@@ -403,6 +404,7 @@ class PolicyRow:
     version: str | None = None
     paused: bool = False
     halted: str | None = None
+    text_version: str | None = None  # as the audit has it
 
 
 @dataclass(frozen=True, slots=True)

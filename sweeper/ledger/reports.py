@@ -20,9 +20,9 @@ MAX_TYPES = 50
 MAX_TYPE_LENGTH = 64
 OTHER = "other"
 AUDIT_PAGE = 2000
-KEYS = ("policy", "type", "assignee")
+KEYS = ("policy", "type", "assignee", "actor")
 OUTCOMES = ("met", "breached", "timed_out", "other")
-GroupKey = tuple[str | None, ...]  # a value for each of KEYS
+GroupKey = tuple[str | None, ...]  # a value for each of KEYS, and one for a `show` field
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,14 +103,21 @@ class Retries:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Which waits the page lists."""
+    """Which open or ended waits a page lists. A filter that is "" finds those that have no such value."""
 
-    policy: str | None = None  # "" for the waits that no policy governs
+    policy: str | None = None
     type: str | None = None
+    assignee: str | None = None
+    field: str | None = None  # the path of a `show` field, which has to have that value
+    value: str = ""
     thread: str | None = None  # a part of the id
     search: str | None = None  # a part of the id or of a `show` field, in any case of letters
-    only: str | None = None  # open, overdue, past_target or attention
+    only: str | None = None  # open, overdue, past_target, attention or held
     by_age: bool = False  # the oldest first, and not the nearest deadline
+    actor: str | None = None  # this and the next three are for ended waits
+    outcome: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
     limit: int = 50
     offset: int = 0
 
@@ -120,22 +127,33 @@ class Selection:
         smalls = "".join({letter for letter in search or "" if not letter.isascii() and len(letter.upper()) == 1})
         return asdict(self) | {"search": search, "smalls": smalls, "capitals": smalls.upper()}
 
-    def admits(self, row: WaitRow, now: datetime) -> bool:
+    def admits(self, row: WaitRow, now: datetime, held: Collection[str]) -> bool:
         """For rows that are in no ledger. `is_selected` in reports.sql is the same rule."""
         kinds = {
             "open": row.state in OPEN_STATES,
             "overdue": row.is_overdue(now),
             "past_target": row.is_past_target(now),
             "attention": row.attention is not None,
+            "held": row.thread_id in held,
         }
-        texts = (as_text(value).lower() for value in (row.thread_id, *row.fields.values()))
         return (
             self.policy in (None, row.policy or "")
-            and self.type in (None, row.type)
+            and self.type in (None, row.type or "")
+            and self.assignee in (None, row.assignee or "")
+            and (self.field is None or as_text(row.fields.get(self.field, "")) == self.value)
             and (self.thread or "") in row.thread_id
-            and any((self.search or "").lower() in text for text in texts)
+            and any((self.search or "").lower() in text for text in _searched(row))
             and kinds.get(self.only or "", True)
         )
+
+    def rank(self, row: WaitRow) -> tuple[bool, bool, datetime]:
+        """The order of `list_waits` in reports.sql."""
+        is_exact, deadline = (self.search or "").lower() in _searched(row), None if self.by_age else row.deadline
+        return not (self.search and is_exact), deadline is None, deadline or row.since
+
+
+def _searched(row: WaitRow) -> list[str]:
+    return [as_text(value).lower() for value in (row.thread_id, *row.fields.values())]
 
 
 class Reports(Statements):
@@ -164,8 +182,8 @@ class Reports(Statements):
         count, rows = self._run(SQL["list_waits"], {**selection.params, "open": list(OPEN_STATES)})[0]
         return count, parse(list[WaitRow], rows)
 
-    def holds(self, thread_ids: Sequence[str]) -> list[ThreadRow]:
-        return parse(list[ThreadRow], self._run(SQL["list_holds"], {"threads": list(thread_ids)})[0][0])
+    def holds(self) -> list[ThreadRow]:
+        return parse(list[ThreadRow], self._run(SQL["list_holds"])[0][0])
 
     def named(self, to_decide: bool) -> list[tuple[str, str | None]]:
         """With `to_decide`, this and the next method leave out those who have only asked or have decided already."""
@@ -218,6 +236,18 @@ class Period(NamedTuple):
     until: datetime
 
 
+class Found(NamedTuple):
+    """One page of ended waits. Those that have been made anonymous are only counted."""
+
+    total: int
+    anonymous: int
+    waits: list[Ending]
+
+
+def _grouping(by: Collection[str]) -> dict[str, Any]:
+    return {key: key in by for key in KEYS} | {"field": next((key for key in by if key not in KEYS), None)}
+
+
 class Erased(NamedTuple):
     """What `forget` has found of a thread."""
 
@@ -231,12 +261,12 @@ class Endings(Statements):
 
     def ended(self, period: Period, by: Collection[str]) -> dict[GroupKey, tuple[list[int], list[float] | None]]:
         """For each group, the count of each outcome, and the median and the 95th percentile of the answered."""
-        rows = self._run(SQL["report_ended"], {**period._asdict(), **{key: key in by for key in KEYS}})
-        return {row[:3]: (list(row[3:7]), row[7]) for row in rows}
+        rows = self._run(SQL["report_ended"], {**period._asdict(), **_grouping(by)})
+        return {row[:5]: (list(row[5:9]), row[9]) for row in rows}
 
     def open_past_target(self, by: Collection[str]) -> dict[GroupKey, int]:
-        rows = self._run(SQL["report_open"], {"open": list(OPEN_STATES), **{key: key in by for key in KEYS}})
-        return {row[:3]: row[3] for row in rows}
+        rows = self._run(SQL["report_open"], {"open": list(OPEN_STATES), **_grouping(by)})
+        return {row[:5]: row[5] for row in rows}
 
     def over_time(self, period: Period, start: datetime, step: timedelta) -> dict[int, list[int]]:
         given = {**period._asdict(), "start": start.timestamp(), "step": step.total_seconds()}
@@ -245,9 +275,10 @@ class Endings(Statements):
     def count_in_audit(self, period: Period) -> int:
         return int(self._run(SQL["count_unrecorded"], period._asdict())[0][0])
 
-    def find(self, selection: Selection, people: Collection[str] | None = None) -> list[Ending]:
+    def find(self, selection: Selection, people: Collection[str] | None = None) -> Found:
         given = {**selection.params, "people": None if people is None else list(people)}
-        return parse(list[Ending], self._run(SQL["find_endings"], given)[0][0])
+        total, anonymous, page = self._run(SQL["list_endings"], given)[0]
+        return Found(total, anonymous, parse(list[Ending], page))
 
     def of(self, thread_ids: Sequence[str]) -> list[Ending]:
         return parse(list[Ending], self._run(SQL["endings_of"], {"threads": list(thread_ids)})[0][0])

@@ -66,24 +66,24 @@ SELECT to_json(r)::text FROM (
 
 -- name: is_selected
 -- Of a wait: it passes the page's filters.
-(%(policy)s::text IS NULL OR coalesce(policy, '') = %(policy)s)
-AND (%(type)s::text IS NULL OR type = %(type)s)
+{passes_filters}
+AND (%(assignee)s::text IS NULL OR coalesce(array_to_string(assignees, ', '), '') = %(assignee)s)
 AND (%(thread)s::text IS NULL OR strpos(thread_id, %(thread)s) > 0)
-AND (%(search)s::text IS NULL OR {is_found})
 AND CASE %(only)s::text WHEN 'open' THEN state = ANY (%(open)s::text[]) WHEN 'overdue' THEN {is_overdue}
-    WHEN 'past_target' THEN {is_past_target} WHEN 'attention' THEN cause IS NOT NULL ELSE true END;
+    WHEN 'past_target' THEN {is_past_target} WHEN 'attention' THEN cause IS NOT NULL
+    WHEN 'held' THEN thread_id IN (SELECT thread_id FROM threads WHERE hold_until > ledger_now()) ELSE true END;
 
 -- name: list_waits
 -- How many waits are selected, and one page of them.
 SELECT (SELECT count(*) FROM waits w WHERE {is_selected}),
        (SELECT coalesce(json_agg(w), '[]')::text FROM (
             SELECT * FROM waits w WHERE {is_selected}
-            ORDER BY CASE WHEN NOT %(by_age)s THEN deadline END, since, thread_id, interrupt_id
+            ORDER BY {is_exact} DESC, CASE WHEN NOT %(by_age)s THEN deadline END, since, thread_id, interrupt_id
             LIMIT %(limit)s OFFSET %(offset)s) w);
 
 -- name: list_holds
--- Those of these threads that are on hold.
-SELECT coalesce(json_agg(t), '[]')::text FROM threads t WHERE thread_id = ANY (%(threads)s::text[]) AND hold_until > ledger_now();
+-- The threads that are on hold, with the one whose hold ends first at the top.
+SELECT coalesce(json_agg(t ORDER BY hold_until), '[]')::text FROM threads t WHERE hold_until > ledger_now();
 
 -- name: list_named
 -- Everybody who is named on a wait, each with the policy of which they are an assignee, if they are.

@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from sweeper.base.errors import Unresolved
-from sweeper.base.notice import Addressed, Audience, Notice, Staffing, new_id
+from sweeper.base.notice import TRANSLATIONS, Addressed, Audience, Notice, Staffing, new_id
 from sweeper.base.plain import digest, one_line
+from sweeper.language import language_of, speaking, tr
 from sweeper.ledger.records import WaitRow
 from sweeper.notify.delivery import Destination
 from sweeper.people.links import personal_link, thread_link
@@ -45,8 +46,7 @@ class Addressing:
         if self._notice.action == "remind" and row:  # whoever has approved need not be reminded, if others are left
             notices = [n for n in notices if n.person not in {given.person for given in row.approvals}] or notices
         if self._missed:
-            whom, text = ", ".join(dict.fromkeys(filter(None, self._missed))), self._notice.data["text"]
-            notices.append(self._copy(text=f"For {whom}\n{text}" if whom else text))
+            notices.append(self._copy(in_place_of=", ".join(dict.fromkeys(filter(None, self._missed)))))
         problem = one_line("; ".join(dict.fromkeys(self._problems)), 800) or None
         return Addressed(notices, self._escalated, problem, staffing)
 
@@ -98,8 +98,8 @@ class Addressing:
         if may_decide and notice.action == "escalate":
             self._escalated[person_id] = meant if role == "named" else self._escalated.get(person_id)
         if may_decide or person_id not in self._notices:
-            text = notice.data["text"] + (f"\nYou stand in for {right.principal}." if right.on_behalf_of else "")
-            own = self._copy(to=to, person=person_id, on_behalf_of=right.on_behalf_of, text=text)
+            language = language_of(entry.language if entry else None)
+            own = self._copy(to=to, person=person_id, on_behalf_of=right.on_behalf_of, language=language)
             self._notices[person_id] = replace(own, may_decide=may_decide, is_listed=bool(entry))
 
     def _copy(self, **data: Any) -> Notice:
@@ -108,13 +108,20 @@ class Addressing:
         return replace(notice, id=new_id(), audience=None, series=series, data={**notice.data, **data})
 
 
-def with_link(notice: Notice, config: Config, destination: Destination, now: datetime) -> Notice:
-    """The notice as it is sent. It may hold a personal link, so it must not be stored or logged."""
-    http, policy, text, link = config.http, config.by_name.get(notice.policy), notice.data["text"], None
+def as_sent(notice: Notice, config: Config, destination: Destination, now: datetime) -> Notice:
+    """In its reader's language, and with its link. That may be a personal one, so it must not be stored or logged."""
+    http, policy, receiver = config.http, config.by_name.get(notice.policy), config.receivers.get(notice.receiver)
+    data, link = dict(notice.data), None
+    language = data.get("language") or (receiver.language if receiver else "en")
+    title, text = data.pop(TRANSLATIONS, {}).get(language, (notice.title, data["text"]))
     is_wanted = notice.may_decide and notice.asks_for_an_answer and policy and policy.choices and http.link_secret
-    if is_wanted and notice.person and destination.is_private(notice.data["to"] or ""):
-        link = personal_link(http, notice.key, notice.person, now, notice.is_listed)
-        text += f"\nAnswer here (the link is yours alone, so do not forward it): {link}"
-    elif http.public_url:
-        text += f"\nDetails: {thread_link(http, notice.thread_id)}"
-    return replace(notice, data={**notice.data, "text": text, "person": notice.person, "answer_url": link})
+    with speaking(language):
+        lines = [tr("For {whom}", whom=whom), text] if (whom := data.pop("in_place_of", None)) else [text]
+        lines += [tr("You stand in for {whom}.", whom=whom)] if (whom := data.get("on_behalf_of")) else []
+        if is_wanted and notice.person and destination.is_private(data["to"] or ""):
+            link = personal_link(http, notice.key, notice.person, now, notice.is_listed)
+            lines += [tr("Answer here (the link is yours alone, so do not forward it): {link}", link=link)]
+        elif http.public_url:
+            lines += [tr("Details: {link}", link=thread_link(http, notice.thread_id))]
+    data |= {"text": "\n".join(lines), "language": language, "person": notice.person, "answer_url": link}
+    return replace(notice, title=title, data=data)

@@ -1,14 +1,24 @@
 """A notice's text and its audience. Only `show` fields, and those that the policy's templates name, get into it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from sweeper.base.model import Opaque, Wait
-from sweeper.base.notice import EVENTS, UNTAKEN, WITHDRAWN, Audience, Notice, Reach, new_id
+from sweeper.base.notice import EVENTS, TRANSLATIONS, UNTAKEN, WITHDRAWN, Audience, Notice, Reach, new_id
 from sweeper.base.plain import as_text, digest, one_line, storable
+from sweeper.language import (
+    ENGLISH,
+    Language,
+    current_language,
+    for_translation,
+    moment_in_words,
+    span_in_words,
+    speaking,
+    tr,
+)
 from sweeper.ledger.records import WaitRow
 from sweeper.notify.messages import shorten
 from sweeper.policy.durations import spell
@@ -24,18 +34,24 @@ from sweeper.questions.facts import BREAKPOINT, Facts
 LOG = ""  # the receiver of a step that names none
 MOST_CHARACTERS = 8000  # of a text
 _HEADLINES = {
-    "remind": "Reminder",
-    "escalate": "Escalation",
-    "reject": "Rejected by timeout",
-    "approve": "Approved by timeout",
-    "expire": "Expired",
-    "opened": "Waiting for an answer",
-    "changed": "Changed",
-    "decided": "Decided",
-    "failed": "The run has failed",
-    "ended": "Ended",
+    "remind": for_translation("Reminder"),
+    "escalate": for_translation("Escalation"),
+    "reject": for_translation("Rejected by timeout"),
+    "approve": for_translation("Approved by timeout"),
+    "expire": for_translation("Expired"),
+    "opened": for_translation("Waiting for an answer"),
+    "changed": for_translation("Changed"),
+    "decided": for_translation("Decided"),
+    "failed": for_translation("The run has failed"),
+    "ended": for_translation("Ended"),
+    UNTAKEN: for_translation("Your decision was not carried out"),
+    WITHDRAWN: for_translation("Withdrawn"),
 }
-FATES = {"reject": "be rejected", "approve": "be approved", "expire": "expire"}
+FATES = {
+    "reject": for_translation("be rejected"),
+    "approve": for_translation("be approved"),
+    "expire": for_translation("expire"),
+}
 _GENERIC_TYPES = ("tool_approval", "agent_inbox", "untyped", BREAKPOINT)
 _INSTEAD = {
     "to": "the notice goes to the receiver's usual recipients",
@@ -69,6 +85,7 @@ class Subject:
     deadline: datetime | None
     zone: tzinfo
     parties: Parties
+    languages: Sequence[Language]  # in which its notices are also written, until it is known who reads them
     passed_over: list[PassedOver] = field(default_factory=list)
 
     @classmethod
@@ -79,18 +96,31 @@ class Subject:
         facts, kept = Facts(wait, {}, known_type=row.type or "unreadable"), row.told.facts if row.told else {}
         names = template_names(policy, facts, row.since, row.deadline, now) | dict(kept)
         zone, parties = config.time_of(policy).zone, Parties(row.assignees, row.requester)
-        return cls(policy, facts, names, row.fields, row.since, row.deadline, zone, parties)
+        return cls(policy, facts, names, row.fields, row.since, row.deadline, zone, parties, config.languages)
 
     @cached_property
     def shown(self) -> dict[str, Any]:
         return shown_to_approver(self.policy, self.facts)
 
     def notices(
-        self, step: Step, due: datetime, now: datetime, headline: str | None = None, text: str | None = None
+        self,
+        step: Step,
+        due: datetime,
+        now: datetime,
+        headline: str | None = None,
+        lines: Callable[[], Sequence[str | None]] | None = None,
     ) -> list[Notice]:
         """One for each receiver and each `to`. A final step with no receiver has its log line already."""
         wait, headline = self.facts.wait, headline or _HEADLINES[step.action]
-        text = self._fill("message", step.message) or text or self._text(step, now, headline)
+        own_text, own_title = self._fill("message", step.message), self._fill("title", step.title)
+
+        def written(language: Language) -> tuple[str, str]:
+            with speaking(language):
+                text = own_text or "\n".join(filter(None, lines() if lines else self._lines(step, now, tr(headline))))
+                title = one_line(own_title or f"{tr(headline)}: {self.topic}", 150)
+            return title, storable(shorten(text, lambda part: len(part) <= MOST_CHARACTERS), MOST_CHARACTERS)
+
+        title, text = written(ENGLISH)
         data = {
             "thread_id": wait.thread_id,
             "interrupt_id": wait.interrupt_id,
@@ -99,10 +129,10 @@ class Subject:
             "policy": self.policy.name or None,
             "since": self.since.isoformat(),
             "deadline": self.deadline.isoformat() if self.deadline else None,
-            "text": storable(shorten(text, lambda part: len(part) <= MOST_CHARACTERS), MOST_CHARACTERS),
+            "text": text,
             "fields": self.fields,
+            **({TRANSLATIONS: {language: written(language) for language in self.languages}} if self.languages else {}),
         }
-        title = one_line(self._fill("title", step.title) or f"{headline}: {self.topic}", 150)
         about, (addresses, audience) = (step.action, self.policy.name, title), self._addressees(step)
         every = digest(wait.key, given_keys(step)) if step.every else None
         notice = Notice(*wait.key, "", "", *about, data, due, now, audience=audience)
@@ -116,20 +146,28 @@ class Subject:
 
     def for_newcomers(self, former: tuple[str, ...], now: datetime) -> list[Notice]:
         """For those who have become responsible for the wait."""
-        notices = self.notices(self._to_assignee("remind"), now, now, "Assigned to you")
+        notices = self.notices(self._to_assignee("remind"), now, now, for_translation("Assigned to you"))
         return [replace(notice, audience=replace(notice.audience, but=former)) for notice in notices if notice.audience]
 
     def for_untaken(self, people: tuple[str, ...], now: datetime) -> list[Notice]:
         """To send if their decision ends without effect."""
-        said = f"The decision of {' and '.join(people)} about {self._what} was not carried out."
-        text = "\n".join([said, "If the request is still open, it needs a new decision.", *self._field_lines()])
-        notices = self.notices(self._to_assignee(UNTAKEN), now, now, "Your decision was not carried out", text)
+
+        def lines() -> list[str]:
+            said = tr(
+                "The decision of {who} about {what} was not carried out.", who=tr(" and ").join(people), what=self._what
+            )
+            return [said, tr("If the request is still open, it needs a new decision."), *self._field_lines()]
+
+        notices = self.notices(self._to_assignee(UNTAKEN), now, now, lines=lines)
         return [replace(notice, audience=notice.audience and Audience((), people, None, None)) for notice in notices]
 
     def for_withdrawal(self, reached: Sequence[Reach], now: datetime) -> list[Notice]:
         """To everybody who was asked to answer."""
-        text = "\n".join([f"Withdrawn: {self._what} no longer needs an answer.", *self._field_lines()])
-        (notice,) = self.notices(Step.model_construct(action=WITHDRAWN), now, now, "Withdrawn", text)
+
+        def lines() -> list[str]:
+            return [tr("Withdrawn: {what} no longer needs an answer.", what=self._what), *self._field_lines()]
+
+        (notice,) = self.notices(Step.model_construct(action=WITHDRAWN), now, now, lines=lines)
         return [
             replace(notice, id=new_id(), receiver=r.receiver, audience=r.audience, data={**notice.data, "to": r.to})
             for r in reached
@@ -141,12 +179,22 @@ class Subject:
         told = [f"{name}: {one_line(about[name])}" for name in ("actor", "choice", "ending") if about[name]]
         subject = replace(self, names={**self.names, **about})
         link = subject.link() if event == "opened" else None
-        text = "\n".join(filter(None, [f"{headline}: {self._what}.", *told, *self._field_lines(), link]))
-        return [replace(n, data={**n.data, **about}) for n in subject.notices(step, now, now, text=text)]
+
+        def lines() -> list[str | None]:
+            return [
+                tr("{headline}: {what}.", headline=tr(headline), what=self._what),
+                *told,
+                *self._field_lines(),
+                link,
+            ]
+
+        return [replace(n, data={**n.data, **about}) for n in subject.notices(step, now, now, lines=lines)]
 
     @property
     def _what(self) -> str:
-        return f"{one_line(self.facts.type)} on thread {one_line(self.facts.wait.thread_id)}"
+        return tr(
+            "{type} on thread {thread}", type=one_line(self.facts.type), thread=one_line(self.facts.wait.thread_id)
+        )
 
     def _to_assignee(self, action: Any) -> Step:
         """By the receivers of the first step that is addressed to the assignee or, without one, of the first step."""
@@ -200,28 +248,35 @@ class Subject:
         return one_line(", ".join(dict.fromkeys(as_text(call["name"]) for call in calls if call["name"])), 100)
 
     @property
-    def topic(self) -> str:
+    def name(self) -> str:
         """A type that the agent chose says what is being asked. One that we gave does not."""
         kind = self.facts.type
-        name = self._tools() or (self.facts.wait.node if kind in _GENERIC_TYPES else None)
-        return f"{name} ({kind})" if name else one_line(kind)
+        return one_line(self._tools() or (kind in _GENERIC_TYPES and self.facts.wait.node) or kind)
 
-    def _text(self, step: Step, now: datetime, headline: str) -> str:
-        what, age, final = self._what, spell(now - self.since), self.policy.final
+    @property
+    def topic(self) -> str:
+        return self.name if self.name == one_line(self.facts.type) else f"{self.name} ({self.facts.type})"
+
+    def _lines(self, step: Step, now: datetime, headline: str) -> list[str | None]:
+        about, final = {"headline": headline, "what": self._what, "age": _length(now - self.since)}, self.policy.final
         if step.is_final:
-            lines = [f"{headline}: nobody answered {what} in {age}."]
+            lines = [tr("{headline}: nobody answered {what} in {age}.", **about)]
         else:
-            lines = [f"{headline}: {what} has waited {age} for an answer."]
+            lines = [tr("{headline}: {what} has waited {age} for an answer.", **about)]
             if final and self.deadline and self.deadline > now:
-                moment = self.deadline.astimezone(self.zone).strftime("%a %Y-%m-%d %H:%M %Z")
-                lines.append(
-                    f"If nobody answers, it will {FATES[final.action]} in {spell(self.deadline - now)}, on {moment}."
-                )
+                when = {"left": _length(self.deadline - now), "moment": moment_in_words(self.deadline, self.zone)}
+                lines += [
+                    tr(
+                        "If nobody answers, it will {fate} in {left}, on {moment}.",
+                        fate=tr(FATES[final.action]),
+                        **when,
+                    )
+                ]
             elif final:
-                lines.append(f"It is past its deadline, and may {FATES[final.action]} at any time.")
+                lines += [tr("It is past its deadline, and may {fate} at any time.", fate=tr(FATES[final.action]))]
         if (tools := self._tools()) and "tool" not in self.fields:
-            lines.append(f"tool: {tools}")
-        return "\n".join(filter(None, [*lines, *self._field_lines(), self.link()]))
+            lines += [tr("tool: {names}", names=tools)]
+        return [*lines, *self._field_lines(), self.link()]
 
     def link(self) -> str | None:
         """The policy's own."""
@@ -229,3 +284,7 @@ class Subject:
 
     def help(self) -> str | None:
         return (self._fill("help", self.policy.help) or "").strip()[:2000] or None
+
+
+def _length(span: timedelta) -> str:
+    return spell(span) if current_language() == ENGLISH else span_in_words(span)

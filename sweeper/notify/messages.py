@@ -11,6 +11,7 @@ from typing import Any
 
 from sweeper.base.notice import Notice
 from sweeper.base.plain import one_line
+from sweeper.language import speaking, tr
 
 LINE_LENGTH = 300  # in a digest, not counting links
 # What ends a link. Chinese puts no space after one, so its punctuation counts too.
@@ -52,11 +53,12 @@ def message_of(notices: Sequence[Notice]) -> Message:
     message_id = f"msg_{uuid.uuid5(uuid.UUID(first.batch), whom).hex}" if first.batch else first.id
     if len(notices) == 1:
         return Message(message_id, first.action, first.title, first.data, notices)
-    title = f"{len(notices)} notices about waiting approvals"
+    with speaking(language := first.data.get("language")):
+        title = tr("{count} notices about waiting approvals", count=len(notices))
     lines = [f"{title}:", *(f"- {_line(notice.data['text'])}" for notice in notices)]
     members = [{"type": f"sweeper.{notice.action}", "data": notice.data} for notice in notices]
     data = {"to": first.data["to"], "text": "\n".join(lines), "count": len(notices), "notices": members}
-    return Message(message_id, "digest", title, {**data, "person": first.person}, notices)
+    return Message(message_id, "digest", title, {**data, "person": first.person, "language": language}, notices)
 
 
 def _line(text: str) -> str:

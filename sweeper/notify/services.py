@@ -17,6 +17,7 @@ from sweeper.base.errors import ConfigError, Unreachable
 from sweeper.base.logs import log
 from sweeper.base.notice import RESOLVE
 from sweeper.base.outbound import is_loopback
+from sweeper.language import speaking, tr
 from sweeper.notify.delivery import TIMEOUT, Delivery, Destination
 from sweeper.notify.exchanges import http_verdict, mail_verdict, watching
 from sweeper.notify.limits import BY_PLUGIN, SLACK_BOT, Limits
@@ -89,7 +90,8 @@ class Service(Destination):
     def _text(self, message: Message) -> str:
         """Somebody who cannot be addressed is named."""
         is_named = message.to and not self._limits.can_address(message.to)
-        return f"For {message.to}\n{message.data['text']}" if is_named else str(message.data["text"])
+        with speaking(message.data.get("language")):
+            return "\n".join([*[tr("For {whom}", whom=message.to)] * bool(is_named), message.data["text"]])
 
     def _written(self, text: str) -> str:
         """With mentions made inert and, for Markdown, all but the links escaped. A backslash would break a link."""

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from sweeper.base.errors import ConfigError, LookupFailed, NotEntitled, describe
 from sweeper.base.importing import resolve
 from sweeper.base.plain import jsonable, one_line
+from sweeper.language import tr
 from sweeper.policy.people import Person
 from sweeper.policy.schema import Config
 
@@ -80,7 +81,7 @@ class Directory:
         if not isinstance(verdict, bool | str):
             raise LookupFailed("people.authorize gave neither True nor a sentence")
         if verdict is not True:
-            raise NotEntitled(one_line(verdict or "you are not authorized to decide this", 1000))
+            raise NotEntitled(one_line(verdict or tr("you are not authorized to decide this"), 1000))
 
     def _look_up(self, function: Callable[..., Any], person_id: str) -> Person | str | None:
         try:

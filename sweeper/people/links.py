@@ -10,6 +10,7 @@ from itsdangerous import BadData, Signer, base64_decode, base64_encode
 
 from sweeper.base.errors import NotEntitled
 from sweeper.base.model import Key
+from sweeper.language import tr
 from sweeper.policy.schema import Http
 
 LIFETIME = timedelta(days=7)
@@ -52,4 +53,4 @@ def read_link(http: Http, token: str) -> Link:
             return Link(Key(*key), person, datetime.fromtimestamp(expires, UTC), was_listed)
     except BadData:
         pass
-    raise NotEntitled("this link is not valid; check that all of it was copied, or use the one in a newer reminder")
+    raise NotEntitled(tr("this link is not valid; check that all of it was copied, or use the one in a newer reminder"))

@@ -12,6 +12,7 @@ from sweeper.ledger.records import Decision, DecisionState, ThreadRow, Told, Wai
 from sweeper.ledger.reports import Ending
 from sweeper.ledger.threads import Change
 from sweeper.notify.compose import Subject
+from sweeper.policy.events import Tell
 from sweeper.policy.schema import Config
 from sweeper.policy.templates import named_values
 from sweeper.questions.facts import Facts
@@ -27,7 +28,7 @@ class EventWriter:
         self, row: WaitRow, is_new: bool, facts: Facts | None, decision: Decision | None, ending: Ending | None
     ) -> WaitRow:
         """Gives the row with what has now been told. Of a wait that is older than its `tell`, only news is told."""
-        if not (tells := self._config.tells(row.policy)):
+        if not (tells := self._tells(row)):
             return row
         if decision and decision.by_timeout and not decision.is_over and facts:
             decision = None  # a timeout gives way to people until its run has stored something
@@ -41,6 +42,7 @@ class EventWriter:
             _has_failed(row, decision),
             bool(ending) or (before.has_ended and not is_open_again),
             facts=named_values(templates, facts.names) if facts and facts.type else before.facts,
+            awaiting_end=_told_of_the_end(tells),
         )
         has_changed = told.state != before.state or bool(before.decision and not decision)  # which was given up
         happened = {
@@ -59,6 +61,11 @@ class EventWriter:
                 self._change.notices += subject.for_event(event, tell, about, self._now)
         return row
 
+    def _tells(self, row: WaitRow) -> list[Tell]:
+        tells, owed = self._config.tells(row.policy), row.told.awaiting_end if row.told else ()
+        left = [name for name in owed if name in self._config.receivers and name not in _told_of_the_end(tells)]
+        return [*tells, Tell.model_construct(when=["ended"], notify=left)] if left else tells
+
     def _link(self, row: WaitRow) -> str | None:
         return policy.link if (policy := self._config.by_name.get(row.policy or "")) else None
 
@@ -67,6 +74,10 @@ class EventWriter:
         approvals = [(approval.person, approval.at) for approval in row.approvals]
         shown = dict(row.fields), row.digest
         return digest(row.policy, row.assignees, row.reassigned_at, row.extended_to, hold, approvals, shown)
+
+
+def _told_of_the_end(tells: list[Tell]) -> tuple[str, ...]:
+    return tuple(sorted({name for tell in tells if "ended" in tell.when for name in tell.notify}))
 
 
 def _has_failed(row: WaitRow, decision: Decision | None) -> bool:

@@ -12,7 +12,7 @@ from sweeper.base.errors import Refused
 from sweeper.base.model import Cause, Key, Thread, Wait
 from sweeper.base.notice import Audience, Notice, Reach
 from sweeper.base.plain import digest, one_line
-from sweeper.decisions.standing import COPIED, DETACHED, approved_work, giving_up, standing_claim
+from sweeper.decisions.standing import COPIED, DETACHED, approved_work, standing_claim
 from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, pack_order
 from sweeper.ledger.threads import Change
 from sweeper.notify.compose import Subject
@@ -76,7 +76,7 @@ class Planner:
         row = row.assigned_to(parties.assignees) if is_known and parties.assignees != row.assignees else row
         people: dict[str, Any] = {"assignees": parties.assignees, "requester": parties.requester}
         row = replace(row, overdue_at=plan.overdue_at, deadline=deadline, target_at=target, **people)
-        subject = Subject(policy, facts, names, row.fields, row.since, deadline, zone, parties)
+        subject = Subject(policy, facts, names, row.fields, row.since, deadline, zone, parties, self.config.languages)
         self.result.subjects[row.key] = subject
         if not facts.known_type:
             row = _as_asked(row, subject)
@@ -134,10 +134,12 @@ class Planner:
         """For a person's decision that the sweeper has yet to carry out."""
         wait, setback, order = self.thread.wait(row.key), row.setback, decision.order
         if wait and setback and setback.cause:
-            then = "`sweeper retry THREAD` runs it again" if setback.gave_up else "It will be tried again"
+            then = "`sweeper retry THREAD` runs it again" + (
+                "" if setback.gave_up else ", sooner than the sweeper would"
+            )
             detail = f"the answer of {order.person} stands, but has not gone through: {setback.detail}"
             cause = Cause.TRIPPED if setback.cause == Cause.TRIPPED else Cause.ANSWER_FAILED
-            row = row.flagged(cause, detail, f"Fix the cause. {then}, and {giving_up(decision)} gives it up.")
+            row = row.flagged(cause, detail, f"Fix the cause. {then}. Or give the decision up, as the runbook says.")
             if setback.gave_up and decision.awaits_run and wait.is_open:
                 return row
         row = replace(row, answer_due=(due := setback.retry_at if setback else min(decision.decided_at, self.now)))
@@ -271,4 +273,8 @@ def _flagged(row: WaitRow, subject: Subject) -> WaitRow:
     if costly := next((template.why for template in subject.passed_over if template.is_too_costly), None):
         return row.flagged(Cause.COSTLY_TEMPLATE, f"{costly}, so the default text is sent")
     problem = subject.parties.problem or (row.staffing and row.staffing.problem)
+    needs = subject.policy.needs or 1
+    if not problem and len(row.approvals) >= needs and all(approval.needed > needs for approval in row.approvals):
+        advice = "Ask an approver to approve once more. An edit of a policy never decides by itself."
+        return row.flagged(Cause.UNADDRESSED, "it may have all the approvals that its policy now needs", advice)
     return row.flagged(Cause.UNADDRESSED, problem) if problem else row

@@ -1,5 +1,6 @@
 """A wait's plan, from its row in the ledger. The engine, the page and the commands all go through here."""
 
+from sweeper.base.causes import runnable
 from sweeper.base.model import AGENT_NAME, FINAL_ACTIONS, Cause, State, Thread, Wait
 from sweeper.base.plain import digest
 from sweeper.ledger.records import Status, ThreadRow, WaitRow
@@ -65,11 +66,17 @@ def stoppage(status: Status, row: WaitRow) -> dict[str, str] | None:
     return None
 
 
+def unpausing(status: Status, policy: str) -> str:
+    """The command that lifts what stops this policy, and nothing else."""
+    row = status.policies.get(policy)
+    return runnable("sweeper unpause POLICY", None, policy) if row and (row.halted or row.paused) else "sweeper unpause"
+
+
 def obstacle(config: Config, status: Status, row: WaitRow) -> str | None:
     """What keeps the final step from running at its time, in words."""
     policy = config.by_name.get(row.policy or "")
     if stopped := status.stopped(row.policy or ""):
-        return f"the policy is {stopped}, until `sweeper unpause`"
+        return f"the policy is {stopped}, until `{unpausing(status, str(row.policy))}`"
     if row.cause not in (None, Cause.UNADDRESSED):
         return row.detail
     if policy and policy.min_notice is not None and row.notified_at is None:

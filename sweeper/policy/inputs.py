@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +11,8 @@ import ormsgpack
 from pydantic import BeforeValidator
 
 from sweeper.base.errors import BadInput
-from sweeper.base.plain import as_text, jsonable
+from sweeper.base.plain import as_text, storable
+from sweeper.language import tr
 from sweeper.policy.fields import Fault, Section, Templated
 from sweeper.policy.matching import as_number
 from sweeper.questions.facts import MISSING
@@ -64,63 +66,81 @@ class Input:
     current: Any = MISSING
     least: Decimal | None = None
     most: Decimal | None = None
+    is_list: bool = False  # of values of its kind, which are typed one on each line
+    options: tuple[str, ...] = ()  # the only texts that it takes, if it has any
+    call: int | None = None  # which of several tool calls it belongs to
 
-    @classmethod
-    def to_edit(cls, name: str, value: Any) -> Self:
-        kinds: dict[type, Kind] = {str: "text", bool: "boolean", int: "number", float: "number"}
-        return cls(name, kinds.get(type(value := jsonable(value)), "json"), value)
+    @property
+    def label(self) -> str:
+        """Its name without the number of its call. It is empty for the decision on that call."""
+        return self.name if self.call is None else self.name.partition(".")[2]
 
     @property
     def shown(self) -> str:
-        if self.current is MISSING:
-            return ""
-        return self.current if self.kind == "text" else json.dumps(self.current, ensure_ascii=False)
+        """As a form offers it."""
+        values = [] if self.current in (MISSING, None) else self.current if self.is_list else [self.current]
+        texts = (value if self.kind == "text" else json.dumps(value, ensure_ascii=False) for value in values)
+        return with_plain_newlines(storable(text := "\n".join(texts), len(text)))
 
     def read(self, typed: str | None) -> Any:
         """Raises `BadInput`."""
         if isinstance(typed, JsonValue):
-            if self.kind == "json":
+            if self.kind == "json" or (self.current is None and self.kind == "text" and not self.options):
                 return self._json(json.dumps(typed.value))
-            if self.kind == "text" and not isinstance(typed.value, str):
-                raise self._must("be text")
-        if self.current is not MISSING and (
-            typed is None or with_plain_newlines(typed) == with_plain_newlines(self.shown)
-        ):
+            if self.kind == "text" and not isinstance(typed.value, list if self.is_list else str):
+                raise self._fault(tr("{name} must be text", name=self.label))
+        if self.current is not MISSING and (typed is None or with_plain_newlines(typed) == self.shown):
             return self.current
         if typed is None or (self.current is MISSING and not typed.strip()):
-            raise BadInput(f"this choice needs a value for {self.name}", f"input.{self.name}")
+            raise self._fault(tr("this choice needs a value for {name}", name=self.label))
+        if self.is_list:
+            return [replace(self, is_list=False, current=MISSING).read(item) for item in _items(typed)]
+        if self.options and typed not in self.options:
+            raise self._fault(tr("{name} must be one of: {options}", name=self.name, options=", ".join(self.options)))
         if self.kind == "text":
             return with_plain_newlines(typed)
         if self.kind == "boolean":
             if (truth := _TRUTHS.get(typed.strip().lower())) is None:
-                raise self._must("be true or false")
+                raise self._fault(tr("{name} must be true or false", name=self.label))
             return truth
         return self._json(typed) if self.kind == "json" else self._number(typed)
 
-    def _must(self, what: str) -> BadInput:
-        return BadInput(f"{self.name} must {what}", f"input.{self.name}")
+    def _fault(self, text: str) -> BadInput:
+        return BadInput(text, f"input.{self.name}")
 
     def _json(self, typed: str) -> Any:
         try:
             return strict_json(typed)
         except ValueError:
-            raise self._must('be JSON, such as ["a", "b"] or "text" in quotes') from None
+            raise self._fault(
+                tr('{name} must be JSON, such as ["a", "b"] or "text" in quotes', name=self.label)
+            ) from None
 
     def _number(self, typed: str) -> int | float:
         number = as_number(typed.value if isinstance(typed, JsonValue) else typed) if len(typed) < 100 else None
         if number is None:
-            raise self._must("be a number that reads only one way, such as 1200 or 1200.50")
-        if self.least is not None and number < self.least:
-            raise self._must(f"be at least {self.least}")
-        if self.most is not None and number > self.most:
-            raise self._must(f"be at most {self.most}")
-        if number == number.to_integral_value() and abs(number) < 2**63:
+            fault = tr("{name} must be a number that reads only one way, such as 1200 or 1200.50", name=self.label)
+        elif self.least is not None and number < self.least:
+            fault = tr("{name} must be at least {bound}", name=self.label, bound=self.least)
+        elif self.most is not None and number > self.most:
+            fault = tr("{name} must be at most {bound}", name=self.label, bound=self.most)
+        elif number == number.to_integral_value() and abs(number) < 2**63:
             return int(number)
-        if self.kind == "integer":
-            raise self._must("be a whole number of at most 18 digits")
-        if Decimal(str(float(number))) != number:
-            raise self._must("have no more digits than can be passed on exactly")
-        return float(number)
+        elif self.kind == "integer":
+            fault = tr("{name} must be a whole number of at most 18 digits", name=self.label)
+        elif Decimal(str(float(number))) != number:
+            fault = tr("{name} must have no more digits than can be passed on exactly", name=self.label)
+        else:
+            return float(number)
+        raise self._fault(fault)
+
+
+def _items(typed: str) -> list[str]:
+    """A person types one on each line, and a program sends a JSON list."""
+    with suppress(ValueError):
+        if isinstance(items := strict_json(typed), list):
+            return [JsonValue.of(item) for item in items]
+    return [line.strip() for line in with_plain_newlines(typed).split("\n") if line.strip()]
 
 
 def with_plain_newlines(text: str) -> str:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr
 
 from sweeper.base.model import ALL_NODES, PolicySet
 from sweeper.base.plain import digest
+from sweeper.language import ENGLISH, LANGUAGES, Language, language_of
 from sweeper.policy import templates
 from sweeper.policy.calendars import WallTime, WorkingTime
 from sweeper.policy.database import DatabaseSection
@@ -158,6 +159,8 @@ class Receiver(Section):
     """Send at most this many messages a minute, evenly spaced. By default, what the service is known to take."""
     personal: bool = False
     """Each notice reaches only the person that it names, so it may hold that person's link."""
+    language: Language = ENGLISH
+    """Of its default texts, unless the person whom a notice is for has one of their own."""
 
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if (self.url is None) == (self.webhook is None):
@@ -359,6 +362,18 @@ class Config(Section):
 
     def time_of(self, policy: Policy) -> WallTime:
         return self.calendars[policy.calendar].time if policy.calendar else WallTime()
+
+    @cached_property
+    def languages(self) -> tuple[Language, ...]:
+        """Those besides English in which a notice may be wanted."""
+        wanted = {language_of(person.language) for person in self.listed_people.values()}
+        wanted |= {receiver.language for receiver in self.receivers.values()}
+        is_open = self.people and self.people.source
+        return tuple(language for language in LANGUAGES if language != ENGLISH and (is_open or language in wanted))
+
+    @cached_property
+    def shown_fields(self) -> list[str]:
+        return list(dict.fromkeys(path for policy in self.policies for path in policy.show))
 
     def tells(self, policy: str | None) -> list[Tell]:
         return [*self.tell, *(self.by_name[policy].tell if policy in self.by_name else ())]

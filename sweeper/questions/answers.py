@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from sweeper.base.errors import Refused
 from sweeper.base.model import Cause, Wait
 from sweeper.questions.facts import dig
-from sweeper.questions.shapes import inbox_requests, shape_of
+from sweeper.questions.shapes import inbox_requests, requested_calls, shape_of
 
 MESSAGE = "The request timed out: nobody approved it in time, so the tool was not run."
 # LangChain's ways to keep a tool from running, best first. A tool that only asks a person allows only `respond`.
@@ -55,6 +55,18 @@ def check_answer(means: str, answer: Any, wait: Wait) -> None:
             _check_decisions(means, [answer] if alone else answer, allowed_decisions(wait), "agent_inbox")
     if fault := _schema_fault(answer, wait):
         _refuse(fault)
+
+
+def released_calls(wait: Wait, answer: Any) -> list[tuple[dict[str, Any], Any]]:
+    """The tool calls of a standard payload that an answer lets run, each with the arguments that an edit gives it."""
+    given = answer.get("decisions", [answer]) if isinstance(answer, dict) else answer
+    pairs = zip(requested_calls(wait.payload), given if isinstance(given, list) else (), strict=False)
+    approved = ((call, own) for call, own in pairs if isinstance(own, dict) and own.get("type") in _APPROVALS)
+    return [(call, dig(own, "edited_action.args")) for call, own in approved]
+
+
+def released_tools(wait: Wait, answer: Any) -> tuple[str, ...]:
+    return tuple(str(call["name"]) for call, _ in released_calls(wait, answer))
 
 
 def allowed_decisions(wait: Wait) -> list[list[str]]:

@@ -31,6 +31,8 @@ from sweeper.web.backlog_view import BacklogView
 from sweeper.web.rendering import HEADERS, status_and_text
 from sweeper.web.requests import key_of, read_body
 
+MOST_BYTES = 256 * 1024
+
 
 def _checked(holds: Callable[[str], object], fault: str) -> AfterValidator:
     def check(text: str) -> str:
@@ -77,7 +79,7 @@ class Answer(_Body):
         (question,) = read(context, [Key.of(self.thread_id, self.wait_id)])
         reply = Submission(self.choice, self.comment or "", typed, digest=self.digest)
         outcome = await_outcome(context, answer(question, Visitor("api", self.person), reply), deciding.OUTCOME_SECONDS)
-        return {"status": outcome.stage, "text": outcome.text}
+        return {"status": outcome.stage, "text": outcome.dated_text}
 
 
 class _Amendment(_Body):
@@ -134,7 +136,7 @@ def changing_routes(view: BacklogView) -> list[Route]:
                     raise NotEntitled(f"this key may not `{kind.right}`")
                 if view.engine is None:
                     raise NotReady("this is a dry run, in which nothing can be changed")
-                body = _parsed(kind, await read_body(request))
+                body = _parsed(kind, await read_body(request, MOST_BYTES))
                 response: Response = JSONResponse(jsonable(await run_in_threadpool(body.carry_out, view.engine, name)))
                 view.engine.wake.set()
             except Exception as error:

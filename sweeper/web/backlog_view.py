@@ -13,13 +13,13 @@ from sweeper.approvals.access import Viewer
 from sweeper.approvals.counting import Tally, described
 from sweeper.approvals.own import OwnWaits
 from sweeper.approvals.question import Question, read
-from sweeper.base.causes import words_for
+from sweeper.base.causes import runnable, words_for
 from sweeper.base.errors import DatabaseError, NotReady
 from sweeper.base.model import OPEN_STATES, Key, State
 from sweeper.engine.context import Context
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import Record, Status, ThreadRow, WaitRow
-from sweeper.ledger.reports import AGES, Alarm, Backlog, Ending, Selection
+from sweeper.ledger.reports import AGES, Alarm, Backlog, Ending, Found, Selection
 from sweeper.people.directory import Directory
 from sweeper.planning.timeline import obstacle, steps_to_come, stoppage
 from sweeper.policy.inputs import Input
@@ -49,6 +49,8 @@ class BacklogView:
         self.dry_config, self.backlog, self.is_alive, self.engine = config, backlog, is_alive, engine
         self.context = engine.for_pages if engine else None
         self.rows: Mapping[Key, WaitRow] = {}
+        self.dry_holds: list[ThreadRow] = []
+        self.reload_fault: str | None = None  # why the file on disk is not the one in use
         self.viewer: Viewer | None = None  # if it is narrowed to one person's waits
         self.own: OwnWaits | None = None
         self.sees_questions = False  # all that an approver is shown, and not only the `show` fields
@@ -154,26 +156,39 @@ class BacklogView:
         }
 
     def waits(self, selection: Selection) -> dict[str, Any]:
-        status = replace(self.scanned().status, now=self.now())
+        status, holds = replace(self.scanned().status, now=self.now()), self.holds()
         if self.ledger:
             total, rows = self.ledger.reports.waits(selection)
             status = self.ledger.threads.status()
         else:
-            rows = sorted((r for r in self.rows.values() if selection.admits(r, status.now)), key=lambda r: r.since)
-            if not selection.by_age:
-                rows.sort(key=lambda row: (row.deadline is None, row.deadline or row.since))
+            rows = sorted((r for r in self.rows.values() if selection.admits(r, status.now, holds)), key=selection.rank)
             total, rows = len(rows), rows[selection.offset : selection.offset + selection.limit]
-        held = self.context.ledger.reports.holds([row.thread_id for row in rows]) if self.context else []
-        holds = {hold.thread_id: hold for hold in held}
-        ended = (
-            self.context.ledger.endings.find(selection, self.own.people if self.own else None)
-            if self.context and selection.search
-            else []
-        )
         return {
             "total": total,
             "waits": [self.wait(row, status, holds.get(row.thread_id)) for row in rows],
-            "ended": [asdict(ending) for ending in ended if self.shows(ending)],
+            "ended": self.ended(replace(selection, offset=0))["waits"] if selection.search else [],
+        }
+
+    def ended(self, selection: Selection) -> dict[str, Any]:
+        viewer = self.viewer
+        people = [person for person in self.own.people if viewer.is_user(person)] if viewer and self.own else None
+        found = self.context.ledger.endings.find(selection, people) if self.context else Found(0, 0, [])
+        waits = [asdict(ending) | {"wait_id": ending.key.wait_id} for ending in found.waits if self.shows(ending)]
+        return {**found._asdict(), "waits": waits}
+
+    def holds(self) -> dict[str, ThreadRow]:
+        held = self.context.ledger.reports.holds() if self.context else self.dry_holds
+        return {thread.thread_id: thread for thread in held}
+
+    def brakes(self) -> dict[str, Any]:
+        """All that keeps steps from running as the file says. It is for operators."""
+        status = self.ledger.threads.status() if self.ledger else self.scanned().status
+        known = {name: row for name, row in status.policies.items() if name in self.config.by_name}
+        return {
+            "is_paused": status.paused,
+            "halted": {name: row.halted for name, row in known.items() if row.halted},
+            "paused": [name for name, row in known.items() if row.paused and not row.halted],
+            "holds": list(self.holds().values()),
         }
 
     def shows(self, ending: Ending) -> bool:
@@ -183,7 +198,7 @@ class BacklogView:
         is_held = thread and thread.hold_until and thread.hold_until > status.now and thread.hold_is_for(row.key)
         return {
             **pick(row, _WAIT_FIELDS),
-            "advice": row.cause and words_for(row.cause, row.advice).advice,
+            "advice": row.cause and runnable(words_for(row.cause, row.advice).advice, row.thread_id, row.policy),
             "wait_id": row.key.wait_id,
             "target_at": row.target_at or row.deadline,
             "hold": {"until": thread.hold_until, "reason": thread.hold_reason} if thread and is_held else None,
@@ -218,7 +233,8 @@ def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
     if ledger:
         status, (record,) = ledger.threads.read([thread_id])
     else:
-        record = Record(ThreadRow(thread_id), tuple(row for row in view.rows.values() if row.thread_id == thread_id))
+        thread = view.holds().get(thread_id, ThreadRow(thread_id))
+        record = Record(thread, tuple(row for row in view.rows.values() if row.thread_id == thread_id))
     entries = ledger.reports.audit(thread_id=thread_id) if ledger else iter(())
     stuck = {row.key for row in record.waits if row.state is State.STUCK}  # reports count them, but they are not over
     ended = [c for c in ledger.endings.of([thread_id]) if c.key not in stuck] if ledger else []
@@ -244,6 +260,7 @@ def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
             {
                 **view.wait(row, status, record.thread),
                 **_to_decide(questions.get(row.key), view.sees_questions),
+                "needs": (policy.needs or 1) if (policy := config.by_name.get(row.policy or "")) else 1,
                 "obstacle": obstacle(config, status, row),
                 "to_come": [
                     {"action": due.step.action, "due": due.at, "notify": due.step.notify}
@@ -252,7 +269,7 @@ def thread_story(view: BacklogView, thread_id: str) -> dict[str, Any]:
             }
             for row in record.waits
         ],
-        "ended": [asdict(ending) for ending in ended],
+        "ended": [asdict(ending) | {"wait_id": ending.key.wait_id} for ending in ended],
         "history": [pick(entry, _ENTRY_FIELDS) for entry in history],
     }
 
@@ -273,7 +290,7 @@ def _questions(view: BacklogView, record: Record) -> dict[Key, Question]:
 def _to_decide(question: Question | None, in_full: bool) -> dict[str, Any]:
     """What an app needs to offer a wait's choices. Only `in_full` does it have more of the payload than a page."""
     if not (question and (subject := question.subject) and question.row):
-        return {"link": None, "help": None, "needs": 1, "choices": [], "approvals": [], "shown": None}
+        return {"link": None, "help": None, "choices": [], "approvals": [], "shown": None}
     approvals = described(Tally(question, time.monotonic()).standing)
     choices = [
         pick(offer, ["name", "label", "needs_comment"])
@@ -288,7 +305,6 @@ def _to_decide(question: Question | None, in_full: bool) -> dict[str, Any]:
         **pick(question.row, ["digest", "fields"]),  # of the same reading as the rest
         "link": subject.link(),
         "help": subject.help(),
-        "needs": question.needs,
         "choices": choices,
         "approvals": approvals if in_full else [approval | {"input": None} for approval in approvals],
         "shown": question.shown if in_full else None,
@@ -301,6 +317,8 @@ def _input(item: Input, in_full: bool) -> dict[str, Any]:
     return {
         "name": item.name,
         "kind": item.kind,
+        "is_list": item.is_list,
+        "options": item.options,
         "min": least,
         "max": most,
         "required": item.current is MISSING,

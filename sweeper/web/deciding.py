@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -14,45 +14,39 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sweeper.approvals.access import Visitor, may_decide
-from sweeper.approvals.answering import LONGEST_COMMENT, answer, answer_together, last_answer_of
-from sweeper.approvals.counting import Tally, described
-from sweeper.approvals.own import SHOWN, OwnWaits
+from sweeper.approvals.access import Viewer, Visitor
+from sweeper.approvals.answering import Submission, answer, answer_together, last_answer_of
+from sweeper.approvals.own import REUSE_SECONDS, SHOWN, OwnWaits
 from sweeper.approvals.question import PATIENCE, Question, Stage, StageReport, await_outcome, outcome_of, read
 from sweeper.base.errors import BadInput, Busy, DatabaseError, LookupFailed, NotEntitled, NotOpen, SweeperError
 from sweeper.base.model import Key
 from sweeper.engine.context import Context
-from sweeper.notify.compose import FATES
+from sweeper.language import speaking, tr
+from sweeper.people.directory import Directory
 from sweeper.people.links import read_link
 from sweeper.policy.schema import Http
 from sweeper.web.backlog_view import BacklogView
+from sweeper.web.cards import Listing, answered, card, part_of
+from sweeper.web.forms import Draft, Form, read_form, replies_in
 from sweeper.web.limits import Lanes
-from sweeper.web.rendering import HEADERS, page, status_and_text
-from sweeper.web.requests import Form, denial, read_form, require_own_site, signed_in_user, wait_field
+from sweeper.web.rendering import HEADERS, page, said_to_approver, status_and_text
+from sweeper.web.requests import denial, require_own_site, signed_in_user
 
 OUTCOME_SECONDS = 3.0  # for which a POST waits to see the agent take the answer
 LIST_SECONDS = 3.0  # for which it then waits for the rest of "Mine"
-_NOTHING_POSTED: dict[str, Any] = {"results": [], "typed": {}, "error": None}
-_LOOK_AGAIN = "reload this page in a minute to see how it stands"
-
-
-def _standing(question: Question, visitor: Visitor) -> dict[str, Any]:
-    """What a page says of the people who decide one question."""
-    tally = Tally(question, now := time.monotonic() - 5)
-    right = may_decide(visitor, question, now)
-    return {"right": right, "approvals": described(tally.standing), "bar": tally.bar_to(right)}
-
-
-_SHARED = {
-    "wait_field": wait_field,
-    "outcome_of": outcome_of,
-    "standing": _standing,
-    "fates": FATES,
-    "longest_comment": LONGEST_COMMENT,
-}
 
 Handler = Callable[[Context, Request, Form | None], Awaitable[Response]]
-Answers = dict[Key, StageReport | SweeperError]
+
+
+@dataclass
+class _Posted:
+    """What has become of a form of "Mine"."""
+
+    form: Form = field(default_factory=dict)
+    done: list[dict[str, Any]] = field(default_factory=list)
+    refused: dict[Key, Exception] = field(default_factory=dict)
+    error: str | None = None
+    status: int = 200
 
 
 def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
@@ -61,10 +55,11 @@ def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
     def route(path: str, handle: Handler, *, is_link: bool) -> Route:
         async def endpoint(request: Request) -> Response:
             http = view.config.http
-            try:
-                response = (http.user_header and denial(request, http)) or await respond(request, http)
-            except Exception as error:  # the server's own log line would have the link
-                response = _message(*status_and_text(error))
+            with speaking(request.headers.get("accept-language")):
+                try:
+                    response = (http.user_header and denial(request, http)) or await respond(request, http)
+                except Exception as error:  # the server's own log line would have the link
+                    response = page("link.html", {"error": said_to_approver(error)}, status_and_text(error)[0])
             response.headers.update(HEADERS)
             return response
 
@@ -82,124 +77,145 @@ def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
         return Route(path, endpoint, methods=["GET", "POST"])
 
     async def link(context: Context, request: Request, form: Form | None) -> Response:
-        if form:
-            return await run_in_threadpool(_by_link, context, request, form)
+        if form is not None:
+            return await run_in_threadpool(_by_link, context, request, form.get("", Draft()))
         return await lanes.links.run(request, partial(_by_link, context.for_pages, request, None))
 
     async def mine(context: Context, request: Request, form: Form | None) -> Response:
-        user = str(signed_in_user(request, context.config.http))
-        values, status = await run_in_threadpool(_decide, context, user, form) if form else (_NOTHING_POSTED, 200)
-        values = {**_SHARED, **values, "user": user, "visitor": Visitor("page", user=user)}
+        user, only = str(signed_in_user(request, context.config.http)), request.query_params.get("id")
+        posted = await run_in_threadpool(_decide, context, user, form) if form is not None else _Posted()
         try:  # nothing may keep a confirmation back for long
-            async with asyncio.timeout(LIST_SECONDS if form else None):
-                return await lanes.pages.run(request, partial(_mine, view, context.for_pages, values, status))
+            async with asyncio.timeout(LIST_SECONDS if posted.done else None):
+                return await lanes.pages.run(
+                    request, lambda: mine_page(context.for_pages, view.viewer_for(user), only, posted)
+                )
         except (DatabaseError, LookupFailed, TimeoutError):
-            if not values["results"]:
+            if not (posted.done or posted.refused):
                 raise
-            without = {"own": None, "is_operator": False, "error": f"the list cannot be shown; {_LOOK_AGAIN}"}
-            return page("mine.html", {**values, **without}, status)
+            posted.error = tr("the list cannot be shown; reload this page in a minute to see how it stands")
+            return _mine(user, only, posted, Listing(), own=None, is_operator=False)
 
     return [route("/answer/{token:path}", link, is_link=True), route("/mine", mine, is_link=False)]
 
 
-def _message(status: int, text: str) -> Response:
-    return page("answer.html", {**_SHARED, "error": text, "question": None, "outcome": None}, status)
+def _language_of(directory: Directory, person: str) -> str | None:
+    with suppress(LookupFailed):
+        if entry := directory.find(person, time.monotonic() - REUSE_SECONDS):
+            return entry.language
+    return None
 
 
-def _by_link(context: Context, request: Request, form: Form | None) -> Response:
+def _by_link(context: Context, request: Request, draft: Draft | None) -> Response:
     http = context.config.http
     link = read_link(http, request.path_params["token"])
     visitor = Visitor("link", link.person, signed_in_user(request, http), link.was_listed)
-    (question,) = read(context, [link.key])
-    visitor.require_valid_link(question.roles(time.monotonic()))
-    if question.now > link.expires_at:
-        raise HTTPException(410, "this link has expired; use the one in a newer reminder, or ask an operator")
-    error: SweeperError | None = None
-    if form:
-        if form.waits.keys() - {link.key}:
-            raise NotEntitled("this link is for another request")
-        try:
-            given = answer(question, visitor, replace(form.reply, digest=form.waits.get(link.key)))
-            outcome = await_outcome(context, given, OUTCOME_SECONDS)
-            if outcome.stage is not Stage.OPEN:  # nothing from here on may turn the confirmation into an error
-                return _link_page(context, visitor, None, outcome)
-        except (BadInput, NotEntitled, NotOpen, Busy) as refusal:
-            error = refusal
+    with speaking(_language_of(context.directory, link.person)):
         (question,) = read(context, [link.key])
-    if question.is_undecided:
-        may_decide(visitor, question, time.monotonic())
-    said = error and (str(error) if question.is_undecided else "This was decided already. Nothing was changed.")
-    refused: Any = {"reply": form.reply, "error": said, "status": status_and_text(error)[0]} if form and error else {}
-    still_open = question if question.is_undecided else None
-    return _link_page(context, visitor, still_open, outcome_of(question), **refused)
+        visitor.require_valid_link(question.roles(time.monotonic()))
+        if question.now > link.expires_at:
+            raise HTTPException(410, tr("this link has expired; use the one in a newer reminder, or ask an operator"))
+        error: SweeperError | None = None
+        if draft:
+            if draft.key not in (None, link.key):
+                raise NotEntitled(tr("this link is for another request"))
+            try:
+                outcome = await_outcome(context, answer(question, visitor, draft.reply(draft)), OUTCOME_SECONDS)
+                if outcome.stage is not Stage.OPEN:  # nothing from here on may turn the confirmation into an error
+                    return _outcome_page(question, link.person, outcome)
+            except (BadInput, NotEntitled, NotOpen, Busy) as refusal:
+                error = refusal
+            (question,) = read(context, [link.key])
+        status = status_and_text(error)[0] if error else 200
+        if not question.is_undecided:
+            said = tr("This was decided already. Nothing was changed.") if error else None
+            return _outcome_page(question, link.person, outcome_of(question), said, status)
+        if question.subject is None:
+            raise NotEntitled(tr("this request cannot be decided here"))
+        values = {"card": card(question, visitor, draft or Draft(), error), "name": question.subject.name}
+        return page("link.html", {**values, "person": link.person, "error": None}, status)
 
 
-def _link_page(
-    context: Context,
-    visitor: Visitor,
-    question: Question | None,
-    outcome: StageReport,
-    status: int = 200,
-    **refused: Any,
+def _outcome_page(
+    question: Question, person: str, outcome: StageReport, error: str | None = None, status: int = 200
 ) -> Response:
     """Once a wait has ended, its fields and the comment are only for whoever decided it."""
-    given, person = None, str(visitor.person)
-    if (decision := outcome.decision) and person in (decision.actor, *decision.approvers):
-        with suppress(DatabaseError):
-            given = last_answer_of(context, decision.key, person, outcome.stage in (Stage.UNDER_WAY, Stage.FAILED))
-    values = {
-        "question": question,
-        "outcome": outcome,
-        "person": person,
-        "visitor": visitor,
-        "given": given,
-        "reply": None,
-        "error": None,
-    }
-    return page("answer.html", {**_SHARED, **values, **refused}, status)
+    context, key, name = question.context, question.key, question.row and question.row.type
+    with suppress(DatabaseError):
+        name = name or next((e.type for e in context.ledger.endings.of([key.thread_id]) if e.key == key), None)
+    values = {"outcome": outcome, "given": _given(context, key, person, outcome), "key": key, "name": name}
+    response = page("link.html", {**values, "person": person, "error": error}, status)
+    response.headers.update({"refresh": "3"} if outcome.stage is Stage.UNDER_WAY else {})
+    return response
 
 
-def _mine(view: BacklogView, context: Context, values: dict[str, Any], status: int) -> Response:
-    viewer = view.viewer_for(values["user"])
-    own = OwnWaits(context, viewer, to_decide=True, may_look_up=not values["results"])
-    return page("mine.html", {**values, "own": own, "is_operator": viewer.is_operator}, status)
+def _given(context: Context, key: Key, person: str, outcome: StageReport) -> dict[str, Any] | None:
+    decision, is_open = outcome.decision, outcome.stage in (Stage.COUNTED, Stage.UNDER_WAY, Stage.FAILED)
+    with suppress(DatabaseError):
+        if outcome.stage is Stage.COUNTED or (decision and person in (decision.actor, *decision.approvers)):
+            return answered(entry) if (entry := last_answer_of(context, key, person, decrypted=is_open)) else None
+    return None
 
 
-def _decide(context: Context, user: str, form: Form) -> tuple[dict[str, Any], int]:
-    """What the page says of a form, and its status."""
-    answers = _answer_each(context, Visitor("page", user=user), form)
-    refusals = {key: given for key, given in answers.items() if isinstance(given, SweeperError)}
-    results, give_up_at = [], time.monotonic() + OUTCOME_SECONDS
-    for key, given in answers.items():
-        if isinstance(given, StageReport):
-            stage, text, _ = await_outcome(context, given, give_up_at - time.monotonic())
-        else:
-            stage, text = Stage.OPEN, status_and_text(given)[1]
-        results.append(
-            {
-                "thread_id": key.thread_id,
-                "is_good": stage in (Stage.TAKEN, Stage.UNDER_WAY, Stage.COUNTED),
-                "text": text,
-            }
-        )
-    error = "Select at least one request." if not form.waits else None
-    status = (
-        400 if error else min((status_and_text(refusals[k])[0] if k in refusals else 200 for k in answers), default=200)
-    )
-    typed = {key: form.reply for key in refusals if len(answers) == 1}
-    return {"results": results, "typed": typed, "error": error}, status
+def listing_for(
+    context: Context, viewer: Viewer, thread_id: str | None, posted: _Posted | None = None
+) -> tuple[Listing, OwnWaits]:
+    """What this person may decide, on one thread or on all."""
+    posted = posted or _Posted()
+    own = OwnWaits(context, viewer, to_decide=True, may_look_up=not posted.done)
+    return Listing.of(own.questions(thread_id), Visitor("page", user=viewer.user), posted.form, posted.refused), own
 
 
-def _answer_each(context: Context, visitor: Visitor, form: Form) -> Answers:
-    """Each is a decision of its own, so one that is refused does not stop the others, or hide that they were made."""
-    if len(form.waits) > SHOWN:
+def mine_page(context: Context, viewer: Viewer, thread_id: str | None, posted: _Posted | None = None) -> Response:
+    with speaking(_language_of(context.directory, viewer.user)):
+        listing, own = listing_for(context, viewer, thread_id, posted)
+        return _mine(viewer.user, thread_id, posted or _Posted(), listing, own=own, is_operator=viewer.is_operator)
+
+
+def _mine(user: str, thread_id: str | None, posted: _Posted, listing: Listing, **more: Any) -> Response:
+    """A refusal stands at its request. The top of the page leads there, or has the words if the request has gone."""
+    refused = [
+        {"thread_id": key.thread_id, "part": key in listing.keys and part_of(key), "text": said_to_approver(error)}
+        for key, error in posted.refused.items()
+    ]
+    values = {"user": user, "only": thread_id, "listing": listing, "done": posted.done, "refused": refused}
+    return page("mine.html", {**values, "error": posted.error, **more}, posted.status)
+
+
+def _decide(context: Context, user: str, form: Form) -> _Posted:
+    """Each answer is a decision of its own, so one that is refused does not stop the others, or hide them."""
+    with speaking(_language_of(context.directory, user)):
+        posted, replies = _Posted(form), replies_in(form)
+        if not replies and not any(draft.ticks_all for draft in form.values()):
+            posted.error, posted.status = tr("Nothing was decided, because none of those requests is ticked."), 400
+        answers, give_up_at = _answer_each(context, user, replies), time.monotonic() + OUTCOME_SECONDS
+        for key, given in answers.items():
+            if isinstance(given, SweeperError):
+                posted.refused[key] = given
+            elif (outcome := await_outcome(context, given, give_up_at - time.monotonic())).stage is Stage.OPEN:
+                posted.refused[key] = NotOpen(tr("The agent could not use that answer."))
+            else:
+                form.pop(part_of(key), None)
+                posted.done.append(
+                    {"key": key, "outcome": outcome, "given": _given(context, key, str(given.person), outcome)}
+                )
+        if posted.refused and not posted.done:
+            posted.status = min(status_and_text(error)[0] for error in posted.refused.values())
+        for part in [
+            part for part, draft in form.items() if draft.choice and not (draft.key or posted.refused or posted.error)
+        ]:
+            del form[part]  # the group's comment has been used
+        return posted
+
+
+def _answer_each(context: Context, user: str, replies: dict[Key, Submission]) -> dict[Key, StageReport | SweeperError]:
+    if len(replies) > SHOWN:
         raise BadInput(f"at most {SHOWN} requests can be decided at once")
-    answers: Answers = {}
+    answers: dict[Key, StageReport | SweeperError] = {}
     give_up_at = time.monotonic() + PATIENCE.total_seconds()
-    for thread_id in dict.fromkeys(key.thread_id for key in form.waits):
-        replies = {key: replace(form.reply, digest=d) for key, d in form.waits.items() if key.thread_id == thread_id}
+    for thread_id in dict.fromkeys(key.thread_id for key in replies):
+        own = {key: reply for key, reply in replies.items() if key.thread_id == thread_id}
         try:
-            answers |= answer_together(read(context, [*replies])[0], replies, visitor, give_up_at)
+            answers |= answer_together(read(context, [*own])[0], own, Visitor("page", user=user), give_up_at)
         except DatabaseError as failure:
-            answers |= dict.fromkeys(replies, failure)
+            answers |= dict.fromkeys(own, failure)
     return answers

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from starlette.requests import Request
@@ -49,7 +50,7 @@ class Lane:
         watching = asyncio.create_task(watch())
         self._room -= 1
         try:
-            return await asyncio.wrap_future(self._threads.submit(turn))
+            return await asyncio.wrap_future(self._threads.submit(copy_context().run, turn))
         finally:
             self._room += 1
             watching.cancel()

@@ -12,7 +12,7 @@ x-parameters:
   - &type {name: type, in: query, schema: {type: string}}
   - &q {name: q, in: query, schema: {type: string}, description: "A part of a thread's id or of a `show` field"}
   - &page {name: page, in: query, schema: {type: integer, minimum: 1}, description: Each page has 50.}
-  - &since {name: since, in: query, schema: {type: string}, description: "An ISO time, or how long ago, such as 24h. By default 30 days before `until`."}
+  - &since {name: since, in: query, schema: {type: string}, description: "An ISO time, or how long ago, such as 24h. For a report, by default 30 days before `until`."}
   - &until {name: until, in: query, schema: {type: string}, description: The same. It is not a part of the period.}
 x-error: &error {description: What went wrong, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
 x-types:
@@ -42,7 +42,7 @@ paths:
         - *policy
         - *type
         - {name: thread, in: query, schema: {type: string}, description: "A part of the thread's id"}
-        - {name: only, in: query, schema: {enum: [open, overdue, past_target, attention]}, description: "Without it, expired and stuck waits are listed too."}
+        - {name: only, in: query, schema: {enum: [open, overdue, past_target, attention, held]}, description: "Without it, expired and stuck waits are listed too."}
         - *q
         - {name: sort, in: query, schema: {enum: [age]}, description: Puts the oldest first}
         - *page
@@ -67,8 +67,32 @@ paths:
         - *since
         - *until
         - {name: by, in: query, schema: {type: string}, description: "As in `sweeper report`"}
+        - {name: format, in: query, schema: {enum: [json, csv]}}
       responses:
-        200: {description: "The rows of `sweeper report --json`", content: {application/json: {schema: {type: array, items: {type: object}}}}}
+        200:
+          description: The rows of `sweeper report`
+          content: {application/json: {schema: {type: array, items: {type: object}}}, text/csv: {schema: {type: string}}}
+        default: *error
+  /api/ended:
+    get:
+      summary: The ended waits, with exact matches of `q` first, and then the newest
+      description: Without `since` or `until`, the period has no start or no end. A filter of `-` finds the waits that have no such value.
+      parameters:
+        - *since
+        - *until
+        - {name: outcome, in: query, schema: {enum: [met, breached, timed_out, other]}}
+        - *policy
+        - *type
+        - {name: assignee, in: query, schema: {type: string}, description: As a report names them}
+        - {name: actor, in: query, schema: {type: string}, description: The same}
+        - {name: field, in: query, schema: {type: string}, description: "A `show` field, which has to have that `value`"}
+        - {name: value, in: query, schema: {type: string}}
+        - *q
+        - *page
+      responses:
+        200:
+          description: "`anonymous` counts those that cannot be listed, because they were erased. They are not in `total`."
+          content: {application/json: {schema: {type: object, properties: {total: *count, anonymous: *count, waits: *ended}}}}
         default: *error
   /api/answer:
     post:
@@ -199,6 +223,8 @@ components:
             properties:
               name: {type: string}
               kind: {enum: [text, number, integer, boolean, json]}
+              is_list: {<<: *flag, description: It takes a list of values of that kind.}
+              options: {<<: *names, description: "If there are any, the only texts that it takes"}
               min: {type: [number, "null"]}
               max: {type: [number, "null"]}
               required: *flag
@@ -207,6 +233,7 @@ components:
       type: object
       properties:
         thread_id: {type: string}
+        wait_id: {type: string}
         interrupt_id: {type: string}
         ordinal: *count
         ended_at: *time

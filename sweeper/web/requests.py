@@ -1,34 +1,25 @@
-"""Whether a request may come in, who has sent it, and what form it posts.
+"""Whether a request may come in, who has sent it, and its body.
 
-Metrics and health are open to all, and a personal link needs no token. A form is refused if it is too large, comes
-from another site or could be read in two ways.
+Metrics and health are open to all, and a personal link needs no token.
 """
 
 import asyncio
 import base64
 import hmac
-import json
 from contextlib import suppress
-from dataclasses import dataclass
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from sweeper.approvals.answering import Submission
-from sweeper.approvals.question import Question
 from sweeper.base.errors import NotEntitled
-from sweeper.base.model import Key
 from sweeper.base.outbound import is_loopback
-from sweeper.base.plain import storable
+from sweeper.language import tr
 from sweeper.policy.governing import is_id
 from sweeper.policy.schema import Http
 
-MOST_BYTES = 256 * 1024
-MOST_FIELDS = 500
 READ_SECONDS = 30.0
-_INPUT = "input."
 
 
 def denial(request: Request, http: Http) -> Response | None:
@@ -67,7 +58,7 @@ def signed_in_user(request: Request, http: Http) -> str | None:
     # Starlette reads headers as Latin-1, and proxies write names as UTF-8.
     name = names[0].encode("latin-1").decode(errors="replace").strip() if len(names) == 1 else ""
     if denial(request, http) or not is_id(name):
-        raise NotEntitled("nobody is signed in; open this page through the sign-in proxy")
+        raise NotEntitled(tr("nobody is signed in; open this page through the sign-in proxy"))
     return name
 
 
@@ -77,18 +68,6 @@ def _offered(request: Request) -> bytes:
         with suppress(ValueError):
             return base64.b64decode(value).partition(b":")[2]
     return value.encode("latin-1") if scheme.lower() == "bearer" else b""
-
-
-@dataclass(frozen=True)
-class Form:
-    """A person's reply, and the waits that it is for, each with the digest of what was shown of it."""
-
-    reply: Submission
-    waits: dict[Key, str]
-
-
-def wait_field(question: Question) -> str:
-    return json.dumps([*question.key, question.digest])
 
 
 def require_own_site(request: Request, http: Http, *, is_signed_in: bool) -> None:
@@ -101,43 +80,20 @@ def require_own_site(request: Request, http: Http, *, is_signed_in: bool) -> Non
     else:
         is_own = not is_signed_in
     if not is_own or (origin == "null" and site is None):
-        raise HTTPException(403, "this form was not sent from the sweeper's own page, so nothing was decided")
+        raise HTTPException(403, tr("this form was sent from another site, so nothing was decided"))
 
 
-async def read_form(request: Request) -> Form:
-    """Raises `HTTPException`."""
-    body = await read_body(request)
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/x-www-form-urlencoded":
-        raise HTTPException(415, "send the form as application/x-www-form-urlencoded")
-    try:
-        pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=MOST_FIELDS)
-        waits = dict(_wait(value) for name, value in pairs if name == "wait")
-    except (ValueError, RecursionError):
-        raise HTTPException(400, "the form cannot be read") from None
-    fields = dict(single := [pair for pair in pairs if pair[0] != "wait"])
-    if len(fields) < len(single):
-        raise HTTPException(400, "the form gives a field twice")
-    typed = {name.removeprefix(_INPUT): value for name, value in fields.items() if name.startswith(_INPUT)}
-    return Form(Submission(fields.get("choice", ""), fields.get("comment", ""), typed), waits)
-
-
-async def read_body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"a request may have {MOST_BYTES // 1024} KiB at the most")
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+async def read_body(request: Request, most_bytes: int) -> bytes:
+    too_large = HTTPException(413, f"a request may have {most_bytes // 1024:,} KiB at the most")
+    if int(request.headers.get("content-length", 0)) > most_bytes:
         raise too_large
-    body = b""
+    body = bytearray()
     try:
         async with asyncio.timeout(READ_SECONDS):
             async for chunk in request.stream():
-                if len(body := body + chunk) > MOST_BYTES:
+                body += chunk
+                if len(body) > most_bytes:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, "the request did not arrive") from None
-    return body
-
-
-def _wait(field: str) -> tuple[Key, str]:
-    match json.loads(field):
-        case [str(thread_id), str(interrupt_id), int(ordinal), str(digest)] if storable(thread_id) == thread_id:
-            return Key(thread_id, interrupt_id, ordinal), digest
-    raise ValueError
+    return bytes(body)

@@ -4,6 +4,7 @@ But for the probes and the metrics, each gets a view that holds only what its re
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
@@ -16,94 +17,87 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from sweeper.base.errors import ConfigError, DatabaseError, LookupFailed, NotEntitled, NotReady
+from sweeper.approvals.access import Viewer
+from sweeper.approvals.own import OwnWaits
+from sweeper.base.errors import ConfigError, DatabaseError, LookupFailed, NotEntitled
+from sweeper.base.model import State
 from sweeper.base.plain import jsonable
-from sweeper.engine import reporting
-from sweeper.ledger import Ledger
+from sweeper.language import speaking
 from sweeper.ledger.reports import Selection
 from sweeper.web.api import changing_routes, description, failure
 from sweeper.web.backlog_view import BacklogView, thread_story
-from sweeper.web.deciding import deciding_routes
+from sweeper.web.deciding import deciding_routes, listing_for, mine_page
 from sweeper.web.limits import Lanes
-from sweeper.web.rendering import HEADERS, NO_POLICY, page
+from sweeper.web.queries import given, selection_of
+from sweeper.web.rendering import HEADERS, page
+from sweeper.web.report_view import report_data, report_details
 from sweeper.web.requests import denial, key_of, signed_in_user
 
-PAGE_SIZE = 50
 TROUBLES_SHOWN = 5
+_FILTERS = ("policy", "type", "assignee", "actor", "field", "value", "only", "outcome", "sort", "q", "thread")
+_PERIOD = ("since", "until", "first", "last")
+Details = Callable[[BacklogView, Request], dict[str, Any]]
 
 
-def _given(request: Request, name: str) -> str | None:
-    value = request.query_params.get(name) or None
-    if value and "\x00" in value:
-        raise ConfigError(f"{name} holds a NUL character")
-    return value
-
-
-def _selection(request: Request) -> Selection:
-    number, policy = _given(request, "page") or "1", _given(request, "policy")
-    if not (number.isascii() and number.isdigit() and len(number) < 8 and int(number)):
-        raise ConfigError("page must be a whole number from 1 to 9999999")
-    return Selection(
-        policy="" if policy == NO_POLICY else policy,
-        type=_given(request, "type"),
-        thread=_given(request, "thread"),
-        search=(_given(request, "q") or "").strip() or None,
-        only=_given(request, "only"),
-        by_age=_given(request, "sort") == "age",
-        limit=PAGE_SIZE,
-        offset=(int(number) - 1) * PAGE_SIZE,
-    )
-
-
-def _page(view: BacklogView, template: str, details: Callable[[], dict[str, Any]], **values: Any) -> Response:
+def _page(template: str, details: Details, view: BacklogView, request: Request) -> Response:
     """While the database is away, the totals of the last snapshot are shown with a warning."""
-    values |= {"summary": None, "details": None, "error": None, "has_sign_in": bool(view.config.http.user_header)}
+    values: dict[str, Any] = {"summary": None, "brakes": None, "details": None, "error": None, "note": None}
+    status = 200
     try:
         values["summary"] = view.summary()
-        values["details"] = details()
+        values["brakes"] = None if view.viewer else view.brakes()
+        values["details"] = details(view, request)
         values["summary"] = view.summary(afresh=template == "backlog.html")
+    except (ConfigError, NotEntitled) as error:
+        values["note"], status = str(error), _status(error)
     except DatabaseError as error:
-        values["error"] = str(error)
-    return page(template, values, 200 if values["summary"] else 503)
+        values["error"], status = str(error), 200 if values["summary"] else 503
+    asked = {name: request.query_params.get(name, "") for name in (*_FILTERS, *_PERIOD, "by")}
+    values |= {"filters": asked, "config": view.config, "reload_fault": not view.viewer and view.reload_fault}
+    return page(template, values, status)
 
 
-def _report(view: BacklogView, request: Request) -> tuple[Ledger, reporting.Request]:
-    if view.viewer:
-        raise NotEntitled("reports count everybody's waits, so they are only for the people in http.operators")
-    if view.ledger is None:
-        raise NotReady("a dry run keeps no record")
-    since, until, by = (_given(request, name) for name in ("since", "until", "by"))
-    return view.ledger, reporting.Request.of(since, until, by, view.ledger.now())
+def _signed_in(view: BacklogView, request: Request) -> Viewer | None:
+    http = view.config.http
+    user = signed_in_user(request, http) if http.user_header and http.user_header in request.headers else None
+    return view.viewer or (view.viewer_for(user) if user else None)
 
 
-def _report_page(view: BacklogView, request: Request) -> Response:
-    def details() -> dict[str, Any]:
-        ledger, wanted = _report(view, request)
-        step, bars = reporting.over_time(ledger, wanted.period)
-        rows, notes = reporting.rows(ledger, wanted), reporting.notes(ledger, wanted.period)
-        return {**wanted._asdict(), "rows": rows, "notes": notes, "step": step, "bars": bars}
-
-    filters = {name: request.query_params.get(name, "") for name in ("since", "until", "by")}
-    try:
-        return _page(view, "report.html", details, filters=filters)
-    except NotEntitled as error:
-        return page("base.html", {"summary": view.summary(), "error": None, "has_sign_in": True, "note": error}, 403)
-    except ConfigError as error:
-        nothing = {"summary": None, "details": None, "has_sign_in": bool(view.config.http.user_header)}
-        return page("report.html", {**nothing, "filters": filters, "error": str(error)}, 400)
-
-
-def _backlog_page(view: BacklogView, request: Request) -> Response:
+def _backlog(view: BacklogView, request: Request) -> dict[str, Any]:
     """Unless it is told otherwise or is searching, the list has what the first tile counts."""
-    selection = _selection(request)
+    selection = selection_of(request, view.now())
     selection = replace(selection, only=selection.only or (None if selection.search or selection.thread else "open"))
-    filters = {name: request.query_params.get(name, "") for name in ("policy", "type", "only", "sort", "q", "thread")}
+    troubles, listing = view.listing(Selection(only="attention", limit=TROUBLES_SHOWN)), view.listing(selection)
+    viewer, own = _signed_in(view, request), set()
+    if viewer and view.context:
+        rows = OwnWaits(view.context, viewer, to_decide=True, may_look_up=False).rows
+        with_choices = {policy.name for policy in view.config.policies if policy.choices}
+        own = {
+            (row.thread_id, row.key.wait_id)
+            for row in rows
+            if row.state is State.WAITING and row.policy in with_choices
+        }
+    return {**listing, "troubles": troubles, "retrying": view.retries(), "to_decide": own, "limit": selection.limit}
 
-    def details() -> dict[str, Any]:
-        troubles = view.listing(Selection(only="attention", limit=TROUBLES_SHOWN))
-        return {**view.listing(selection), "troubles": troubles, "retrying": view.retries()}
 
-    return _page(view, "backlog.html", details, selection=selection, filters=filters)
+def _ended(view: BacklogView, request: Request) -> dict[str, Any]:
+    selection = selection_of(request, view.now())
+    return {**view.ended(selection), "selection": selection}
+
+
+def _thread(view: BacklogView, request: Request) -> dict[str, Any]:
+    return thread_story(view, given(request, "id") or "")
+
+
+def _thread_page(view: BacklogView, request: Request) -> Response:
+    """Whoever may decide here can do so. Unless they are an operator, that is all that they are shown."""
+    viewer, thread_id, listing = _signed_in(view, request), given(request, "id") or "", None
+    with suppress(DatabaseError):
+        listing = listing_for(view.context, viewer, thread_id)[0] if viewer and view.context else None
+    if listing and listing.keys and view.viewer and view.context:
+        with speaking(request.headers.get("accept-language")):
+            return mine_page(view.context, view.viewer, thread_id)
+    return _page("thread.html", lambda *_: {**_thread(view, request), "listing": listing}, view, request)
 
 
 def _status(error: Exception) -> int:
@@ -111,12 +105,9 @@ def _status(error: Exception) -> int:
 
 
 def _waits(view: BacklogView, request: Request) -> dict[str, Any]:
-    view = view.assigned_to(name.strip()) if (name := _given(request, "assignee")) else view
-    return view.waits(_selection(request)) | {"incomplete": view.is_incomplete}
-
-
-def _thread(view: BacklogView, request: Request) -> dict[str, Any]:
-    return thread_story(view, _given(request, "id") or "")
+    selection = replace(selection_of(request, view.now()), assignee=None)
+    view = view.assigned_to(name.strip()) if (name := given(request, "assignee")) else view
+    return view.waits(selection) | {"incomplete": view.is_incomplete}
 
 
 async def _no_route(request: Request, error: Any) -> Response:
@@ -138,14 +129,21 @@ def application(view: BacklogView, registry: CollectorRegistry) -> Starlette:
             return respond(view.seen_by(user), request)
 
         async def endpoint(request: Request) -> Response:
-            lane = lanes.searches if "report" in path or request.query_params.get("q") else lanes.pages
+            lane = (
+                lanes.searches if "report" in path or "ended" in path or request.query_params.get("q") else lanes.pages
+            )
             key = key_of(request, view.config.http) if path.startswith("/api/") else None
             try:
                 denied = None if key else denial(request, view.config.http)
                 response = denied or await lane.run(request, partial(narrowed, request, key))
             except (ConfigError, NotEntitled, LookupFailed, DatabaseError) as error:
                 said = "people cannot be looked up at the moment" if isinstance(error, LookupFailed) else str(error)
-                response = JSONResponse({"error": said}, _status(error))
+                is_api = path.startswith("/api/")
+                response = (
+                    JSONResponse({"error": said}, _status(error))
+                    if is_api
+                    else page("link.html", {"error": said}, _status(error))
+                )
             response.headers.update(HEADERS)
             return response
 
@@ -176,15 +174,17 @@ def application(view: BacklogView, registry: CollectorRegistry) -> Starlette:
             Route("/metrics", metrics),
             Route("/healthz", health),
             Route("/readyz", readiness),
-            private("/", _backlog_page),
-            private("/report", _report_page),
-            private("/thread", lambda seen, request: _page(seen, "thread.html", partial(_thread, seen, request))),
+            private("/", partial(_page, "backlog.html", _backlog)),
+            private("/ended", partial(_page, "ended.html", _ended)),
+            private("/report", partial(_page, "report.html", report_details)),
+            private("/thread", _thread_page),
             data(
                 "/api/backlog", lambda seen, _: {**seen.summary(), "alarms": seen.alarms(), "retrying": seen.retries()}
             ),
             data("/api/waits", _waits),
             data("/api/thread", _thread),
-            data("/api/report", lambda seen, request: reporting.rows(*_report(seen, request))),
+            data("/api/ended", lambda seen, request: seen.ended(selection_of(request, seen.now()))),
+            private("/api/report", report_data),
             data("/api/openapi.json", lambda *_: description()),
             *changing_routes(view),
             *deciding_routes(view, lanes),

@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 
 from sweeper.base.errors import BadInput, ConfigError
 from sweeper.config.loading import load
+from sweeper.graph.edited_calls import misfit
+from sweeper.policy.arguments import Arguments
 from sweeper.policy.inputs import Input
 from tests import chat_agents
 from tests.people.office import said
+from tests.web.pages import Form
 from tests.world import ROOT, remind
 
 
@@ -34,6 +37,7 @@ def chat(office, factory, invoices="A1"):
     [
         ("batched", "A1 B2", "approve", {}, ["A1", "B2"]),
         ("batched", "A1 B2", "reject", {}, []),
+        ("batched", "A1 B2", "edit", {"input.1": "reject"}, ["B2"]),
         ("per_call", "A1", "approve", {}, ["A1"]),
         ("editable", "A1 B2", "edit", {"input.2.invoice": "C3"}, ["A1", "C3"]),
         ("editable_per_call", "A1", "edit", {"input.invoice": "C3"}, ["C3"]),
@@ -43,12 +47,12 @@ def chat(office, factory, invoices="A1"):
 def test_the_langchain_preset(office, world, factory, invoices, choice, typed, paid):
     thread = chat(office, factory, invoices)
     page = office.open(office.link())
-    assert buttons(page) == ["approve", "reject", *(["edit"] if typed else [])]
+    assert buttons(page) == ["approve", "reject", *(["edit"] if typed or " " in invoices else [])]
     assert all(invoice in said(page) for invoice in invoices.split())
     assert office.post(office.link(), choice, comment="not this month", **typed).status_code == 200
     world.run()
     assert (sorted(world.effects(thread)), world.story()[-1]) == ([f"paid {name}" for name in paid], "answer done")
-    assert ("not this month" in world.state(thread)["messages"][2].content) == (choice == "reject")
+    assert ("not this month" in world.state(thread)["messages"][2].content) == ("A1" not in paid and "C3" not in paid)
 
 
 def test_a_choice_that_the_request_does_not_allow_is_neither_shown_nor_taken(office):
@@ -80,11 +84,96 @@ def test_an_amount_arrives_exactly(amount):
     assert Decimal(str(Input("n", "number").read(f" {amount} "))) == amount
 
 
-@given(st.recursive(st.none() | st.booleans() | st.integers(-99, 99) | st.text(), st.lists, max_leaves=4))
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers(-99, 99) | st.text(),
+        lambda inner: st.lists(inner) | st.dictionaries(st.text("a.1"), inner),
+        max_leaves=4,
+    )
+)
 @pytest.mark.slow
 def test_an_argument_that_is_left_as_it_was_shown_keeps_its_value(value):
-    item = Input.to_edit("n", value)
-    assert item.read(re.sub(r"\r\n|\r|\n", "\r\n", item.shown)) == item.read(None) == value
+    arguments = Arguments({"n": value, "n.1": 7}, None)
+    typed = {item.name: item.read(item.shown.replace("\n", "\r\n")) for item in arguments.fields.values()}
+    assert (arguments.with_values(typed), arguments.changed(typed)) == ({"n": value, "n.1": 7}, [])
+
+
+ORDERED = "[1999.0, 2, {'city': 'Ulm'}, [], None]"
+
+
+def press(office, choice, **typed):
+    """As a browser does, which sends every field of the page."""
+    link = office.hook.events[0]["data"]["answer_url"]
+    fields = Form(office.open(link)).fields | {f"input.{name}": value for name, value in typed.items()}
+    return office.post(link, choice, **fields)
+
+
+@pytest.mark.parametrize(
+    ("factory", "calls", "typed", "ran"),
+    [
+        (
+            "buyer",
+            "2",
+            {
+                "1.amount": "499.50",
+                "1.address.city": "Xi'an",
+                "1.copies_to": "a@x.cn\r\n b@x.cn\r\n",
+                "1.reference": "20261229",
+            },
+            ["""[499.5, 2, {'city': "Xi'an"}, ['a@x.cn', 'b@x.cn'], '20261229']""", "paid A1"],
+        ),
+        ("buyer", "2", {"2": "reject"}, [ORDERED]),
+        ("buyer", "2", {"1": "reject", "2.invoice": "B2"}, ["paid B2"]),
+        ("buyer_per_call", "1", {"reference": "7", "copies_to": '["a"]'}, ["[1999.0, 2, {'city': 'Ulm'}, ['a'], '7']"]),
+    ],
+)
+@pytest.mark.slow_after_first
+def test_each_call_is_decided_by_itself_and_gets_values_of_its_own_types(office, world, factory, calls, typed, ran):
+    thread = chat(office, factory, calls)
+    assert "The supplier's account is new." in said(office.open(office.link()))
+    outcome = said(press(office, "edit", **typed))
+    assert (outcome.count("<del>"), outcome.count(">Rejected<")) == (
+        len(typed) - (no := [*typed.values()].count("reject")),
+        no,
+    )
+    world.run()
+    assert (sorted(world.effects(thread)), world.audit(thread)[-1].detail.count(",")) == (ran, len(ran) - 1)
+
+
+@pytest.mark.parametrize(
+    ("factory", "calls", "choice", "typed", "fault"),
+    [
+        ("buyer", "2", "approve", {"1.amount": "500"}, "would ignore the value given for 1.amount"),
+        (
+            "buyer",
+            "2",
+            "edit",
+            {"1": "reject", "1.amount": "500"},
+            "Amount was changed in an action that is to be rejected",
+        ),
+        ("buyer", "2", "edit", {"1": "reject", "2": "reject"}, "To reject every action"),
+        ("buyer", "2", "edit", {"1.pieces": "2.5"}, "does not take the value that was given for order.pieces"),
+        ("buyer_per_call", "1", "edit", {"pieces": "2.5"}, "Pieces must be a whole number"),
+    ],
+)
+@pytest.mark.slow_after_first
+def test_no_call_runs_if_a_typed_value_would_not_count(
+    office, world, factory, calls, choice, typed, fault, monkeypatch
+):
+    monkeypatch.setattr("sweeper.web.deciding.OUTCOME_SECONDS", 60)
+    thread = chat(office, factory, calls)
+    with office.working():
+        refused = press(office, choice, **typed)
+        kept = {name: Form(refused).fields[f"input.{name}"] for name in typed}
+        assert (fault in said(refused), kept, world.effects(thread)) == (True, typed, [])
+        assert (press(office, "approve").status_code, ORDERED in world.effects(thread)) == (200, True)
+
+
+def test_a_tool_that_cannot_be_found_keeps_its_whole_numbers(world):
+    request = {"type": "tool_approval", "tool_call_id": "1", "name": "elsewhere", "args": {"pieces": 2}}
+    (wait,) = world.waits(world.ask(request))
+    edits = ({"type": "edit", "edited_action": {"args": {"pieces": number}}} for number in (3, 2.5))
+    assert [misfit(world.graph, wait, edit) for edit in edits] == [None, "elsewhere.pieces"]
 
 
 @pytest.mark.parametrize(

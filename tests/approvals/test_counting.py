@@ -205,9 +205,9 @@ def test_one_person_cannot_approve_two_parallel_questions_under_distinct(team, w
     [
         ("Your limit is 500.", 403, "Your limit is 500."),
         (False, 403, "not authorized"),
-        (None, 503, "cannot check"),
-        (1, 503, "cannot check"),
-        (OSError("a secret"), 503, "cannot check"),
+        (None, 503, "cannot be checked"),
+        (1, 503, "cannot be checked"),
+        (OSError("a secret"), 503, "cannot be checked"),
         (True, 200, ""),
     ],
 )
@@ -249,3 +249,43 @@ def test_a_typed_number_has_to_be_within_its_bounds(team, office, limit, amount,
     assert (reply.status_code, (error or "") in reply.text, office.answers(thread)) == (
         (400, True, []) if error else (200, True, [amount])
     )
+
+
+@pytest.mark.parametrize("change", ["reassigned", "another assignee", "out of the group"])
+@pytest.mark.slow_after_first
+def test_an_approval_counts_only_while_the_wait_is_its_givers(team, world, change):
+    thread = team.configure(rules={"needs": 2}).ask()
+    assert team.says(thread, "lead") == "counted"
+    if change == "reassigned":
+        team.post("/api/reassign", thread_id=thread, to=["deputy", "auditor"], reason="a conflict of interest")
+    elif change == "another assignee":
+        team.configure(rules={"needs": 2, "assignee": ["deputy", "auditor"]})
+    else:
+        team.configure(rules={"needs": 2}, people={"finance": {"members": ["deputy", "auditor"]}})
+    world.run()
+    assert (team.says(thread, "deputy"), team.says(thread, "auditor")) == ("counted", "under_way")
+    assert world.decisions(thread)[0].approvers == ("deputy", "auditor")
+
+
+def test_an_operators_approval_counts_but_a_groups_name_gives_none(team, world, monkeypatch):
+    thread = team.configure(rules={"needs": 2}).ask()
+    for name, code in (("finance", 1), ("on-call", 0)):
+        monkeypatch.setenv("SWEEPER_ACTOR", name)
+        assert world.cli("answer", thread, "--choice", "approve").code == code
+    assert team.says(thread, "lead") == "under_way"
+
+
+def test_a_wait_that_needs_fewer_approvals_than_it_has_asks_for_attention(team, world):
+    thread = team.configure(rules={"needs": 3}).ask()
+    team.answer(thread, "lead"), team.answer(thread, "deputy")
+    team.configure(rules={"needs": 2}), world.run()
+    assert (world.attention(), team.says(thread, "lead")) == ({"unaddressed": 1}, "under_way")
+
+
+def test_a_new_comment_on_the_same_answer_is_never_dropped(team, world):
+    thread = team.configure(rules={"needs": 2}).ask()
+    wait = {"wait_id": team.wait(thread)["wait_id"]}
+    said = [team.says(thread, "lead", comment=text) for text in ("first", "second", "second", "")]
+    said += [team.says(thread, "deputy", comment=text, **wait) for text in ("last", "last", "too late")]
+    assert said == ["counted"] * 4 + ["under_way", "under_way", 409]
+    assert [entry.comment for entry in world.audit(thread) if entry.via] == ["first", "second", "last"]

@@ -177,7 +177,7 @@ def test_an_answer_that_the_nodes_model_refuses_is_withdrawn_and_can_be_correcte
     office.for_graph("with_validator", REMIND, reject())
     thread = world.pause()
     refused = world.cli("answer", thread, "--value", '{"amount": 13}')
-    assert (refused.code, "needs a new decision" in refused.err) == (1, True)
+    assert (refused.code, "Correct your answer" in refused.err) == (1, True)
     assert (world.cli("answer", thread, "--value", '{"amount": 12}').code, world.state(thread)["note"]) == (0, 12)
 
 
@@ -288,7 +288,7 @@ def test_nobody_decides_a_question_that_new_input_is_replacing(office, world, mo
     stream = graph.stream({"log": []}, world.on(thread, actor="customer"), stream_mode="values", durability="exit")
     next(stream)
     reply = office.post(link)
-    assert (reply.status_code, "customer replaced this request" in said(reply)) == (409, True)
+    assert (reply.status_code, "customer withdrew this request" in said(reply)) == (409, True)
     with pytest.raises(GuardUnavailable, match="another run"):
         graph.invoke(Command(resume="yes"), world.on(thread))
     world.advance("2h")  # that run is now taken for dead

@@ -18,7 +18,7 @@ from sweeper.base.model import Key
 from sweeper.people.links import LIFETIME, personal_link, read_link
 from sweeper.planning import assess
 from sweeper.policy.schema import Http
-from sweeper.web.requests import MOST_BYTES
+from sweeper.web.forms import MOST_BYTES
 from tests import agents
 from tests.people import lookups
 from tests.people.office import SECRET, TOKEN, YES, away, said, signed_in, staff
@@ -40,12 +40,12 @@ def is_untouched(world):
 
 def test_the_page_shows_the_request_and_a_click_decides_it(office, world, asked):
     page = said(office.open(link := office.link()))
-    assert all(text in page for text in ("payment", "amount", "1200", "by clerk", "be rejected", "Approve", "Change"))
+    assert all(text in page for text in ("Payment", "amount", "1200", "by clerk", "be rejected", "Approve", "Change"))
     assert "never-shown" not in page
     recorded = office.post(link, "reject", comment="too dear")
     assert (recorded.status_code, "is being passed to the agent" in said(recorded)) == (200, True)
     assert office.answers(asked) == [{"ok": False, "reason": "too dear"}]
-    assert re.search('lead chose "reject" on .* UTC, and the agent has taken.*too dear', said(office.open(link)), re.S)
+    assert re.search('lead chose "Reject", and the agent has taken.* UTC.*too dear', said(office.open(link)), re.S)
     given, done = world.audit(asked)[1:]
     assert (given.actor, given.via, given.choice, given.comment) == ("lead", "link", "reject", "too dear")
     assert (world.story(asked)[1:], done.actor) == (["answer answered", "answer done"], "lead")
@@ -56,9 +56,10 @@ def test_a_second_or_late_click_says_who_decided_and_when(office, world):
     world.advance("1d")
     assert office.post(office.link("director", first), comment="between us").status_code == 200
     world.advance("1d")
-    for thread, text in ((first, 'director chose "approve" on 2'), (second, "rejected by timeout on 2")):
+    for thread, text in ((first, 'director chose "Approve"'), (second, "rejected by timeout")):
         late = office.post(office.link("lead", thread), "reject")
         assert (late.status_code, text in said(late), "between us" in said(late)) == (409, True, False)
+        assert re.search(f"Payment · .*{thread}.* · <time", said(late))
     assert office.answers(first) == [YES]
 
 
@@ -188,7 +189,7 @@ def test_the_requester_never_decides(office, world, by, changes, person):
     ]
     user = signed_in(f"{person}@example.com")
     assert office.post(office.signed(thread, person), headers=user).status_code == 403
-    assert "Nothing is waiting for you" in said(office.open(f"{office.url}/mine", headers=user))
+    assert "Nothing needs your decision" in said(office.open(f"{office.url}/mine", headers=user))
     wait = json.dumps([*world.waits(thread)[0].key, ""])
     assert office.post(f"{office.url}/mine", headers=user, wait=wait).status_code == 403
     assert is_untouched(world)
@@ -312,7 +313,7 @@ def test_markup_and_template_syntax_stay_text(office, world):
         ("choice=approve&comment=%ff", 400),
         ("choice=approve&wait=%5B", 400),
         ("choice=approve&comment=" + "x" * 2001, 400),
-        ("choice=approve" + "&a=" * 600, 400),
+        ("choice=approve" + "&a=" * 30_000, 400),
         ("choice=approve&comment=" + "x" * MOST_BYTES, 413),
         (iter([b"choice=approve&comment=", b"x" * MOST_BYTES]), 413),
     ],

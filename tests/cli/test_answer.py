@@ -25,7 +25,10 @@ def test_answer_needs_no_daemon_and_exits_with_1_the_second_time(office, world):
     given = next(entry for entry in world.cli("audit", "--json").json if entry["outcome"] == "answered")
     assert given.items() >= {"actor": "operator", "via": "command", "choice": "change", "comment": "by phone"}.items()
     late = world.cli("answer", thread, "--value", "false")
-    assert (late.code, 'operator chose "change" on 20' in late.err) == (1, True)
+    assert (late.code, 'operator chose "Change", and the agent has taken that answer. That was on 20' in late.err) == (
+        1,
+        True,
+    )
 
 
 @pytest.mark.slow

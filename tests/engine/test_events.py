@@ -85,8 +85,9 @@ def test_a_guarded_answer_that_no_scan_saw_and_a_wait_without_a_policy_are_told_
 
 
 def test_an_erased_thread_still_ends_and_names_nothing_but_its_id(team, world, hook):
-    thread = team.configure(remind("1d"), tell=TELL).ask()
+    thread = team.configure(remind("1d"), tell=TELL, people={"lead": {"language": "zh"}}).ask()
     assert world.cli("forget", thread, "--checkpoints").code == 0
+    assert world.tables.holding("amount: 1200") == set()
     world.run()
     assert events(hook, "ending", "fields", "requester")[-1] == ("ended", "deleted", {}, None)
     assert world.tables.holding(f"{thread},", "1200", "clerk") <= {"policy_texts"}
@@ -154,3 +155,12 @@ def test_waits_that_are_older_than_the_tell_get_only_news(world, hook):
     configure(world, hook, remind("1d"))
     world.run(), world.answer(thread), world.run()
     assert events(hook) == [("ended",)]
+
+
+def test_a_wait_still_ends_for_a_receiver_whose_policy_has_gone(world, hook):
+    world.use(agents.single, guarded=True)
+    world.configure(policy(remind(), tell=TELL), receivers=(receivers := {"out": {"webhook": hook.url}}))
+    thread = world.pause()
+    world.run(), world.configure(policy(remind(), name="another"), receivers=receivers), world.run()
+    world.answer(thread), world.run()
+    assert events(hook) == [("opened",), ("ended",)]

@@ -55,6 +55,9 @@ class Tables:
     def damage_wait(self, thread):
         self._sql("UPDATE sweeper.waits SET sent = '[1]', since = '-infinity' WHERE thread_id = %s", thread)
 
+    def flag(self, thread, cause):
+        self._sql("UPDATE sweeper.waits SET cause = %s, detail = 'by the test' WHERE thread_id = %s", cause, thread)
+
     def raise_alarm(self, thread):
         self._sql("UPDATE sweeper.decisions SET alarm = 'double_outcome' WHERE thread_id = %s", thread)
 

@@ -57,7 +57,8 @@ def test_any_other_ending_resolves_it(world, pager, turns, ending):
         world.pause(thread=thread) if ending == "new input" else world.answer(thread)
     turns(3)
     assert pager.incidents[0] == ["trigger", "resolve"]
-    assert (len(pager.incidents), world.story().count("resolve sent")) == (1 + (ending == "new input"), 1)
+    audited = "notify sent" if ending in ("new input", "deletion") else "resolve sent"  # a withdrawal resolves it too
+    assert (len(pager.incidents), world.story().count(audited)) == (1 + (ending == "new input"), 1)
 
 
 def test_a_timeout_that_only_the_pager_is_told_of_leaves_no_incident_open(world, pager, turns):

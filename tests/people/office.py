@@ -142,7 +142,7 @@ def signed_in(user, **more):
 
 
 def said(response):
-    return unescape(response.text.partition("<body")[2])
+    return unescape(response.text.partition("<body")[2].partition("<script>//")[0])
 
 
 KEY = "the-key-of-the-app-in-these-tests"

@@ -142,7 +142,7 @@ def test_an_unknown_id_is_its_own_address(office, world, hook, approver, attenti
     assert (hook.events[0]["data"]["to"], world.attention()) == (approver, attention)
 
 
-@pytest.mark.parametrize("approver", [None, "", ["lead", "deputy"], "lead\nbcc: x", "x" * 300, True])
+@pytest.mark.parametrize("approver", [None, "", ["lead", True], "lead\nbcc: x", "x" * 300, True])
 @pytest.mark.slow_after_first
 def test_a_wait_without_one_assignee_is_flagged_and_still_times_out(office, world, approver):
     thread = office.configure().ask(approver)

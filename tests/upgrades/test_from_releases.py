@@ -16,7 +16,7 @@ from tests.servers import eventually
 from tests.upgrades.old_service import SECRET
 from tests.world import policy, reject, remind
 
-KEPT = "SELECT thread_id, since, deadline, sent, assignee, reassigned_at, extended_to FROM {} ORDER BY 1"
+KEPT = "SELECT thread_id, since, deadline, sent, {}, reassigned_at, extended_to FROM {} ORDER BY 1"
 
 
 @pytest.mark.slow
@@ -27,7 +27,7 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
         holds = world.sql("SELECT thread_id, hold_until, hold_covers FROM sweeper.threads ORDER BY 1")
         return (
             holds,
-            world.sql(KEPT.format(waits)),
+            world.sql(KEPT.format("assignees[1]" if endings == "endings" else "assignee", waits)),
             *(world.sql(f"SELECT jsonb_strip_nulls(to_jsonb(t)) FROM sweeper.{t} t") for t in tables),
         )
 

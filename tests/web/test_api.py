@@ -100,7 +100,8 @@ def test_only_a_key_that_may_decide_gets_more_of_a_question_than_the_pages_show(
         "DE-77" in team.get(f"/api/thread?id={thread}", key).text for key in (KEY, ONLY["read"]["secret"], TOKEN)
     ] == [True, False, False]
     assert team.wait(thread)["choices"][1]["inputs"] == [
-        {"name": "iban", "kind": "text", "min": None, "max": None, "required": False, "current": "DE-77"}
+        {"is_list": False, "options": []}
+        | {"name": "iban", "kind": "text", "min": None, "max": None, "required": False, "current": "DE-77"}
     ]
 
 

@@ -1,6 +1,5 @@
 """The link's page and "Mine", in a real browser and behind a real sign-in proxy."""
 
-import json
 import re
 import subprocess
 
@@ -8,15 +7,17 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests import agents
 from tests.people.office import TOKEN, YES, away, said, signed_in, staff
 from tests.servers import browser, eventually, free_port, program
-from tests.world import ROOT
+from tests.web.pages import SIZES, Form, check_page
+from tests.world import ROOT, remind
 
 PHONE = {"viewport": {"width": 360, "height": 640}, "java_script_enabled": False}
 
 
 def press_tab_until(page, target):
-    for _ in range(30):
+    for _ in range(60):
         page.keyboard.press("Tab")
         if target.and_(page.locator(":focus")).count():
             return
@@ -49,12 +50,13 @@ def test_a_link_on_a_phone_by_keyboard_and_without_javascript(office, world):
         expect(page.get_by_role("button", name="Approve")).to_be_hidden()
         page.get_by_label("why").fill("a discount")
         page.get_by_label("amount").fill("1,000")
-        page.keyboard.press("Enter")
+        page.keyboard.press("Enter")  # which must not choose for them
+        page.get_by_role("button", name="Change").click()
         expect(page.get_by_role("alert")).to_contain_text("reads only one way")
         page.get_by_label("amount").fill("1000")
-        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Change").click()
         expect(page.get_by_role("heading")).to_have_text("Decided")
-        expect(page.locator("dl")).to_contain_text("amount, as you gave it1000")
+        expect(page.locator("dl").last).to_contain_text("amount, as you gave it1000")
     assert office.answers(first) == [{"ok": False, "reason": "too dear"}]
     assert office.answers(second) == [{"amount": 1000, "why": "a discount"}]
 
@@ -103,11 +105,11 @@ def test_mine_behind_a_proxy_decides_several_at_once(office, world, proxy):
         press_tab_until(page, page.get_by_role("button", name="Approve selected"))
         assert not world.tables.count("decisions")
         page.keyboard.press("Enter")
-        expect(page.get_by_text('lead chose "approve"')).to_have_count(2)
+        expect(page.get_by_text('lead chose "Approve"')).to_have_count(2)
 
         page.goto(f"data:text/html,<form method=post action={link}><button name=choice value=approve>Win</button>")
         page.get_by_role("button").click()
-        expect(page.get_by_role("alert")).to_contain_text("not sent from the sweeper's own page")
+        expect(page.get_by_role("alert")).to_contain_text("sent from another site")
         page.goto(link)
         page.get_by_role("button", name="Reject").click()
         expect(page.get_by_role("heading")).to_have_text("Decided")
@@ -129,15 +131,117 @@ def test_mine_has_what_one_stands_in_for_or_was_escalated(office, world):
     assert have_it() == ["deputy", "director", "lead"]
 
 
+def mine(office, user="lead", **fields):
+    url, headers = f"{office.url}/mine", signed_in(user)
+    return office.serve().post(url, data=fields, headers=headers) if fields else office.open(url, headers=headers)
+
+
+def group_of(form):
+    return next(name.partition(":")[0] for name, _ in reversed(form.buttons))
+
+
 def test_of_several_selected_waits_each_is_checked(office, world):
-    mine, theirs, ended = office.with_sign_in().ask(), office.ask("deputy"), office.ask()
+    threads = [office.with_sign_in().ask(), office.ask("deputy"), office.ask()]
     world.run()
-    fields = []
-    for user in ("lead", "deputy"):
-        page = said(office.open(f"{office.url}/mine", headers=signed_in(user)))
-        fields += set(re.findall('type="hidden" name="wait" value="(.*)">', page))
-    world.answer(ended, value="elsewhere")
-    assert sorted(json.loads(field)[0] for field in fields) == [mine, theirs, ended]
-    page = said(office.post(f"{office.url}/mine", headers=signed_in("lead"), wait=fields))
+    own, other = Form(mine(office)), Form(mine(office, "deputy"))
+    ticks = {(other if n == 1 else own).part_of(thread) + "tick": group_of(own) for n, thread in enumerate(threads)}
+    world.answer(threads[2], value="elsewhere")
+    page = said(mine(office, **own.fields | other.fields | ticks | {f"{group_of(own)}:choice": "approve"}))
     assert all(text in page for text in ("lead chose", "not yours to decide", "Nothing was changed"))
-    assert [office.answers(thread) for thread in (mine, theirs, ended)] == [[YES], [], ["elsewhere"]]
+    assert [office.answers(thread) for thread in threads] == [[YES], [], ["elsewhere"]]
+
+
+def test_in_mine_nothing_that_was_typed_or_ticked_is_lost_or_ignored(office, world):
+    office.with_sign_in()
+    changed, commented, pressed, of_another_kind = (office.ask(type=kind) for kind in ["payment"] * 3 + ["draft"])
+    world.run()
+    form = Form(mine(office))
+    group = next(name for name, _ in form.buttons if name[:-6] + "wait" not in form.fields).partition(":")[0]
+    filled = {form.part_of(thread) + "tick": group for thread in (changed, commented)}
+    filled |= {form.part_of(changed) + "input.amount": "500", form.part_of(commented) + "comment": "too dear"}
+    filled |= {f"{group}:comment": "see the memo", form.part_of(of_another_kind) + "comment": "later"}
+    form = Form(mine(office, **form.fields | filled | {form.part_of(pressed) + "choice": "approve"}))
+    assert filled.items() <= form.fields.items()
+    after = mine(office, **form.fields | {f"{group}:choice": "reject"})
+    assert (said(after).count("would ignore the value given for amount"), "500" in Form(after).fields.values()) == (
+        2,
+        True,
+    )
+    expected = [[], [{"ok": False, "reason": "see the memo\ntoo dear"}], [YES], []]
+    assert [office.answers(thread) for thread in (changed, commented, pressed, of_another_kind)] == expected
+
+
+def test_without_a_script_all_can_be_ticked_but_not_one_that_has_changed_since(office, world):
+    prices = iter([100, 200, 9000])
+    world.use(agents.chain(gate=lambda _: {"log": [agents.interrupt({"amount": next(prices)})]}))
+    office.with_sign_in(remind(), rules={"assignee": "lead", "requester": None})
+    same, changed = world.pause(), world.pause()
+    world.run()
+    form = Form(mine(office))
+    assert mine(office, **form.fields | {f"{group_of(form)}:choice": "approve"}).status_code == 400
+    world.graph.invoke(None, world.on(changed))
+    ticked = Form(mine(office, **form.fields | {f"{group_of(form)}:all": ""})).fields
+    assert [form.part_of(thread) + "tick" in ticked for thread in (same, changed)] == [True, False]
+
+
+def test_a_list_of_large_requests_is_cut_and_none_of_them_is(office, world):
+    office.with_sign_in(rules={"link": "https://erp.example.com/{{ thread_id }}"})
+    threads = [office.ask(amount="草" * 300_000 + "the end") for _ in range(3)]
+    world.run()
+    page = said(mine(office))
+    assert (
+        page.count("the end"),
+        "More will show" in page,
+        f'href="https://erp.example.com/{threads[0]}"' in page,
+    ) == (2, True, True)
+
+
+@pytest.mark.parametrize(("user", "operators"), [("lead", []), ("lead", ["lead"]), ("auditor", ["auditor"])])
+@pytest.mark.slow_after_first
+def test_whoever_may_decide_can_do_so_wherever_they_see_it(office, world, user, operators):
+    thread = office.configure(http={"token": TOKEN, "user_header": "X-Forwarded-Email", "operators": operators}).ask()
+    world.run()
+    backlog, own = (office.open(office.url + path, headers=signed_in(user)) for path in ("/", f"/thread?id={thread}"))
+    assert [f'href="mine?id={thread}"' in backlog.text, bool(Form(own).buttons)] == [user == "lead"] * 2
+    if not operators:
+        assert not re.search(r"\b(thread|wait|ledger|policy|node|sweeper)s?\b", re.sub("<[^>]*>", " ", said(own)), re.I)
+
+
+def test_after_a_change_the_page_says_what_has_changed(office, world):
+    prices = iter([100, 9000, 9000])
+    world.use(agents.chain(gate=lambda _: {"log": [agents.interrupt({"amount": next(prices)})]}))
+    office.configure(remind("0s", notify="out", to="assignee"), rules={"assignee": "lead", "requester": None})
+    thread = world.pause()
+    world.run(), office.submit(link := office.link()), world.graph.invoke(None, world.on(thread)), world.run()
+    page = said(office.open(link))
+    assert ("the request had changed. It needs a new decision" in page, "<del>100</del> <ins>9000</ins>" in page) == (
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.slow
+def test_fifty_requests_are_cleared_in_three_taps_and_in_the_readers_zone(office, world, size):
+    threads = [office.with_sign_in().ask(), *(office.ask() for _ in range(49))]
+    world.run(), office.serve()
+    with browser() as chromium, office.working():
+        headers = {name: value for name, value in signed_in("lead").items() if name != "sec-fetch-site"}
+        page = chromium.new_page(viewport=SIZES[size], extra_http_headers=headers, timezone_id="Asia/Shanghai")
+        page.goto(office.link(thread=threads[0]))
+        expect(page.locator("time")).to_contain_text("GMT+8")
+        check_page(page)
+        page.goto(f"{office.url}/mine")
+        check_page(page)
+        expect(everything := page.get_by_role("button", name="Select all 50")).to_be_in_viewport()
+        everything.click()
+        page.get_by_label(f"Select {threads[1]}", exact=True).uncheck()
+        page.get_by_role("button", name=re.compile(r"Approve selected\s*Payment\s×\s49")).click()
+        expect(page.get_by_role("status")).to_contain_text("Your 49 answers are recorded")
+        check_page(page)
+        page.reload()
+        expect(page.get_by_role("status")).to_contain_text("Your 49 answers are recorded")
+        page.goto(office.link(thread=threads[0]))
+        check_page(page)
+    world.run()
+    assert [thread for thread in threads if world.state(thread).get("log") != [YES]] == [threads[1]]

@@ -16,7 +16,7 @@ OPERATOR = {"authorization": f"Bearer {TOKEN}"}
 
 def searches(world):
     """Those that the database is working on."""
-    waiting = "datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%endings c%'"
+    waiting = "datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%FROM endings%'"
     return world.sql(f"SELECT count(*) FROM pg_stat_activity WHERE {waiting}")[0][0]
 
 

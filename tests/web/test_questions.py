@@ -1,6 +1,7 @@
 """What an operator asks of the backlog page."""
 
 import re
+import shlex
 
 import pytest
 from playwright.sync_api import expect
@@ -9,14 +10,19 @@ from psycopg.conninfo import conninfo_to_dict
 from sweeper.web import backlog_view
 from tests import agents
 from tests.people.office import said
-from tests.servers import Proxy, browser
+from tests.servers import Proxy, browser, eventually
+from tests.web.pages import commands_in
 from tests.world import open_saver, policy, reject, remind
 
 EXPIRE = {"after": "1h", "action": "expire"}
 
 
 def text(office, path):
-    return " ".join(re.sub("<[^>]*>", " ", office.open(office.url + path).text.partition("<main>")[2]).split())
+    return " ".join(
+        re.sub(
+            "<[^>]*>", " ", office.open(office.url + path).text.partition("<main>")[2].partition("</main>")[0]
+        ).split()
+    )
 
 
 def served(office, *policies, **sections):
@@ -53,7 +59,7 @@ def test_a_thread_has_its_whole_story(office, world):
     world.run()
     world.answer(ended, value={"ok": False}, actor="lead")
     world.run()
-    story = rf"refund answered Policy p .* ended 20.* note {long} asked 20.* answer answered by lead .*ok.*false"
+    story = rf"Answered in time Policy p .* ended .* note {long} asked .* answer answered by lead .*ok.*false"
     assert re.search(story, text(office, f"/thread?id={ended}"))
     assert 'href="https://a.example/1"' in office.open(f"{office.url}/thread?id={waiting}").text
     assert 'href="javascript' not in office.open(f"{office.url}/thread?id={odd}").text
@@ -73,7 +79,10 @@ def test_a_final_step_that_cannot_run_says_why(office, world):
     world.cli("hold", held, "--for", "1d", "--reason", "a dispute")
     world.advance("61m")
     assert re.search(r"t1 .* reject blocked .*missing.* t2 .* reject paused its policy is paused", text(office, "/"))
-    assert ("t3 overdue on hold a dispute" in text(office, "/"), re.search(r"reject \S+ ago", text(office, "/"))) == (
+    assert (
+        "t3 past target on hold a dispute" in text(office, "/"),
+        re.search(r"reject \S+ ago", text(office, "/")),
+    ) == (
         True,
         None,
     )
@@ -82,14 +91,24 @@ def test_a_final_step_that_cannot_run_says_why(office, world):
 
 
 def test_the_tiles_agree_with_their_lists(office, world):
-    served(office, policy(EXPIRE, name="e", match={"type": "soon"}), policy(remind(), match={"payload.n": {"gt": 1}}))
+    served(
+        office,
+        policy(EXPIRE, name="e", match={"type": "soon"}),
+        policy(remind(), target="1h", match={"payload.n": {"gt": 1}}),
+    )
     for payload in ({"type": "soon"}, {"n": 2}, {"n": "1,5"}):
         world.ask(payload)
     world.advance("1h")
     world.tables.halt("e")
-    for tile, query in (("waiting", ""), ("overdue", "only=overdue"), ("need attention", "only=attention&page=9")):
+    for tile, query in (
+        ("waiting", ""),
+        ("past target", "only=past_target"),
+        ("need attention", "only=attention&page=9"),
+    ):
         page = text(office, f"/?{query}")
-        assert re.search(rf"(\d+) {tile}", page)[1] == re.search(r"1–\d of (\d)", page)[1] == "21"[tile == "overdue"]
+        assert (
+            re.search(rf"(\d+) {tile}", page)[1] == re.search(r"1–\d of (\d)", page)[1] == "21"[tile == "past target"]
+        )
     assert all(command in page.partition("Waits")[2] for command in ("sweeper unpause e", "sweeper explain t3"))
     assert "t1 expired" in text(office, "/?only=all")
 
@@ -125,7 +144,7 @@ def test_in_a_browser_with_a_sign_in_while_it_refreshes_and_the_database_goes_aw
         world.sql("ALTER SCHEMA public RENAME TO later; CREATE SCHEMA public")
         rows, policies = page.locator("#open tbody tr"), page.get_by_label("Policy")
         expect(rows).to_have_count(50)
-        expect(policies.get_by_role("option")).to_have_text(["All policies", "soon", "p"])
+        expect(policies.get_by_role("option")).to_have_text(["All policies", "soon", "p", "no policy"])
 
         policies.select_option("soon")
         page.get_by_role("button", name="Filter").click()
@@ -153,3 +172,49 @@ def test_in_a_browser_with_a_sign_in_while_it_refreshes_and_the_database_goes_aw
         proxy.__exit__()
         expect(page.get_by_text("Not available")).to_be_in_viewport()
         assert (rows.count(), page.evaluate(place)) == (50, before)
+
+
+def test_halts_pauses_and_holds_always_show_and_each_command_ends_only_its_own(office, world):
+    served(office, *(policy(reject(), name=name, match={"type": name}) for name in ("halted", "paused", "other")))
+    held = world.ask({"type": "other"}, "it's held")
+    world.run(), world.tables.halt("halted"), world.cli("pause", "paused"), world.cli("pause")
+    world.cli("hold", held, "--for", "1d", "--reason", "a dispute")
+    left = [
+        "sweeper unpause",
+        "sweeper unpause paused",
+        """sweeper release 'it'"'"'s held'""",
+        "sweeper unpause halted",
+    ]
+    while left:
+        for path in ("/", "/report", "/ended", "/thread?id=another"):
+            assert sorted(commands_in(office.open(office.url + path).text, "brakes")) == sorted(left)
+        ran = world.cli(*shlex.split(left.pop(0))[1:])
+    assert "The halt of halted is lifted. Its cause was: by the test" in ran.out
+
+
+def test_a_page_says_what_is_wrong_with_its_address(office, world):
+    served(office, policy(remind())), world.run()
+    for path, fault in (
+        ("/?page=abc", "Page must be"),
+        ("/ended?first=soon", "Write the first"),
+        ("/report?by=x", "A report"),
+    ):
+        assert (office.open(office.url + path).status_code, fault in text(office, path)) == (400, True)
+
+
+@pytest.mark.slow
+def test_a_failed_reload_and_a_dry_run_are_plain_to_see(world):
+    quick = {"http": {"listen": "127.0.0.1:0"}, "scan": {"every": "200ms"}}
+    world.configure(policy(reject("0s")), policy(reject(), name="other"), graph="anything", **quick)
+    thread = world.ask("x")
+    world.cli("pause", "p"), world.cli("hold", thread, "--for", "1d", "--reason", "a dispute")
+    with world.daemon("--dry-run") as dry:
+        page = said(dry.ready().get("/"))
+        assert all(words in page for words in ("This is a dry run", "Policy p is paused", "on hold"))
+        assert ("keeps no record" in said(dry.get("/report")), "stale:" in said(dry.get("/report"))) == (True, False)
+    daemon = world.daemon().ready()
+    assert "is not running" not in world.cli("unpause", "other").err
+    world.settings["policies"][0]["steps"][0]["after"], world.settings["graphs"]["g"]["import"] = "1h", "a.typo:graph"
+    world.write_configuration()
+    eventually(lambda: "Not reloaded" in daemon.get("/").text)
+    assert "the daemon is not running policy p as this file has it" in world.cli("unpause", "p").err

@@ -122,3 +122,6 @@ CREATE TABLE policy_texts (
     version text PRIMARY KEY,
     text    text NOT NULL
 );
+
+-- Every page shows the holds.
+CREATE INDEX threads_held ON threads (hold_until) WHERE hold_until IS NOT NULL;

@@ -38,7 +38,9 @@ async function refresh() {
     let parts = [];
     try {
       const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
-      parts = new DOMParser().parseFromString(await response.text(), "text/html").querySelectorAll("[data-live]");
+      const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+      showLocalTimes(fresh);
+      parts = fresh.querySelectorAll("[data-live]");
     } catch {
       // The banner below says so.
     }
@@ -53,4 +55,4 @@ async function refresh() {
 
 setTimeout(refresh, PAUSE_MS);
 // After Back, a browser may show the controls as they were left, beside the list that they have not filtered.
-addEventListener("pageshow", (event) => event.persisted && document.querySelector("form")?.reset());
+addEventListener("pageshow", (event) => event.persisted && document.querySelector(".filters")?.reset());
