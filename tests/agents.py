@@ -13,6 +13,7 @@ from langgraph.config import get_config
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel
@@ -105,6 +106,7 @@ nested_siblings = chain(
 )
 gated = chain(gate=asks("a"), pay=does("pay"))
 gated_after = chain(gate=asks("a"), pay=does("pay")).compile(interrupt_after=["gate"])
+gated_before = gated.compile(interrupt_before=["gate"])
 gated_inside = chain(gate=asks("a"), sub=chain(prep=does("prep"), pay=does("pay")).compile())
 beside_a_breakpoint = parallel(
     a=asks("a"), sub=chain(prep=does("prep"), pay=does("pay")).compile(interrupt_before=["pay"])
@@ -322,6 +324,20 @@ def _needy(state, runtime: Runtime[Context]):
 
 
 needy = StateGraph(State, context_schema=Context).add_node("gate", _needy).add_edge(START, "gate")
+
+
+def _stores(state, store: BaseStore):
+    store.put(("answers",), "last", {"answer": ask("a")})
+
+
+def _asks_as_copilotkit_does(state):
+    value = {"action": "delete_file", "args": {"path": "a.txt"}}
+    return {
+        "log": [interrupt({"__copilotkit_interrupt_value__": value, "__copilotkit_messages__": [os.urandom(8).hex()]})]
+    }
+
+
+storing, copilotkit = chain(gate=_stores), chain(gate=_asks_as_copilotkit_does)
 
 
 def store():

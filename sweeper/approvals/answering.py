@@ -146,9 +146,14 @@ class _Answer:
         ):
             raise NotOpen(tr("This request has changed since it was shown, so nothing was decided. Read it again."))
         offer = _offer(question, reply.choice)
-        inputs = offer.read(reply.comment, reply.typed) if offer else {"value": reply.value}
+        entry = question.roles(self._started).entry(right.person) if reply.typed or question.needs > 1 else None
+        inputs = (
+            offer.read(reply.comment, reply.typed, entry.language if entry else None)
+            if offer
+            else {"value": reply.value}
+        )
         values = inputs | ({"comment": reply.comment} if offer and offer.needs_comment else {})
-        is_listed = question.needs > 1 and question.roles(self._started).entry(right.person) is not None
+        is_listed = question.needs > 1 and entry is not None
         by_operator = self._visitor.via == "command"
         own = Approval(
             right.person,

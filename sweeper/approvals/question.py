@@ -256,6 +256,8 @@ def _not_carried_out(question: Question, dropped: Decision) -> StageReport:
 
 def outcome_of_decision(config: Config, decision: Decision, row: WaitRow | None = None) -> StageReport:
     chose, setback, stage = _chose(config, decision), row.setback if row else None, Stage.FAILED
+    if decision.by_operator:
+        return StageReport(Stage.ENDED, tr("An operator has closed this request."), at=decision.decided_at)
     if decision.by_timeout or decision.is_guarded:
         text = tr(_TIMED_OUT[decision.means]) if decision.by_timeout else tr("{chose}.", chose=chose)
         return StageReport(Stage.ENDED, text, at=decision.decided_at)

@@ -233,6 +233,8 @@ class Order(Keyed):
     shown: tuple[str, ...] = ()  # for a yes, the payload's shown fields, which the node must ask with again
     tools: tuple[str, ...] = ()  # for a yes, the names of the calls that it releases
     run_id: str | None = None  # of the attempt that it is given to
+    closed_by: str | None = None  # the operator, if `sweeper close` gave this order
+    reason: str | None = None  # theirs
     # The rest are of a person's answer.
     person: str | None = None
     choice: str | None = None

@@ -99,11 +99,10 @@ def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Iterable[Any]
 
 
 def _inert(value: Any) -> Any:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first. Some split at `;`."""
     if value is None or (isinstance(value, int | float) and not isinstance(value, bool)):
         return value
-    text = one_line(value, 32_000)
-    return "'" + text if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text
+    return re.sub(r"""(^|;)(?=[\s"]*[=+\-@＝＋－＠])""", r"\1'", one_line(value, 32_000))
 
 
 def digest(*values: Any) -> str:

@@ -48,6 +48,7 @@ GROUPS = {
     },
     "Look after the databases": {
         "migrate": ("operating:migrate", "Create the ledger, or bring it to this release's format."),
+        "close": ("closing:close", "Clear an old backlog: end the runs of waiting threads, and run no node."),
         "forget": ("removing:forget", "Erase what the sweeper has stored of ended threads. Anonymous counts stay."),
         "prune": ("removing:prune", "Move old, finished threads to the trash, as `retention` says."),
         "index": ("operating:index", "Build the optional index that makes scans cheap."),

@@ -41,7 +41,7 @@ from sweeper.notify.messages import Message, message_of
 from sweeper.people.directory import Directory
 from sweeper.people.roles import Roles
 from sweeper.planning.planner import Assessment
-from sweeper.planning.timeline import UNGUARDED
+from sweeper.planning.timeline import UNGUARDED, unpausing
 from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import find_programs
@@ -113,7 +113,7 @@ def _ledger(config: Config) -> Findings:
     for policy in config.by_name:
         if status and (stopped := status.stopped(policy)):
             why = status.policies[policy].halted if stopped == "halted" else "by an operator"
-            yield "warn", f"policy {policy} is {stopped} ({why}); `sweeper unpause` starts it again"
+            yield "warn", f"policy {policy} is {stopped} ({why}); `{unpausing(status, policy)}` starts it again"
     if status and status.guard_seen_at:
         yield "ok", f"a guard last used this ledger at about {cell(status.guard_seen_at)}"
 

@@ -1,8 +1,9 @@
 """`sweeper list`."""
 
 import json
+import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -26,6 +27,7 @@ from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
 from sweeper.policy.database import DatabaseSection
 from sweeper.policy.durations import duration_of, spell
 from sweeper.policy.governing import facts_of, governing, parties_of, template_names
+from sweeper.policy.people import folded
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 from sweeper.questions.facts import BadValue, Facts
@@ -35,6 +37,15 @@ from sweeper.sources.stores import lacks_key, located
 IN_MEMORY = 64 << 20  # bytes
 STATES = (*OPEN_STATES, State.STUCK, State.EXPIRED)
 SchemaName = Annotated[str | None, Option("--schema", help="With --dsn: where LangGraph's tables are.")]
+Type = Annotated[str | None, Option("--type", help="Only this type; a glob will do.")]
+StateName = Annotated[str | None, Option(help="Only waiting, paused, unreadable, stuck or expired.")]
+ThreadGlob = Annotated[str | None, Option(help="Only this thread; a glob will do.")]
+Node = Annotated[str | None, Option(help="Only this node; a glob will do.")]
+PolicyName = Annotated[str | None, Option(help="Only what this policy governs.")]
+Assignee = Annotated[str | None, Option(help="Only this assignee; a glob will do.")]
+OlderThan = Annotated[str | None, Option(metavar="DURATION", help="Only older waits.")]
+HALF_CLOSED = "`sweeper close` has begun on it; run that again to finish"
+BREAKPOINT_HINT = "A thread at a breakpoint shows only if a policy has `match: {type: breakpoint, node: NAME}`."
 
 
 @dataclass(frozen=True)
@@ -124,6 +135,8 @@ def _why_stuck(decision: Decision) -> str:
     """An unfinished run counts as stuck, because this command cannot see whether it is alive."""
     if not decision.is_unfinished:
         return f"tripped: {decision.detail}"
+    if decision.by_operator:
+        return HALF_CLOSED
     return "its timeout's run is unfinished" if decision.by_timeout else "the run of its answer is unfinished"
 
 
@@ -139,53 +152,76 @@ def show(
     dsn: Annotated[str | None, Option(help="Read this database; no configuration is needed.")] = None,
     schema: SchemaName = None,
     as_json: AsJson = False,
-    kind: Annotated[str | None, Option("--type", help="Only this type; a glob will do.")] = None,
-    state: Annotated[str | None, Option(help="Only waiting, paused, unreadable, stuck or expired.")] = None,
-    thread: Annotated[str | None, Option(help="Only this thread; a glob will do.")] = None,
-    node: Annotated[str | None, Option(help="Only this node; a glob will do.")] = None,
-    policy: Annotated[str | None, Option(help="Only what this policy governs.")] = None,
-    assignee: Annotated[str | None, Option(help="Only this assignee; a glob will do.")] = None,
-    older_than: Annotated[str | None, Option(metavar="DURATION", help="Only older waits.")] = None,
+    kind: Type = None,
+    state: StateName = None,
+    thread: ThreadGlob = None,
+    node: Node = None,
+    policy: PolicyName = None,
+    assignee: Assignee = None,
+    older_than: OlderThan = None,
 ) -> None:
     if dsn == "":
         raise ConfigError("--dsn is empty; is the variable set?")
     if not (dsn or config_path(file).exists() or file):
         raise ConfigError("name the database with --dsn, or a configuration with -c")
     config = with_database(load_config(file) if file or not dsn else None, dsn, schema)
+    is_wanted = filter_of(config, kind, state, thread, node, policy, assignee, older_than)
+    read = Counter[bool]()  # by whether they are wanted
+
+    def wanted() -> Iterator[tuple[datetime, Listed]]:
+        for now, item in backlog(config):
+            read[fits := is_wanted(now, item)] += 1
+            yield from [(now, item)] * fits
+
+    if as_json:
+        print_array(_sorted_lines(item for _, item in wanted()))
+        return
+    items = sorted(((now, with_gist(item)) for now, item in wanted()), key=lambda pair: _order(pair[1]))
+    print_waits(items, "No wait fits these filters." if read else "Nothing is waiting.")
+    if not (read or config.breakpoints):
+        print(BREAKPOINT_HINT, file=sys.stderr)
+
+
+def filter_of(
+    config: Config,
+    kind: Type,
+    state: StateName,
+    thread: ThreadGlob,
+    node: Node,
+    policy: PolicyName,
+    assignee: Assignee,
+    older_than: OlderThan,
+) -> Callable[[datetime, Listed], bool]:
+    """Raises `ConfigError`."""
     if state not in (None, *STATES):
         raise ConfigError(f"--state: choose from {', '.join(STATES)}")
     if policy not in (None, *config.by_name):
         raise ConfigError(f'--policy: the configuration has no policy named "{policy}"')
     if assignee is not None and not any(other.assignee for other in config.policies):
         raise ConfigError("--assignee needs a configuration in which a policy has `assignee`")
-    least = duration_of("--older-than", older_than) if older_than else timedelta.min
+    least = timedelta.min if older_than is None else duration_of("--older-than", older_than)
 
-    def is_wanted(item: Listed, now: datetime) -> bool:
-        globs = ((kind, item.type), (thread, item.thread_id), (node, item.node))
+    def is_wanted(now: datetime, item: Listed) -> bool:
+        globs, names = (
+            ((kind, item.type), (thread, item.thread_id), (node, item.node)),
+            (item.assignee or "").split(", "),
+        )
         fits = all(_fits(*pair) for pair in globs) and any(
-            _fits(assignee, name) for name in (item.assignee or "").split(", ")
+            _fits(assignee and folded(assignee), folded(n)) for n in names
         )
         return fits and state in (None, item.state) and policy in (None, item.policy) and now - item.since >= least
 
-    read = Counter[bool]()  # by whether they are wanted
+    return is_wanted
 
-    def wanted() -> Iterator[tuple[datetime, Listed]]:
-        for now, item in backlog(config):
-            read[fits := is_wanted(item, now)] += 1
-            yield from [(now, item)] * fits
 
-    if as_json:
-        print_array(_sorted_lines(item for _, item in wanted()))
-        return
-    # A payload can be large, so only its gist is kept.
-    items = sorted(((replace(i, payload=_gist(i)), now) for now, i in wanted()), key=lambda pair: _order(pair[0]))
-    has_people = any(item.assignee for item, _ in items)
+def print_waits(items: Sequence[tuple[datetime, Listed]], if_none: str) -> None:
+    has_people = any(item.assignee for _, item in items)
     headings = ("THREAD", "TYPE", "NODE", "STATE", "WAITED", *["ASSIGNEE"] * has_people, "PAYLOAD")
     rows = (
         (i.thread_id, i.type, i.node, i.state, _waited(i, now), *[i.assignee] * has_people, i.payload)
-        for i, now in items
+        for now, i in items
     )
-    print_table(headings, rows, "No wait fits these filters." if read else "Nothing is waiting.")
+    print_table(headings, rows, if_none)
 
 
 def _fits(glob: str | None, value: str | None) -> bool:
@@ -216,7 +252,8 @@ def _waited(item: Listed, now: datetime) -> str:
     return "≤" * (not item.since_exact) + spell(now - item.since)
 
 
-def _gist(item: Listed) -> str | None:
+def with_gist(item: Listed) -> Listed:
+    """A payload can be large, so a table keeps only a line of it."""
     if isinstance(payload := item.payload, dict):
         payload = {key: value for key, value in payload.items() if key != "type"}
-    return item.detail or (None if payload is None else one_line(payload, 70))
+    return replace(item, payload=item.detail or (None if payload is None else one_line(payload, 70)))

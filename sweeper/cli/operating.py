@@ -111,19 +111,16 @@ def pause(config: Loaded, policy: PolicyName = None) -> None:
 def unpause(config: Loaded, policy: PolicyName = None) -> None:
     with own_ledger(config, policy=policy) as (ledger, _):
         status = ledger.threads.status()
-        stopped = {name: row for name, row in status.policies.items() if row.halted or row.paused}
-        lifted = [policy] if policy else [] if status.paused else list(stopped)
-        ledger.controls.command("unpause", operator(), policy=policy, lifted=lifted, detail=", ".join(lifted) or None)
-    for name, row in stopped.items():
-        if name in lifted and row.halted:
-            print(f"The halt of {cell(name)} is lifted. Its cause was: {cell(row.halted, 500)}")
-        elif name not in lifted and not policy:
-            print(f"{cell(name)} stays {status.stopped(name)}, until `{unpausing(status, name)}`")
+        ledger.controls.command("unpause", operator(), policy=policy)
+    if policy and (row := status.policies.get(policy)) and row.halted:
+        print(f"The halt of {cell(policy)} is lifted. Its cause was: {cell(row.halted, 500)}")
+    left = [name for name, row in status.policies.items() if (row.halted or row.paused) and name in config.by_name]
+    for name in [] if policy else left:
+        print(f"{cell(name)} stays {status.stopped(name)}, until `{unpausing(status, name)}`")
     if policy and status.paused:
         print(f"{policy} is unpaused, but every policy is still paused; `sweeper unpause` lifts that")
     else:
-        rest = "every policy" if stopped.keys() <= {*lifted} else "the other policies"
-        print(f"Final steps run again for {policy or rest}")
+        print(f"Final steps run for {policy or ('the other policies' if left else 'every policy')}")
 
 
 def migrate(config: Loaded) -> None:

@@ -1,8 +1,11 @@
 """Printing. Other people's text goes through `one_line`."""
 
 import json
+import os
+import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Any
@@ -11,7 +14,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from typer import Option
 
-from sweeper.base.plain import jsonable, one_line
+from sweeper.base.plain import jsonable, one_line, write_csv
 
 TABLE_PART = 10_000  # rows
 AsJson = Annotated[bool, Option("--json", help="Print one JSON array.")]
@@ -53,6 +56,14 @@ def cell(value: Any, limit: int = 200) -> str:
 def warn(text: str | None) -> None:
     if text:
         print(f"warning: {text}", file=sys.stderr)
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Excel needs a byte-order mark to read a file as UTF-8. A pipe gets none, because a program is reading it."""
+    with suppress(OSError):
+        if stat.S_ISREG((file := os.fstat(sys.stdout.fileno())).st_mode) and not file.st_size:
+            sys.stdout.write("\ufeff")
+    write_csv(sys.stdout, columns, rows)
 
 
 def with_progress(batches: Iterable[list[str]]) -> Iterator[list[str]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from shlex import quote
 from typing import Annotated, Any
 
@@ -16,16 +17,18 @@ from sweeper.base.errors import ConfigError, Refused, SweeperError
 from sweeper.base.model import Cause, GuardMark, Key
 from sweeper.base.plain import one_line
 from sweeper.cli import ThreadId
-from sweeper.cli.configuration import Loaded
+from sweeper.cli.comparing import compare
+from sweeper.cli.configuration import Loaded, load_config
 from sweeper.cli.output import AsJson, cell, print_json, print_table, warn, with_progress
 from sweeper.engine.preview import MOST_CHECKED, Forecast, Preview, Problem
 from sweeper.ledger.records import Status, WaitRow
 from sweeper.notify.compose import PassedOver
 from sweeper.planning.planner import Assessment
 from sweeper.planning.timeline import obstacle, steps_to_come
-from sweeper.policy.durations import moment_of, spell
+from sweeper.policy.durations import spell
 from sweeper.policy.governing import candidates, facts_of, holds
 from sweeper.policy.schema import Config
+from sweeper.policy.typed import moment_of
 from sweeper.questions.facts import BadValue
 from sweeper.runners.workers import Pool
 
@@ -124,8 +127,13 @@ def _forecast(config: Config) -> Iterator[tuple[Forecast, list[GuardMark]]]:
 def plan(
     config: Loaded,
     until: Annotated[str | None, Option(metavar="TIME|+DURATION", help="Such as +2d or an ISO time.")] = None,
+    against: Annotated[Path | None, Option(metavar="OLD.yaml", help="Only show what differs from this file.")] = None,
     as_json: AsJson = False,
 ) -> None:
+    if against:
+        if until:
+            raise ConfigError("--against compares whole plans, so it does not go with --until")
+        return compare(load_config(against).with_sections(database=config.database), config, as_json)
     with closing(Preview(config)) as preview, _forecast(config) as (forecast, guards):
         status = preview.open(guards)
         warn(preview.warning)
@@ -144,9 +152,8 @@ def plan(
     for warning in coverage.warnings():
         warn(warning)
     if as_json:
-        print_json(steps)
-        return
-    print_table(
+        return print_json(steps)
+    return print_table(
         ("DUE", "IN", "THREAD", "POLICY", "ACTION", "ANSWER", "NOTE"),
         ((s.due, _in(s.due, status), s.thread_id, s.policy, s.action, s.answer, s.note or "") for s in steps),
         "Nothing would happen.",

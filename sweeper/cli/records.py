@@ -13,15 +13,16 @@ from typer import Option
 
 from sweeper.base.errors import ConfigError, SweeperError
 from sweeper.base.model import FINAL_ACTIONS, Entry
-from sweeper.base.plain import many_lines, one_line, percent, write_csv
+from sweeper.base.plain import many_lines, one_line, percent
 from sweeper.cli.configuration import Loaded
-from sweeper.cli.output import AsJson, cell, print_json, print_table, warn
+from sweeper.cli.output import AsJson, cell, print_csv, print_json, print_table, warn
 from sweeper.config.stores import open_ledger
 from sweeper.decisions.sealing import TYPED, unsealed_entry
 from sweeper.engine import reporting
 from sweeper.ledger import Ledger
-from sweeper.policy.durations import moment_of, spell
+from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
+from sweeper.policy.typed import moment_of
 from sweeper.sources.decoding import Decoder, configured_serde
 
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV that is safe in a spreadsheet.")]
@@ -59,7 +60,7 @@ def audit(
         if as_json:
             print_json({name: getattr(entry, name) for name in COLUMNS} for entry in entries)
         elif as_csv:
-            write_csv(sys.stdout, COLUMNS, ([getattr(entry, name) for name in COLUMNS] for entry in entries))
+            print_csv(COLUMNS, ([getattr(entry, name) for name in COLUMNS] for entry in entries))
         else:
             entries, again = tee(entries) if thread else (entries, iter(()))
             print_table(
@@ -125,7 +126,7 @@ def report(
     if as_json:
         print_json(rows)
     elif as_csv:
-        write_csv(sys.stdout, columns, (list(row.values()) for row in rows))
+        print_csv(columns, (list(row.values()) for row in rows))
     else:
         print(f"Waits that ended from {cell(request.period.since)} to {cell(request.period.until)}\n")
         headings = [column.removesuffix("_seconds").replace("_", " ").upper() for column in columns]

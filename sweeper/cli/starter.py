@@ -6,21 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import unquote
 
 from typer import Option
 
 from sweeper.base.errors import Refused
 from sweeper.base.model import State
-from sweeper.base.plain import one_line
-from sweeper.cli.listing import SchemaName, with_database
+from sweeper.base.plain import as_text, one_line
+from sweeper.cli.listing import BREAKPOINT_HINT, SchemaName, with_database
 from sweeper.cli.output import warn, with_progress
 from sweeper.engine.preview import Preview
 from sweeper.policy.schema import Config
 from sweeper.questions.answers import check_answer, preset_answer
 from sweeper.questions.facts import Facts, JsonText
-from sweeper.questions.shapes import shape_of
+from sweeper.questions.shapes import shape_of, without_fresh_ids
 
 if TYPE_CHECKING:
     from sweeper.cli.starter_graph import SeenGraph
@@ -51,14 +51,26 @@ _POLICY = """
   # {found}
   - name: {name}
     match: {{type: {match}}}
-    # show: [{fields}]
+{fields}
     steps:
       - {{after: 4h, action: remind, every: 24h, times: 3}}
       - {{after: 24h, action: escalate}}
 {final}"""
+_VARYING = """
+    # These hold an id or a time: {varying}. If the node makes that anew at each run, an answer needs the next line,
+    # with the fields that tell this question from any other that the node asks.
+    # identify_by: [{stable}]"""
+_BREAKPOINTS = """
+  # The graph stops before these nodes. To time that out, uncomment the last step. It ends the run without running one.
+  - name: breakpoints
+    match: {{type: breakpoint, node: [{nodes}]}}
+    steps:
+      - {{after: 4h, action: remind, every: 24h, times: 3}}
+      # - {{after: 3d, action: expire}}"""
 _PRESET = """\
       # To time it out, uncomment this. The preset gives the refusal that this kind of request expects.
-      # - {{after: 3d, action: reject, preset: {preset}{never_run}}}"""
+      # `otherwise` ends the run if the agent asks again and again.
+      # - {{after: 3d, action: reject, preset: {preset}{never_run}, otherwise: close}}"""
 _UNKNOWN = """\
       # To time it out, uncomment this. It ends the run without running a node, so it cannot approve by mistake.
       # - {after: 3d, action: expire}
@@ -78,6 +90,7 @@ class _Found:
 
     count: int = 0
     keys: list[str] = field(default_factory=list)  # of the first one's payload
+    varying: list[str] = field(default_factory=list)  # its other keys, which may have new values at every run
     nodes: set[str] = field(default_factory=set)
     presets: set[str | None] = field(default_factory=set)
     takes_preset: bool = True
@@ -85,11 +98,23 @@ class _Found:
     def add(self, item: Facts) -> None:
         payload = item.payload.fields if isinstance(item.payload, JsonText) else item.payload
         if not self.count and isinstance(payload, dict):
-            self.keys = [key for key in payload if re.fullmatch(r"\w+", str(key)) and key != "type"]
+            named = [key for key in payload if re.fullmatch(r"\w+", str(key)) and key != "type"]
+            named = [key for key in named if key in without_fresh_ids(payload)]
+            self.varying = [key for key in named if _may_vary(payload[key])]
+            self.keys = [key for key in named if key not in self.varying]
         self.count += 1
         self.nodes.add(item.wait.node or "?")
         self.presets.add(preset := _PRESETS.get(str(shape_of(item.payload))))
         self.takes_preset &= preset is not None and _takes(preset, item)
+
+
+def _may_vary(value: Any) -> bool:
+    """Whether it holds a UUID or a time."""
+    return bool(
+        re.search(
+            r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\b1\d{9}\.\d", as_text(value)
+        )
+    )
 
 
 def init(
@@ -119,6 +144,10 @@ def init(
         name = re.sub(r"[^\w-]+", "-", kind)[:60].strip("-") or "policy"
         names.add(name := f"{name}-{len(names)}" if name in names else name)
         parts.append(_policy(name, re.sub(r"([*?\[])", r"[\1]", kind), by_type[kind], seen))
+    if seen and seen.breakpoints:
+        parts.append(_BREAKPOINTS.format(nodes=", ".join(map(_quoted, seen.breakpoints))))
+    elif not by_type:
+        parts.append(f"\n# No thread is waiting at an interrupt(). {BREAKPOINT_HINT}")
     if not by_type or len(by_type) > MOST_TYPES:
         parts.append(_policy("everything-else", "*", _Found(), seen))
     if hidden:
@@ -134,14 +163,17 @@ def _policy(name: str, match: str, found: _Found, graph: "SeenGraph | None") -> 
         final = _NO_REFUSAL if preset == "langchain" else _UNKNOWN
     if graph and preset != "langchain" and (names := graph.candidates(found.nodes)):
         final += f"\n      # For `never_run`, choose those that only a yes may reach from: {names}"
-    nodes = ", ".join(sorted(found.nodes)[:3])
+    nodes, stable = ", ".join(sorted(found.nodes)[:3]), ", ".join(f"payload.{key}" for key in found.keys[:4])
+    fields = (
+        f"    # show: [{'tool, tool_calls.*.args' if preset else stable or ('node' if found.varying else 'payload')}]"
+    )
+    if found.varying and not preset:
+        fields += _VARYING.format(varying=", ".join(found.varying[:4]), stable=stable)
     return _POLICY.format(
         found=one_line(f"{found.count} waiting now, in {nodes}") if found.count else "Every other type",
         name=_quoted(name),
         match=_quoted(match),
-        fields="tool, tool_calls.0.args"
-        if preset
-        else ", ".join(f"payload.{key}" for key in found.keys[:4]) or "payload",
+        fields=fields,
         final=final,
     )
 

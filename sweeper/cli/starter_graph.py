@@ -29,6 +29,9 @@ _BUILDER = """\
 # This is a builder. A final step needs the breakpoints that your agent compiles it with, even if there are none.
 # Its nodes are: {}
 # interrupt_before: []"""
+_STORE = """\
+# These may need the store that your agent compiles the graph with: {}
+# store: MODULE:NAME"""
 _CONTEXT = """\
 # LangGraph does not store a run's context. A final step needs `context` or `context_from`, or an empty
 # `context` if the nodes need none. Its fields are: {}
@@ -41,6 +44,7 @@ class SeenGraph:
 
     lines: list[str]
     names: set[str]  # of its nodes, tasks and tools
+    breakpoints: tuple[str, ...] = ()  # the nodes before which it stops
 
     @classmethod
     def of(cls, reference: str) -> Self:
@@ -59,11 +63,15 @@ class SeenGraph:
             lines += _NO_GUARD.splitlines()
         if loaded.is_builder:
             lines += _BUILDER.format(_listed(graph.nodes.keys() - {START})).splitlines()
+        if (inventory := Inventory.of(graph)).store_users and graph.store is None:
+            lines += _STORE.format(_listed(inventory.store_users)).splitlines()
         if graph.context_schema:
             lines += _CONTEXT.format(_listed(get_annotations(graph.context_schema))).splitlines()
         if (graph.config or {}).get("metadata", {}).get("ls_integration") and "model" in graph.nodes:
             lines.append("repeatable: [model]   # a call of the model may be made again after it has failed")
-        return cls(lines, Inventory.of(graph).names)
+        return cls(
+            lines, inventory.names, tuple(graph.interrupt_before_nodes) if graph.interrupt_before_nodes != "*" else ()
+        )
 
     def candidates(self, asking: Collection[str | None]) -> str:
         """For `never_run`. Only the user knows which of them has to wait for a yes."""

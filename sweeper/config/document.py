@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, NamedTuple
 
 import yaml
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import Node
 
-MAX_BYTES = 1 << 20
-MAX_VALUES = 100_000  # with aliases expanded
 MAX_DEPTH = 40
 
 Location = tuple[str | int, ...]
@@ -29,6 +25,24 @@ class Mistake(NamedTuple):
     message: str
 
 
+class Size(NamedTuple):
+    """The most that a file may have."""
+
+    bytes: int
+    values: int  # with aliases expanded
+
+
+CONFIGURATION, PEOPLE = Size(1 << 20, 100_000), Size(8 << 20, 500_000)
+
+
+class _TextLoader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """libyaml, which is many times quicker than our usual parser. A number stays the text that it is written as."""
+
+
+for _kind, _pattern in {"null": "~|null|Null|NULL|", "bool": "true|True|TRUE|false|False|FALSE", "merge": "<<"}.items():
+    _TextLoader.add_implicit_resolver(_CORE + _kind, re.compile(f"(?:{_pattern})$"), None)
+
+
 class _TooLarge(Exception):
     """The file holds more values than we are willing to read."""
 
@@ -38,6 +52,7 @@ class Document:
     """The file's values, with the line of each and the problems found so far."""
 
     environment: Mapping[str, str]
+    size: Size = CONFIGURATION
     value: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
     with_variables: dict[Location, str] = field(default_factory=dict)  # the texts that name one, as they are written
@@ -48,12 +63,12 @@ class Document:
     def read(self, content: bytes) -> bool:
         """False if there is no value to go on with."""
         try:
-            if len(content) > MAX_BYTES:
-                raise _TooLarge(f"the file is over the limit of {MAX_BYTES >> 20} MiB")
-            _require_few_values(content)
-            root = self._yaml.compose(content)
+            if len(content) > self.size.bytes:
+                raise _TooLarge(f"the file is over the limit of {self.size.bytes >> 20} MiB")
+            is_quick = _is_read_by_libyaml(content, self.size.values) and self.size is PEOPLE
+            root = yaml.compose(content, _TextLoader) if is_quick else self._yaml.compose(content)
             self.value = None if root is None else self._build(root, ())
-        except MarkedYAMLError as error:
+        except (MarkedYAMLError, yaml.MarkedYAMLError) as error:
             self.problems.append(_syntax_problem(error))
         except YAMLError:
             self.report((), "this is not UTF-8 text, or it holds a control character; save it as UTF-8")
@@ -78,18 +93,18 @@ class Document:
 
     def _count_one(self, location: Location) -> None:
         self._count += 1
-        if self._count > MAX_VALUES or len(location) > MAX_DEPTH:
-            raise _TooLarge(f"with its aliases it is over the limit of {MAX_VALUES} values or {MAX_DEPTH} levels")
+        if self._count > self.size.values or len(location) > MAX_DEPTH:
+            raise _TooLarge(f"with its aliases it is over the limit of {self.size.values} values or {MAX_DEPTH} levels")
 
-    def _build(self, node: Node, location: Location) -> Any:
+    def _build(self, node: Any, location: Location) -> Any:
         self._count_one(location)
         self.lines.setdefault(location, node.start_mark.line + 1)
         if not str(node.tag).startswith(_CORE) or "python" in str(node.tag):
             self.report(location, "YAML tags are not supported; write ${NAME} for a variable")
             return None
-        if isinstance(node, SequenceNode):
+        if node.id == "sequence":
             return [self._build(item, (*location, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, MappingNode):
+        if node.id == "mapping":
             result = {}
             for key, (line, value) in self._entries(node, location).items():
                 self.lines[(*location, key)] = line
@@ -97,15 +112,15 @@ class Document:
             return result
         return self._scalar(node, location)
 
-    def _entries(self, node: Node, location: Location) -> dict[str, tuple[int, Node]]:
+    def _entries(self, node: Any, location: Location) -> dict[str, tuple[int, Node]]:
         own: dict[str, tuple[int, Node]] = {}
         merged: dict[str, tuple[int, Node]] = {}
         for key, value in node.value:
             self._count_one(location)
             line = key.start_mark.line + 1
             if key.tag == _CORE + "merge":
-                for source in value.value if isinstance(value, SequenceNode) else [value]:
-                    if isinstance(source, MappingNode):
+                for source in value.value if value.id == "sequence" else [value]:
+                    if source.id == "mapping":
                         merged = self._entries(source, location) | merged
                     else:
                         self.problems.append(Mistake(line, location, "<< merges mappings only"))
@@ -120,7 +135,11 @@ class Document:
 
     def _scalar(self, node: Any, location: Location) -> Any:
         kind, text = str(node.tag).removeprefix(_CORE), str(node.value)
-        if kind in ("null", "bool", "int", "float") and not re.match(r"0\d", text):  # 007 is an id
+        if kind in ("null", "bool"):
+            return None if kind == "null" else text.lower() in ("true", "yes", "on")
+        if (
+            kind in ("int", "float") and not re.match(r"0\d|\+\d{8}", text) and self.size is not PEOPLE
+        ):  # an id, a phone
             try:
                 return self._yaml.constructor.construct_object(node)
             except (ValueError, KeyError):
@@ -145,15 +164,21 @@ class Document:
         return value or default or ""
 
 
-def _require_few_values(content: bytes) -> None:
-    """Our parser knows YAML 1.2, and takes half a minute for a dense megabyte. libyaml counts the values at once."""
-    with suppress(yaml.YAMLError):  # our own parser then says what is wrong, if anything is
-        events = yaml.parse(content, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        if next(islice((event for event in events if isinstance(event, yaml.NodeEvent)), MAX_VALUES, None), None):
-            raise _TooLarge(f"the file is over the limit of {MAX_VALUES} values")
+def _is_read_by_libyaml(content: bytes, most: int) -> bool:
+    """Our usual parser knows YAML 1.2, and takes half a minute for a dense megabyte. libyaml counts at once."""
+    count = depth = 0
+    try:
+        for event in yaml.parse(content, _TextLoader):
+            count += isinstance(event, yaml.NodeEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if count > most or depth > 2 * MAX_DEPTH:
+                raise _TooLarge(f"the file is over the limit of {most} values or {MAX_DEPTH} levels")
+    except yaml.YAMLError:  # the usual parser then says what is wrong, if anything is
+        return False
+    return True
 
 
-def _syntax_problem(error: MarkedYAMLError) -> Mistake:
+def _syntax_problem(error: Any) -> Mistake:
     """The parser's own message is left out where it would quote the file, which may hold a secret."""
     mark = error.problem_mark or error.context_mark
     problem = str(error.problem or "")

@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 
 from sweeper.config.document import Location
 from sweeper.policy.calendars import public_holidays
+from sweeper.policy.fields import ROLES
 from sweeper.policy.matching import covers
-from sweeper.policy.people import Person
-from sweeper.policy.rules import ROLES
+from sweeper.policy.people import Person, folded
 from sweeper.policy.schema import Calendar, Config
 
 Doubts = Iterator[tuple[Location, str]]
@@ -55,14 +55,13 @@ def _ways_to_answer(config: Config) -> Doubts:
 
 
 def doubts_about_people(listed: Mapping[str, Person]) -> Doubts:
-    if not listed:
-        yield (), "the file lists nobody, so no delegate or manager will be told"
+    ids = {folded(name) for name in listed}
     for name, person in listed.items():
         named: dict[Location, str | None] = {(name, "manager"): person.manager}
         named |= {(name, "away", index, "delegate"): away.delegate for index, away in enumerate(person.away)}
         named |= {(name, "members", index): member for index, member in enumerate(person.members or ())}
         for location, other in named.items():
-            if other and other not in listed and "@" not in other:
+            if other and folded(other) not in ids and "@" not in other:
                 yield location, f'"{other}" has no entry, and is not an address; add an entry'
 
 

@@ -15,26 +15,14 @@ from pydantic_core import ErrorDetails
 
 from sweeper.base.errors import ConfigError
 from sweeper.base.plain import digest, one_line
-from sweeper.config.document import MAX_BYTES, Document, Location, Mistake
+from sweeper.config.document import PEOPLE, Document, Location, Mistake
 from sweeper.config.doubts import doubts, doubts_about_people
 from sweeper.policy.fields import Faults, suggest
-from sweeper.policy.people import PeopleFile, Person
+from sweeper.policy.people import PeopleFile, Person, folded
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 
-_OPTIONAL: tuple[str, ...] = (
-    "scan",
-    "http",
-    "graphs",
-    "receivers",
-    "calendars",
-    "people",
-    "safety",
-    "resume",
-    "audit",
-    "retention",
-)
-_OPTIONAL += ("tell",)
+_OPTIONAL = {name for name, field in Config.model_fields.items() if not field.is_required()} - {"version", "type_field"}
 _EXPECTED = {
     "dict_type": "expected `key: value` pairs here",
     "model_type": "expected `key: value` pairs here",
@@ -55,7 +43,11 @@ def load(path: Path, environment: Mapping[str, str] | None = None, *, offline: b
     environment = os.environ if environment is None else environment
     advice = "name the configuration with -c, or write one with `sweeper init`"
     document = Document(environment)
-    config = _validate(document, path.absolute().parent, offline) if document.read(_content(path, advice)) else None
+    config = (
+        _validate(document, path.absolute().parent, offline)
+        if document.read(_content(path, document, advice))
+        else None
+    )
     if config is None or document.problems:
         raise ConfigError("\n".join(_lines(path, document.problems)))
     for location, message in doubts(config):
@@ -67,19 +59,20 @@ def load(path: Path, environment: Mapping[str, str] | None = None, *, offline: b
     return Loaded(config, warnings)
 
 
-def _content(path: Path, advice: str) -> bytes:
+def _content(path: Path, document: Document, advice: str) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return file.read(document.size.bytes + 1)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}; {advice}") from None
 
 
 def _load_people(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, Person], list[str]]:
-    document, listed = Document(environment), {}
-    if document.read(_content(path, "people.file is looked for beside the configuration")):
+    document, listed = Document(environment, PEOPLE), {}
+    if document.read(_content(path, document, "people.file is looked for beside the configuration")):
         try:
             listed = PeopleFile.model_validate({} if document.value is None else document.value).root
+            _check_people(document, listed)
         except ValidationError as invalid:
             _report(document, invalid, dict[str, Person])
     if document.problems:
@@ -87,6 +80,14 @@ def _load_people(path: Path, environment: Mapping[str, str]) -> tuple[dict[str, 
     for location, message in doubts_about_people(listed):
         document.report(location, message)
     return listed, _lines(path, document.problems)
+
+
+def _check_people(document: Document, listed: Mapping[str, Person]) -> None:
+    if document.value is None:
+        document.report((), "the file is empty, which would end every absence; write `{}` if it is to list nobody")
+    first: dict[str, str] = {}
+    for name in (name for name in listed if first.setdefault(folded(name), name) != name):
+        document.report((name,), f'this is the same id as "{first[folded(name)]}", whatever its case; remove one')
 
 
 def json_schema() -> dict[str, Any]:

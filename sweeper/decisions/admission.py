@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from sweeper.base.causes import Cause, with_advice
 from sweeper.base.errors import AlreadyDecided, GuardUnavailable, UnknownQuestion
-from sweeper.base.model import ENDINGS, AnswerEvidence, Key, Place, State, Thread, Wait
+from sweeper.base.model import AnswerEvidence, Key, Place, State, Thread, Wait
 from sweeper.base.plain import jsonable
 from sweeper.decisions.standing import COPIED, giving_up, is_replayed, is_still_asked
 from sweeper.ledger.records import Claim, Decision, Record
@@ -94,7 +94,7 @@ def refuse(first: Decision | Claim, ids: Sequence[str] = (), advice: str = "") -
     if isinstance(first, Claim):
         action, past, at = "input", "replaced with new input", first.claimed_at
     else:
-        action, past, at = first.action, ENDINGS.get(first.action, "answered"), first.decided_at
+        action, past, at = first.action, first.ending, first.decided_at
         who = f'the sweeper (policy "{first.policy}")' if first.by_timeout else who
         remark = f" ({first.detail})" if first.is_carried_out and first.detail else ""
     how = f"{past} by {who} at {at.isoformat(timespec='seconds')}{remark}{advice}"

@@ -36,9 +36,12 @@ def calls_in(tools: Sequence[str]) -> str | None:
 def order_ended(row: WaitRow, decision: Decision, now: datetime) -> Entry:
     """An order's decision is over."""
     order, waited = decision.order, seconds_between(row.since, decision.decided_at)
-    detail = decision.detail or (order.otherwise and f"closed by `otherwise`, because {order.otherwise}")
-    outcome = "done" if decision.state is DecisionState.TAKEN else decision.state
-    entry = _entry(row, now, decision.action, outcome, actor=decision.actor, answer=storable(order.answer))
+    detail = (
+        decision.detail or order.reason or (order.otherwise and f"closed by `otherwise`, because {order.otherwise}")
+    )
+    outcome: str = "done" if decision.state is DecisionState.TAKEN else decision.state
+    action, outcome = ("close", "closed") if decision.by_operator and outcome == "done" else (decision.action, outcome)
+    entry = _entry(row, now, action, outcome, actor=decision.actor, answer=storable(order.answer))
     detail = detail or (calls_in(order.tools) if outcome == "done" else None)
     return replace(entry, policy=decision.policy, waited_seconds=waited, detail=detail, run_id=decision.run_id)
 

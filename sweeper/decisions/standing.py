@@ -15,6 +15,10 @@ from sweeper.sources.rows import steps
 COPIED = "the tables were copied, and no longer show whether this question has been answered"
 DETACHED = "update_state took the question away, so it has no id to answer"
 _DEAD_CLAIM = "new input began to replace it over ten minutes ago, and has stored nothing, so it does not time out"
+_KEPT = (
+    "LangGraph has kept that answer, and any resume uses it again; `sweeper release THREAD` shows it. Check what the "
+    "node has done. Then fix it and call `invoke(None)` to go on with that answer, or send new input to drop it."
+)
 _UNCLEAR = "the tables do not show whether the last answer without an id was for this question or the one before"
 _HIDDEN = {
     Cause.UNREADABLE: "the question is encrypted, pickled or in an unknown format",
@@ -187,7 +191,9 @@ def state_of(thread: Thread, wait: Wait, record: Record, now: datetime) -> WaitS
     if not decision and isinstance(wait.payload, Opaque):
         return WaitState(wait.state, wait.payload.reason, _HIDDEN[wait.payload.reason])
     if wait.state is State.STUCK or wait.failed:
-        return WaitState(State.STUCK, Cause.AGENT_FAILED, "it was answered, and the run failed")
+        return WaitState(
+            State.STUCK, Cause.AGENT_FAILED, "it was answered, and the run failed", advice=None if decision else _KEPT
+        )
     if decision and decision.state is not DecisionState.RUNNING:
         return WaitState(State.STUCK, Cause.AGENT_FAILED, "it was answered, and its run did not take the answer")
     # With no decision to date the answer, the row's `next_at` keeps the time from when the answer was first seen.

@@ -103,7 +103,7 @@ def tell(once: bool, listen: str | None) -> None:
                 daemon.stop()
             else:
                 console.print(f"\nStill serving {daemon.url}, with a slower backlog to look at. Ctrl-C ends it.")
-                console.print(f"{daemon.url}/report counts two months of made-up history.")
+                console.print(f"{daemon.url}/report counts three months of made-up history.")
                 story.offer_link(http)
 
         try:
@@ -155,7 +155,7 @@ class _Story:
         self._reminded.wait(PATIENCE)
         self._say(CLICKED, "answer", "its approver presses Approve on the page of their personal link")
         httpx.post(self._link(http, CLICKED), data={"choice": "approve"}, timeout=PATIENCE, trust_env=False)
-        controls.command("unpause", "demo", lifted=[])
+        controls.command("unpause", "demo")
         for _ in range(len(self._cast) - 2):
             if not self._rejected.acquire(timeout=PATIENCE):
                 raise SweeperError("the demo's requests were not rejected in time; the log above says why")

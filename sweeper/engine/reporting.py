@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sweeper.base.errors import ConfigError
 from sweeper.ledger import Ledger
 from sweeper.ledger.reports import KEYS, OUTCOMES, Period
-from sweeper.policy.durations import moment_of
+from sweeper.policy.typed import moment_of
 
 USUAL_PERIOD = timedelta(days=30)
 MOST_BARS = 92

@@ -6,6 +6,7 @@ reach more than is found, and the inventory says so.
 """
 
 import dis
+import re
 import site
 import sys
 from collections import deque
@@ -13,6 +14,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import signature
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -26,7 +28,7 @@ from sweeper.graph.internals import Graph, TaskFunction
 MOST_OBJECTS = 100_000
 # Code that uses one of these names makes graphs, or gives a model other tools, while it runs.
 _BUILDS = {"compile", "create_agent", "create_deep_agent", "create_react_agent", "entrypoint", "override", "get_tools"}
-_FRAMEWORKS = ("langgraph", "langchain", "deepagents")
+_FRAMEWORKS = {"langgraph", "langchain", "langchain_core", "deepagents"}
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
 
 
@@ -37,6 +39,7 @@ class Inventory:
     graphs: list[Graph] = field(default_factory=list)
     names: set[str] = field(default_factory=set)  # of nodes, `@task`s and tools
     tools: list[BaseTool] = field(default_factory=list)
+    store_users: set[str] = field(default_factory=set)  # the functions that ask for the graph's store
     is_complete: bool = True
     _packages: set[str] = field(default_factory=set)  # those that define nodes or tools, wherever they are installed
 
@@ -98,6 +101,9 @@ class Inventory:
             return
         codes = list(_with_inner(function.__code__))
         used = {name for code in codes for name in code.co_names}
+        parameters = _parameters(function)
+        if "store" in parameters or "get_store" in used or ("runtime" in parameters and "store" in used):
+            self.store_users.add(function.__name__)
         steps = [step for code in codes for step in dis.get_instructions(code)]
         imports = any(step.opname == "IMPORT_NAME" for step in steps)
         loaded = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
@@ -116,10 +122,24 @@ class Inventory:
 
     def _is_own(self, definition: FunctionType | type) -> bool:
         """Whether a function or a class is the user's code, and not a library's."""
-        if (package := _package(definition)).startswith(_FRAMEWORKS) or package in sys.stdlib_module_names:
+        if (package := _package(definition)) in _FRAMEWORKS or package in sys.stdlib_module_names:
             return False
         path = getattr(sys.modules.get(definition.__module__), "__file__", None) or ""
         return package in self._packages or not path.startswith(_INSTALLED)
+
+
+def takes_the_store(node: Any) -> bool:
+    """Whether LangGraph passes its store to this node's own function, which cannot do without."""
+    functions = (getattr(node.bound, name, None) for name in ("func", "afunc"))
+    asked = (
+        signature(function).parameters.get("store") for function in functions if isinstance(function, FunctionType)
+    )
+    return any(parameter and not re.search("None|Optional", str(parameter)) for parameter in asked)
+
+
+def _parameters(function: FunctionType) -> tuple[str, ...]:
+    code = function.__code__
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
 def _package(definition: FunctionType | type) -> str:

@@ -16,6 +16,7 @@ RUN_ID = "sweeper_run_id"  # in the metadata. A run that goes on in a second cal
 # Metadata that is LangGraph's own, or that belongs to the run that wrote it.
 _NOT_PASSED_BACK = {"source", "step", "run_id", "actor", RUN_ID, MARK, TRIP_MARK}
 _PASSED_ON = ("recursion_limit", "callbacks", "tags", "metadata")  # from a hook into the run's config
+NO_STORE = "Give the graph `store: MODULE:NAME`, with the store that your agent compiles it with."
 NO_CONTEXT = (
     "the graph has a context_schema, and LangGraph does not store a context, so a node could skip its question; give "
     "the graph `context`, `context_from` or a `hook`, or `context: {}` if its nodes need none"

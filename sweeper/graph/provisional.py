@@ -30,9 +30,10 @@ from sweeper.base.model import Key, Wait
 from sweeper.base.plain import jsonable
 from sweeper.graph.position import GraphPosition
 from sweeper.questions.facts import Facts, present
-from sweeper.questions.shapes import shape_of
+from sweeper.questions.shapes import shape_of, without_fresh_ids
 from sweeper.sources.rows import INTERRUPT, steps
 
+_IF_IT_VARIES = "(if that field changes at every run, take it out of `show`)"
 _ANOTHER = "now asks another question than the one that waits (if only a time or an id varies, set `identify_by`)"
 
 
@@ -191,12 +192,12 @@ class Proof:
         stored, asked = (Facts(replace(wait, payload=value), {}) for value in payloads)
         for path in self._answered.get(wait.key, ()):
             if stored.get(path) != asked.get(path):
-                return Changed(f'"{task.node}" now asks with another {path} than was shown')
+                return Changed(f'"{task.node}" now asks with another {path} than was shown {_IF_IT_VARIES}')
         paths = self._identify_by.get(wait.node or "")
         if paths is None or any(present(stored.get(path)) is None for path in paths):
             loaded = (item.value for item in self._stored.get(task.id, ()) if hasattr(item, "value"))
             has_classes = all(self._classes_in(value) <= self._classes_in(payload) for value in loaded)
-            is_same = has_classes and payloads[0] == payloads[1]
+            is_same = has_classes and without_fresh_ids(payloads[0]) == without_fresh_ids(payloads[1])
         else:
             is_same = all(stored.get(path) == asked.get(path) for path in paths)
         return None if is_same else Changed(f'"{task.node}" {_ANOTHER}')

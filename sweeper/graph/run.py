@@ -22,9 +22,9 @@ from sweeper.graph.closing import Closing
 from sweeper.graph.edges import bound_to_run, forbidden_route
 from sweeper.graph.edited_calls import misfit
 from sweeper.graph.handle import GraphHandle
-from sweeper.graph.inventory import Inventory
+from sweeper.graph.inventory import Inventory, takes_the_store
 from sweeper.graph.node_blocker import Host, NodeBlocker
-from sweeper.graph.options import RUN_ID, Options
+from sweeper.graph.options import NO_STORE, RUN_ID, Options
 from sweeper.graph.position import GraphPosition
 from sweeper.graph.provisional import Proof
 from sweeper.graph.saver_hooks import LoadHooks, WriteBuffer, with_buffer, with_hooks
@@ -111,7 +111,10 @@ class Run:
         self.check()
         if self._closes:
             return Result(Outcome.DONE)
-        self._options(self.thread).context_for(self._handle.graph)
+        self._options(self.thread).context_for(graph := self._handle.graph)
+        asking = sorted({str(wait.node) for wait in self.thread.questions} & graph.nodes.keys())
+        for name in (name for name in asking if graph.store is None and takes_the_store(graph.nodes[name])):
+            raise errors.Refused(Cause.BAD_VALUE, f'"{name}" takes a store, and the graph has none here', NO_STORE)
         if self._position.hidden:
             inventory = Inventory.of(self._handle.graph)
             if inventory.is_complete and (inner := inventory.graphs[1:]):

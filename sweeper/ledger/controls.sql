@@ -80,9 +80,9 @@ ON CONFLICT (name) DO UPDATE SET paused = true;
 {note};
 
 -- name: unpause
--- Undoes the pause of all policies, or else the pauses and halts of those that are given.
+-- Undoes the pause of all policies, or the pause and the halt of the one that is given.
 UPDATE status SET paused = false WHERE %(policy)s::text IS NULL;
-UPDATE policies SET paused = false, halted = NULL, failures = 0 WHERE name = ANY (%(lifted)s::text[]);
+UPDATE policies SET paused = false, halted = NULL, failures = 0 WHERE name = %(policy)s;
 {note};
 
 -- name: hold

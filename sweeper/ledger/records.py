@@ -251,10 +251,12 @@ class Decision(Keyed):
 
     @classmethod
     def of_order(cls, order: Order, place: Place, head: str, now: datetime, state: DecisionState) -> Self:
-        author, actor = (Author.PERSON, order.person) if order.person else (Author.TIMEOUT, model.SWEEPER)
+        author, actor = (
+            (Author.PERSON, order.person) if order.person else (Author.TIMEOUT, order.closed_by or model.SWEEPER)
+        )
         about: dict[str, Any] = {"actor": actor, "choice": order.choice, "means": order.means, "closes": order.close}
         about |= {"policy": order.policy or None, "packed_order": pack_order(order), "binding": True}
-        about |= {"run_id": order.run_id}
+        about |= {"run_id": order.run_id, "via": "command" if order.closed_by else None}
         return cls(*order.key, author, state, place, head, now, now, **about)
 
     @property
@@ -262,9 +264,19 @@ class Decision(Keyed):
         return self.author is Author.TIMEOUT
 
     @property
+    def by_operator(self) -> bool:
+        """Whether `sweeper close` gave it. In all else it is a timeout that closes the thread."""
+        return self.by_timeout and self.via is not None
+
+    @property
     def action(self) -> str:
         """As the audit calls it."""
         return self.means if self.by_timeout else "answer"
+
+    @property
+    def ending(self) -> str:
+        """Of its wait, once it has been carried out."""
+        return "closed" if self.by_operator else model.ENDINGS[self.means] if self.by_timeout else "answered"
 
     @property
     def is_damaged(self) -> bool:

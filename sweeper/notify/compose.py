@@ -1,6 +1,7 @@
 """A notice's text and its audience. Only `show` fields, and those that the policy's templates name, get into it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
@@ -23,10 +24,10 @@ from sweeper.ledger.records import WaitRow
 from sweeper.notify.messages import shorten
 from sweeper.policy.durations import spell
 from sweeper.policy.events import Tell
-from sweeper.policy.fields import given_keys
-from sweeper.policy.governing import Parties, shown_to_approver, template_names
+from sweeper.policy.fields import ROLES, given_keys
+from sweeper.policy.governing import MOST_ASSIGNEES, Parties, shown_to_approver, template_names
 from sweeper.policy.people import LONGEST_ID
-from sweeper.policy.rules import ROLES, Policy, Step
+from sweeper.policy.rules import Policy, Step
 from sweeper.policy.schema import Config
 from sweeper.policy.templates import RenderError, TooCostly, render
 from sweeper.questions.facts import BREAKPOINT, Facts
@@ -149,6 +150,9 @@ class Subject:
         notices = self.notices(self._to_assignee("remind"), now, now, for_translation("Assigned to you"))
         return [replace(notice, audience=replace(notice.audience, but=former)) for notice in notices if notice.audience]
 
+    def for_earlier_deadline(self, now: datetime) -> list[Notice]:
+        return self.notices(self._to_assignee("remind"), now, now, for_translation("The deadline is now earlier"))
+
     def for_untaken(self, people: tuple[str, ...], now: datetime) -> list[Notice]:
         """To send if their decision ends without effect."""
 
@@ -198,8 +202,8 @@ class Subject:
 
     def _to_assignee(self, action: Any) -> Step:
         """By the receivers of the first step that is addressed to the assignee or, without one, of the first step."""
-        steps = sorted(self.policy.steps, key=lambda step: "assignee" not in step.to)
-        to = ["assignee"] if self.policy.assignee else []
+        steps = sorted(self.policy.steps, key=lambda step: (not step.notify, "assignee" not in step.to))
+        to = ["assignee"] if self.policy.assignee else steps[0].to if steps and action == "remind" else []
         return Step.model_construct(action=action, notify=steps[0].notify if steps else [], to=to)
 
     def _field_lines(self) -> list[str]:
@@ -209,11 +213,17 @@ class Subject:
         """Only a word that is written in the policy names a role, and never one that a template gives."""
         has_people = self.policy.assignee or (step.action in EVENTS and not {*step.to}.isdisjoint(ROLES))
         roles = tuple(word for word in step.to if has_people and word in ROLES)
-        filled = (self._fill("to", template) for template in step.to if template not in roles)
+        filled = [text for template in step.to if template not in roles for text in self._recipients(template)]
         named = list(dict.fromkeys(one_line(text or "", LONGEST_ID).strip() or None for text in filled))
         if has_people and step.to:
             return [None], Audience(roles, tuple(named), self.parties.assignees, self.parties.requester)
         return named or [None], None
+
+    def _recipients(self, template: str) -> list[str | None]:
+        with suppress(RenderError):
+            if isinstance(value := render(template, self.names), list) and 0 < len(value) <= MOST_ASSIGNEES:
+                return [None if item is None else as_text(item) for item in value]
+        return [self._fill("to", template)]
 
     def still_named(self, escalated: Mapping[str, str | None]) -> dict[str, str | None]:
         """A row's `escalated`, less the names that no escalation of today's policy gives."""

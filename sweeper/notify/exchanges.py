@@ -4,6 +4,7 @@ Apprise reports only yes or no, and has no hook on its connections. So the libra
 through are wrapped. Outside `watching`, the wrappers only pass the call on.
 """
 
+import json
 import re
 import smtplib
 import time
@@ -11,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from email.utils import parseaddr
 from functools import wraps
 from typing import Any
@@ -19,11 +21,12 @@ from urllib.parse import urlsplit
 import requests
 
 from sweeper.base.outbound import is_loopback
-from sweeper.notify.delivery import Delivery, Failure, http_failure
+from sweeper.notify.delivery import LONGEST_REST, Delivery, Failure, http_failure
 from sweeper.notify.limits import Limits
 
 START_WITHIN = 10.0  # seconds. A mail that began later might outlast its attempt, and then be sent twice.
 _UNEXPLAINED = Failure("the receiver could not be reached, or did not take it")
+_UNSEEN = Failure("no request to the service was seen; only services that take HTTP or mail can be used", is_final=True)
 _UNUSUAL = "the receiver answered {} with something other than its usual reply; is a proxy in the way?"
 
 
@@ -31,6 +34,7 @@ _UNUSUAL = "the receiver answered {} with something other than its usual reply; 
 class Exchanges:
     """What was said while one message was being sent."""
 
+    limits: Limits
     finished: Collection[str]  # mail addresses that are left out, since an earlier attempt has settled them
     http: list[requests.Response | Exception] = field(default_factory=list)
     mail: dict[str, int] = field(default_factory=dict)  # the server's code for each address; 250 if it took the mail
@@ -42,13 +46,13 @@ _WATCHED: ContextVar[Exchanges] = ContextVar("exchanges")
 
 
 @contextmanager
-def watching(finished: Collection[str]) -> Iterator[Exchanges]:
+def watching(limits: Limits, finished: Collection[str]) -> Iterator[Exchanges]:
     _wrap(requests.Session, "send", _send)
     _wrap(smtplib.SMTP, "connect", _session_step("could not be reached"))
     _wrap(smtplib.SMTP, "starttls", _session_step("could not start TLS"))
     _wrap(smtplib.SMTP, "login", _session_step("refused the user and password"))
     _wrap(smtplib.SMTP, "sendmail", _sendmail)
-    token = _WATCHED.set(exchanges := Exchanges(finished))
+    token = _WATCHED.set(exchanges := Exchanges(limits, finished))
     try:
         yield exchanges
     finally:
@@ -77,6 +81,9 @@ def _wrap(owner: type, name: str, watcher: Callable[..., Any]) -> None:
 def _send(exchanges: Exchanges, send: Callable[..., Any], request: requests.PreparedRequest, **options: Any) -> Any:
     if is_loopback(urlsplit(request.url or "").hostname):
         options["proxies"] = {}
+    if (amend := exchanges.limits.amend) and isinstance(request.body, str) and request.body.startswith("{"):
+        request.body = json.dumps(amend(json.loads(request.body)))
+        request.prepare_content_length(request.body)
     try:
         exchanges.http.append(response := send(request, **options))
     except Exception as error:
@@ -138,10 +145,12 @@ def mail_verdict(exchanges: Exchanges, is_complete: bool, addressees: Collection
     return Delivery(bool(taken), failure, ", ".join(taken), frozenset([*taken, *dead]), misses_addressee, given_up)
 
 
-def http_verdict(exchanges: Exchanges, limits: Limits, is_complete: bool) -> Failure | None:
+def http_verdict(exchanges: Exchanges, is_complete: bool) -> Failure | None:
     """A plugin may get over a refusal, as when it signs in again. So if it is content, only the last reply counts."""
+    if is_complete and not (exchanges.http or exchanges.finished):
+        return _UNSEEN
     replies = exchanges.http[-1:] if is_complete else exchanges.http
-    failures = [failure for reply in replies if (failure := _refusal(reply, limits))]
+    failures = [failure for reply in replies if (failure := _refusal(reply, exchanges.limits))]
     # Of several recipients' failures, one that may pass keeps the message queued.
     failures.sort(key=lambda failure: (failure.is_final, failure.rest is None))
     return failures[0] if failures else None if is_complete else _UNEXPLAINED
@@ -153,6 +162,11 @@ def _refusal(reply: requests.Response | Exception, limits: Limits) -> Failure | 
     by_status = (
         None if reply.status_code < 300 else http_failure(reply.status_code, reply.headers, limits.final_statuses)
     )
+    with suppress(ValueError, LookupError, TypeError, OverflowError):  # Telegram says in its JSON how long to wait
+        if by_status and reply.status_code == 429:
+            return replace(
+                by_status, rest=min(timedelta(seconds=reply.json()["parameters"]["retry_after"]), LONGEST_REST)
+            )
     if by_status and (by_status.rest or reply.is_redirect):
         return by_status
     if limits.sends_no_markup and reply.content.lstrip().startswith(b"<"):

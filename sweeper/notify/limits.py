@@ -7,7 +7,9 @@ a yes, and it paces nothing from one message to the next.
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
 
 from sweeper.notify.delivery import REST, Failure
 
@@ -29,6 +31,14 @@ def _json_bytes(text: str) -> int:
     return len(json.dumps(text))
 
 
+def _unfolded(post: dict[str, Any]) -> dict[str, Any]:
+    """Slack folds an attachment after five lines, which hides the link. It must not fetch a personal link either."""
+    match post:
+        case {"attachments": [{"title": str(title), "text": str(text)}], **rest}:
+            post = rest | {"text": f"{title}\n{text}".strip()}
+    return post | {"unfurl_links": False, "unfurl_media": False}
+
+
 def _for_good(reasons: Mapping[str, str]) -> dict[str, Failure]:
     return {code: Failure(why, is_final=True) for codes, why in reasons.items() for code in codes.split()}
 
@@ -46,6 +56,7 @@ class Limits:
     # What `to` must look like to become the recipient. It is passed to Apprise as an argument and never joined to
     # the URL, so it cannot change the host or add a header.
     recipient: str | None = None
+    amend: Callable[[dict[str, Any]], dict[str, Any]] | None = None  # the JSON that Apprise is about to post
     obeys_brackets: bool = False  # it acts on <at user_id="all"> even in plain text, and has no way to escape that
 
     @property
@@ -65,7 +76,8 @@ _FEISHU = Limits(
     code_field="code",
     codes={
         "11232": _TOO_FAST,
-        **_for_good({"9499": "the request is malformed", "19001": "the token is wrong"}),
+        "9499": Failure("it is being sent too much, or the request is malformed", rest=REST),
+        **_for_good({"19001": "the token is wrong"}),
         **_for_good({"19021 19022 19024": "the bot's signature, address or keyword check failed"}),
     },
     obeys_brackets=True,
@@ -77,14 +89,21 @@ SLACK_BOT = Limits(
     codes={
         **dict.fromkeys(["ratelimited", "rate_limited"], _TOO_FAST),
         **_for_good({"users_not_found channel_not_found is_archived not_in_channel": "it cannot post there"}),
-        **_for_good({"invalid_auth token_revoked account_inactive missing_scope": "the token does not allow it"}),
+        **_for_good(
+            {"invalid_auth token_revoked token_expired account_inactive missing_scope": "the token does not allow it"}
+        ),
     },
+    amend=_unfolded,
     recipient=rf"[@#][\w-]{{1,32}}|{_PLAIN_ADDRESS}",  # Apprise sends nothing to a name that has a dot
 )
 # By the name of Apprise's plugin.
 BY_PLUGIN = {
     "NotifyEmail": Limits(size=10_000_000, recipient=_ADDRESS),
-    "NotifySlack": Limits(per_minute=60, final_statuses=_CLIENT_ERRORS),
+    "NotifySlack": Limits(per_minute=60, final_statuses=_CLIENT_ERRORS, amend=_unfolded),
+    "NotifyDiscord": Limits(
+        final_statuses=_CLIENT_ERRORS, amend=lambda post: post | {"allowed_mentions": {"parse": []}}
+    ),
+    "NotifyTelegram": Limits(final_statuses=_CLIENT_ERRORS),
     "NotifyWorkflows": Limits(
         per_minute=5,  # the flow accepts four a second, but may post only 25 in five minutes
         size=26_000,  # the whole card may have 28 KB
@@ -101,7 +120,7 @@ BY_PLUGIN = {
         code_field="errcode",
         codes={
             "-1": _BUSY,
-            **dict.fromkeys(["130101", "410100"], _TOO_FAST),
+            **dict.fromkeys(["130101", "410100"], replace(_TOO_FAST, rest=timedelta(minutes=10))),
             **_for_good({"300001 300005 400013 400101 400102 400106": "the token is wrong, or its bot is gone"}),
             **_for_good({"310000": "the bot's signature, address or keyword check failed"}),
             **_for_good({"400105 430101 430102 430104 460101": "it does not allow this text or link"}),

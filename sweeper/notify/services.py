@@ -42,6 +42,8 @@ class Service(Destination):
                 "Apprise cannot use this URL; check its scheme and tokens, or use `webhook:` for a plain HTTP endpoint"
             )
         self._kind = kind = type(self._usual).__name__
+        if kind in ("NotifyOpsgenie", "NotifyJira"):  # a reminder would only be a note on an alert that does not exist
+            self._arguments["action"] = self._arguments.get("action") or "new"
         is_bot = kind == "NotifySlack" and self._usual.mode == "bot"
         self._limits = SLACK_BOT if is_bot else BY_PLUGIN.get(kind, Limits())
         self._writes_to_people = is_bot or kind == "NotifyEmail"
@@ -97,6 +99,9 @@ class Service(Destination):
         """With mentions made inert and, for Markdown, all but the links escaped. A backslash would break a link."""
         text = re.sub(r"(?<![\w.])@(?=(everyone|here|channel|all)\b)", "@\u200b", text)
         text = text.replace("<", "＜") if self._limits.obeys_brackets else text
+        text = (
+            text.replace("](", "]\u200b(") if self._kind == "NotifyDiscord" else text
+        )  # it would hide a link's address
         if not self._is_markdown:
             return text
         parts = enumerate(LINK.split(text))
@@ -110,11 +115,11 @@ class Service(Destination):
         if not is_mail and plugin.overflow_mode != "split":  # Apprise asks these before and after each recipient
             plugin.is_delivered = lambda key, per_message=False: _digest(key) in message.finished
             plugin.mark_delivered = lambda key, per_message=False: reached.add(_digest(key))
-        with watching(message.finished) as exchanges:
+        with watching(self._limits, message.finished) as exchanges:
             is_complete = self._notify(plugin, message)
         if is_mail:
             delivery = mail_verdict(exchanges, is_complete, [address for _, address in plugin.targets])
-        elif (failure := http_verdict(exchanges, self._limits, is_complete)) and reached and not is_complete:
+        elif (failure := http_verdict(exchanges, is_complete)) and reached and not is_complete:
             delivery = Delivery(True, failure, "some of its recipients", frozenset(reached))
         else:
             delivery = Delivery.of(failure, message.to if is_addressed else None)
@@ -145,7 +150,8 @@ class Service(Destination):
     def _addressing(self, message: Message) -> dict[str, Any]:
         # Slack's oldest kind of incoming webhook can post to another channel. The other kinds ignore the request.
         may_move = self._kind == "NotifySlack" and re.fullmatch(r"#[\w-]{1,32}", message.to or "", re.ASCII)
-        return {"targets": [message.to]} if may_move or self._limits.can_address(message.to) else {}
+        to = str(message.to).removeprefix("+86") if self._kind == "NotifyDingTalk" else message.to  # as it knows them
+        return {"targets": [to]} if may_move or self._limits.can_address(message.to) else {}
 
     def _incident(self, message: Message) -> dict[str, Any]:
         """Every event about one wait has the same key, so PagerDuty keeps one incident for them."""

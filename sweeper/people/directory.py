@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,18 +14,12 @@ from sweeper.base.errors import ConfigError, LookupFailed, NotEntitled, describe
 from sweeper.base.importing import resolve
 from sweeper.base.plain import jsonable, one_line
 from sweeper.language import tr
-from sweeper.policy.people import Person
+from sweeper.policy.people import Person, folded
 from sweeper.policy.schema import Config
 
 MOST_CALLS = 16  # at once. Python cannot end a call that hangs, so this bounds the threads that such calls keep.
 FAILURE_SECONDS = 30.0  # after which a lookup that has failed is made again, whoever asks
 MOST_REMEMBERED = 50_000
-# Not `str.lower`, which turns some other letters into ASCII ones, and so could make two addresses one.
-_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
-
-
-def lowered(address: str) -> str:
-    return address.translate(_LOWER)
 
 
 class Directory:
@@ -37,7 +30,8 @@ class Directory:
         self._listed, self.is_configured = config.listed_people, bool(people and (people.file or people.source))
         # A payload may name somebody by their address. If it has passed to a successor, it is theirs.
         by_leaving = sorted(self._listed.items(), key=lambda item: not item[1].left)
-        self._by_address = {lowered(p.email or name): p for name, p in by_leaving if "@" in (p.email or name)}
+        self._by_name = {folded(person.email): person for _, person in by_leaving if person.email}
+        self._by_name |= {folded(name): person for name, person in self._listed.items()}
         self._function = _imported("import", people.source if people else None, config)
         self._authorize = _imported("authorize", people.authorize if people else None, config)
         self._timeout = people.timeout.total_seconds() if people else 0
@@ -50,7 +44,7 @@ class Directory:
         Raises `LookupFailed`.
         """
         if self._function is None:
-            return self._listed.get(person_id) or self._by_address.get(lowered(person_id))
+            return self._by_name.get(folded(person_id))
         known = self._recent.get(person_id)
         if since is None:
             known = known or (0, "has not been made yet")
@@ -58,6 +52,8 @@ class Directory:
             max(since, time.monotonic() - FAILURE_SECONDS) if isinstance(known[1], str) else since
         ):
             found = self._look_up(self._function, person_id)
+            if found is None and person_id != folded(person_id):
+                found = self._look_up(self._function, folded(person_id))
             if len(self._recent) >= MOST_REMEMBERED:
                 self._recent.clear()
             known = self._recent[person_id] = time.monotonic(), found
@@ -65,10 +61,15 @@ class Directory:
             raise LookupFailed(f"the lookup of {person_id} {known[1]}")
         return known[1]
 
+    def is_entry_of(self, name: str, entry: Person) -> bool:
+        """In the people file."""
+        return self._by_name.get(folded(name)) is entry
+
     def ids_with(self, address: str) -> list[str]:
         """As far as that is known without a lookup."""
         known = [*self._listed.items(), *((name, found) for name, (_, found) in self._recent.copy().items())]
-        return [name for name, p in known if isinstance(p, Person) and lowered(p.email or "") == lowered(address)]
+        wanted = folded(address)
+        return [name for name, p in known if isinstance(p, Person) and wanted in (folded(name), folded(p.email or ""))]
 
     def require_authorized(self, person: str, wait: Mapping[str, Any], choice: str | None, inputs: Any) -> None:
         """Raises `NotEntitled` with the user's own sentence, or `LookupFailed`. Only `True` is a yes."""

@@ -10,9 +10,9 @@ from unicodedata import normalize
 from sweeper.base.errors import LookupFailed, Unresolved
 from sweeper.base.notice import Staffing
 from sweeper.ledger.records import WaitRow
-from sweeper.people.directory import Directory, lowered
+from sweeper.people.directory import Directory
 from sweeper.policy.calendars import WallTime
-from sweeper.policy.people import MOST_MEMBERS, Person
+from sweeper.policy.people import MOST_MEMBERS, Person, folded
 from sweeper.policy.rules import Policy
 from sweeper.policy.schema import Config
 
@@ -71,7 +71,7 @@ class Roles:
                 raise Unresolved(f"{chain[-1]} has left, and has no manager")
             if (other := (absence and not person.left and absence.delegate) or person.manager) is None:
                 raise Unresolved(f"{chain[-1]} is away, and has neither a delegate nor a manager")
-            if other in chain:
+            if folded(other) in map(folded, chain):
                 raise Unresolved(f"people who are all away stand in for each other, in a cycle: {', '.join(chain)}")
             if len(chain) > MOST_STAND_INS:
                 raise Unresolved(f"{person_id} is away, and so are {MOST_STAND_INS} stand-ins in a row")
@@ -86,10 +86,12 @@ class Roles:
 
     def is_signed_in_as(self, user: str, person_id: str) -> bool:
         """A sign-in proxy gives an id or a mail address."""
-        if user == person_id:
+        if folded(user) == folded(person_id):
             return True
-        address = (self.entry(person_id) or Person()).email or (person_id if "@" in person_id else "")
-        return lowered(user) == lowered(address)
+        entry = self.entry(person_id)
+        return entry is not None and (
+            folded(user) == folded(entry.email or "") or self.directory.is_entry_of(user, entry)
+        )
 
     def has_left(self, person_id: str) -> bool:
         return (self.entry(person_id) or Person()).left

@@ -252,7 +252,7 @@ class _Assessor:
         elif policy is None:
             row = replace(row, **_UNSCHEDULED, setback=None, assignees=()).flagged(doubt and Cause.BAD_VALUE, doubt)
         else:
-            row = self.planner.governed(row, policy, facts)
+            row = self.planner.governed(row, policy, facts, is_edited=row.policy_version != before.policy_version)
         if not decision and (unread := self.planner.unread_answer(row)):
             row = row.flagged(Cause.ANSWER_WITHDRAWN, unread)
         return replace(row.flagged(cause, detail, advice) if detail else row, state=state)

@@ -39,7 +39,7 @@ class EndingWriter:
         change.settled.append(decision.id)
         if not decision.released_by:  # which `release` has audited
             change.audit.append(audit.order_ended(row, decision, now))
-        if decision.by_timeout and decision.is_carried_out and row.attempt:
+        if decision.by_timeout and decision.is_carried_out and row.attempt and not decision.by_operator:
             change.notices += [replace(notice, queued_at=now) for notice in row.attempt.notices]
         elif not (decision.by_timeout or decision.is_carried_out):
             people = decision.approvers or (str(decision.actor),)
@@ -48,8 +48,8 @@ class EndingWriter:
         if decision.state in ENDS_WAIT:
             row, ending, late = replace(row, policy=decision.policy), "answered", None
             if decision.by_timeout:
-                ending = ENDINGS[decision.means] if decision.is_carried_out else decision.state
-                late = audit.seconds_between(row.deadline or now, at)
+                ending = decision.ending if decision.is_carried_out else decision.state
+                late = None if decision.by_operator else audit.seconds_between(row.deadline or now, at)
             self._end(row, ending, at, decision.actor, late, decision.approvers)
 
     def close(self, row: WaitRow, by: Decision | Claim | None, thread: Thread, evidence: AnswerEvidence) -> None:
@@ -85,7 +85,7 @@ class EndingWriter:
 
     def run_failed(self, row: WaitRow, decision: Decision | None) -> None:
         """A wait has been decided, and its run is stuck. Reports count it now, and the metrics when it has gone."""
-        ending = ENDINGS[decision.means] if decision and decision.by_timeout else "answered"
+        ending = decision.ending if decision else "answered"
         by = (decision.decided_at, decision.actor, decision.approvers) if decision else (self._now, None, ())
         self._record(row, ending, *by)
 

@@ -19,6 +19,7 @@ from sweeper.notify.compose import Subject
 from sweeper.planning.attempt_rules import Orders, Ready
 from sweeper.planning.endings import Counted
 from sweeper.planning.timeline import UNGUARDED, lacks_guard, plan_of
+from sweeper.policy.calendars import NEVER
 from sweeper.policy.governing import Parties, facts_of, governing, parties_of, template_names
 from sweeper.policy.orders import fallback_orders, on_each_graph, orders_for
 from sweeper.policy.rules import Policy
@@ -60,13 +61,16 @@ class Planner:
         self.config, self.status, self.result, self.claimed = config, status, result, claimed
         self.thread, self.now = result.thread, status.now
 
-    def governed(self, row: WaitRow, policy: Policy, facts: Facts) -> WaitRow:
-        """For an undecided wait."""
+    def governed(self, row: WaitRow, policy: Policy, facts: Facts, is_edited: bool) -> WaitRow:
+        """For an undecided wait. `is_edited` says that its policy has changed, or that it has another one now."""
         zone = self.config.time_of(policy).zone
         row, doubt = self._with_own_deadline(row, policy, facts)
         plan = plan_of(self.config, policy, self.status, self.result.record.thread, row)
         is_claimed = standing_claim(self.result.record, self.thread, row.key) is not None
         final = None if doubt or is_claimed or self.unread_answer(row) else plan.final()
+        # Whoever was told of a later deadline, or of none, has to hear of this one before it is enforced.
+        if is_earlier := bool(is_edited and row.sent and final and final.at < (row.deadline or NEVER)):
+            row, plan = replace(row, notified_at=None), replace(plan, history=replace(plan.history, notified_at=None))
         deadline = final.at if final else None
         names = template_names(policy, facts, row.since, deadline, self.now)
         chosen = row.assignees if row.reassigned_at else ()
@@ -82,6 +86,8 @@ class Planner:
             row = _as_asked(row, subject)
         if row.escalated:
             row = replace(row, escalated=subject.still_named(row.escalated))
+        if is_earlier and not plan.due_notice(self.now)[0]:
+            row = self._queued(row, subject.for_earlier_deadline(self.now))
         if doubt:
             row = row.flagged(Cause.BAD_VALUE, doubt)
         if final:

@@ -1,6 +1,7 @@
 """A tool call's arguments as fields of a form: one for each plain value, however deep it lies."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -22,11 +23,13 @@ class Arguments:
         self._arguments, self._call, self._schema = jsonable(arguments), call, schema
         self.fields: dict[Path, Input] = {}
         own = self._resolved(dig(schema, "$defs.EditedAction.properties.args"))
-        for key, value in self._arguments.items() if isinstance(self._arguments, dict) else ():
-            found = dict(self._fields((key,), value, self._part(own, key)))
-            names = [*self._arguments, *(item.label for path, item in found.items() if len(path) > 1)]
-            is_plain = len(found) <= MOST_FIELDS and len(set(names)) == len(names)
-            self.fields |= found if is_plain else {(key,): self._input((key,), "json", value)}
+        given = self._arguments if isinstance(self._arguments, dict) else {}
+        parts = {key: dict(self._fields((key,), value, self._part(own, key))) for key, value in given.items()}
+        nested = (item.label for found in parts.values() for path, item in found.items() if len(path) > 1)
+        uses = Counter([*given, *nested])  # a key with a dot in it could give two fields one name
+        for key, found in parts.items():
+            is_plain = len(found) <= MOST_FIELDS and all(len(p) == 1 or uses[i.label] == 1 for p, i in found.items())
+            self.fields |= found if is_plain else {(key,): self._input((key,), "json", given[key])}
 
     def with_values(self, values: Mapping[str, Any]) -> Any:
         arguments = copy.deepcopy(self._arguments)

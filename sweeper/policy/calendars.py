@@ -63,8 +63,7 @@ class WorkingTime(WallTime):
     """Time that passes only during the working hours of a calendar."""
 
     zone: ZoneInfo = field()
-    hours: list[Hours]
-    weekdays: set[int]
+    hours: dict[int, list[Hours]]  # of each working weekday
     holidays: str | None = None
     days_on: frozenset[date] = frozenset()
     days_off: frozenset[date] = frozenset()
@@ -106,7 +105,12 @@ class WorkingTime(WallTime):
         if day in self.days_on or day in self.days_off:
             return day in self.days_on
         off, worked = self.official(day.year)
-        return day in worked or (day.weekday() in self.weekdays and day not in off)
+        return day in worked or (day.weekday() in self.hours and day not in off)
+
+    def _hours_on(self, day: date) -> list[Hours]:
+        """A day that is worked by exception has the hours of the week's first working day."""
+        is_exception = day.weekday() not in self.hours or day in self.days_on or day in self.official(day.year)[1]
+        return sorted(self.hours[min(self.hours) if is_exception else day.weekday()]) if self.is_working(day) else []
 
     def _periods(self, start: datetime) -> Iterator[tuple[datetime, datetime]]:
         """Working periods from `start` on, in UTC, so that differences are right across clock changes."""
@@ -115,8 +119,7 @@ class WorkingTime(WallTime):
         for offset in range(_HORIZON):
             day = first + offset * DAY
             if day not in self._days:
-                hours = sorted(self.hours) if self.is_working(day) else []
-                self._days[day] = [(self._moment(day, a), self._moment(day, b)) for a, b in hours]
+                self._days[day] = [(self._moment(day, a), self._moment(day, b)) for a, b in self._hours_on(day)]
             for opens, closes in self._days[day]:
                 if closes > max(opens, reached):
                     yield max(opens, reached), closes

@@ -17,7 +17,7 @@ from sweeper.policy.matching import as_number
 from sweeper.policy.rules import Choice, Policy
 from sweeper.policy.templates import RenderError, render
 from sweeper.questions.answers import allowed_decisions
-from sweeper.questions.shapes import requested_calls, shape_of
+from sweeper.questions.shapes import is_camel_case, requested_calls, shape_of
 
 _SHAPES = {"langchain": ("batched", "per_call"), "agent_inbox": ("agent_inbox",)}
 # The presets' choices, each with its name in LangChain and in Agent Inbox.
@@ -62,21 +62,22 @@ class Offer:
     def is_one_click(self) -> bool:
         return not (self.inputs or self.needs_comment)
 
-    def read(self, comment: str, typed: Mapping[str, str]) -> dict[str, Any]:
+    def read(self, comment: str, typed: Mapping[str, str], language: str | None) -> dict[str, Any]:
         """Raises `BadInput`. A value that the choice does not ask for is refused, as its sender expects it to count."""
         if self.fault:
             raise BadInput(self.fault)
         if stray := typed.keys() - {item.name for item in self.inputs}:
             name = one_line(min(stray))
+            what = tr("action {number}", number=name) if name.isdigit() else name
             fault = tr(
                 '"{choice}" would ignore the value given for {name}, so nothing was decided',
                 choice=self.label,
-                name=name,
+                name=what,
             )
             raise BadInput(fault, f"input.{name}")
         if self.needs_comment and not comment:
             raise BadInput(tr('"{choice}" needs a comment, which is the reply', choice=self.label), "comment")
-        return {item.name: item.read(typed.get(item.name)) for item in self.inputs}
+        return {item.name: item.read(typed.get(item.name), language) for item in self.inputs}
 
 
 def offers(policy: Policy, wait: Wait, names: Mapping[str, Any]) -> list[Offer]:
@@ -129,7 +130,7 @@ class _Request:
 
     def __init__(self, wait: Wait) -> None:
         self._shape, self._calls = shape_of(wait.payload), requested_calls(wait.payload)
-        self._is_inbox = self._shape == "agent_inbox"
+        self._is_inbox, self._is_javascript = self._shape == "agent_inbox", is_camel_case(wait.payload)
         self._arguments = arguments_of(self._calls, wait.response_schema)
         self._allowed = [
             {name for name, words in _DECISIONS.items() if words[self._is_inbox] in kinds}
@@ -150,7 +151,8 @@ class _Request:
                 yield Offer(name, label_of(None, name), partial(self._answer, whole[name]), (), name == "respond")
 
     def _one_by_one(self) -> Iterator[Offer]:
-        inputs, is_batch = list[Input](), len(self._calls) > 1
+        # After one rejection, LangChain.js runs none of the calls.
+        inputs, is_batch = list[Input](), len(self._calls) > 1 and not self._is_javascript
         for index, (yes, no) in enumerate(zip(self._yes, self._no, strict=True)):
             if not (verdicts := (*["approve"] * bool(yes), *["reject"] * bool(no))):
                 return
@@ -185,6 +187,9 @@ class _Request:
             args = reply if kind == "respond" else None if kind == "reject" else {"action": tool, "args": arguments}
             return {"type": _DECISIONS[kind][True], "args": args}
         if kind == "edit":
-            return {"type": kind, "edited_action": {"name": tool, "args": arguments}}
+            return {
+                "type": kind,
+                "editedAction" if self._is_javascript else "edited_action": {"name": tool, "args": arguments},
+            }
         has_message = kind == "respond" or (kind == "reject" and filled.comment)
         return {"type": kind, "message": reply} if has_message else {"type": kind}

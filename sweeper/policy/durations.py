@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from sweeper.base.errors import ConfigError
 
@@ -24,7 +24,6 @@ _NUMBER = r"(\d+(?:\.\d+)?)"
 _PART = re.compile(rf"{_NUMBER}\s*([^\W\d]+)(?:,?\s+and\s+|,\s+|\s*)")
 _ISO = re.compile(rf"P(?:{_NUMBER}W)?(?:{_NUMBER}D)?(?:T(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?", re.I)
 SHARE = re.compile(rf"{_NUMBER}\s*%")  # of a policy's target
-_FIRST, _LAST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1000, 9000))  # these leave room to add to a time
 
 
 class Duration(timedelta):
@@ -68,17 +67,8 @@ def spell(span: timedelta) -> str:
 
 
 def duration_of(option: str, text: str) -> Duration:
-    """Of a command's option or a request's parameter. Raises `ConfigError`, as `moment_of` does."""
+    """Of a command's option or a request's parameter. Raises `ConfigError`."""
     try:
         return parse_duration(text)
     except ValueError as error:
         raise ConfigError(f"{option}: {error}") from None
-
-
-def moment_of(option: str, text: str, now: datetime, direction: int) -> datetime:
-    """An ISO time, which is UTC unless it says otherwise, or a duration forwards or back from now."""
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        return now + direction * duration_of(f"{option} takes an ISO time or a duration", text.lstrip("+-"))
-    return min(max(moment if moment.tzinfo else moment.replace(tzinfo=UTC), _FIRST), _LAST)

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sweeper.base.notice import Event
-from sweeper.policy.fields import EventTemplate, OneOrMany, ReceiverName, Section
+from sweeper.policy.fields import AsRole, EventTemplate, OneOrMany, ReceiverName, Section
 
 
 class Tell(Section):
@@ -13,7 +13,7 @@ class Tell(Section):
 
     when: Annotated[list[Event], Field(min_length=1), OneOrMany]
     notify: Annotated[list[ReceiverName], Field(min_length=1), OneOrMany]
-    to: Annotated[list[EventTemplate], OneOrMany] = Field(default=[])
+    to: Annotated[list[Annotated[EventTemplate, AsRole]], OneOrMany] = Field(default=[])
     """Whom to address, as in a step."""
     title: EventTemplate | None = None
     message: EventTemplate | None = None

@@ -26,10 +26,14 @@ from sweeper.policy import templates
 from sweeper.policy.calendars import Hours, parse_days, parse_hours, public_holidays
 from sweeper.policy.durations import Duration, parse_duration
 from sweeper.policy.matching import check_condition
+from sweeper.policy.typed import parse_day
 from sweeper.questions.facts import check_path
 from sweeper.sources.stores import check_postgres, store_of
 
 Fault = tuple[tuple[str | int, ...], str]  # the path from a section to a key, and what is wrong there
+
+
+ROLES = ("assignee", "manager", "requester")  # the words in `to` that name people
 
 
 class Section(BaseModel):
@@ -127,10 +131,8 @@ def _zone(name: Any) -> ZoneInfo:
         raise ValueError(f'"{name}" is not a time zone; {hint}') from None
 
 
-def _day(text: Any) -> date:
-    if match := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", str(text).strip()):
-        return date(*map(int, match.groups()))
-    raise ValueError(f'"{text}" is not a date that reads only one way; write the year first, as in 2030-12-31')
+def _role_or_template(text: str) -> str:
+    return text.strip().lower() if text.strip().lower() in ROLES else text
 
 
 def _holidays(code: str) -> str:
@@ -193,10 +195,11 @@ def _address(text: str) -> str:
 Hidden = Annotated[SecretStr, BeforeValidator(lambda v: str(v).strip() if isinstance(v, str | int) else v)]
 OneOrMany = BeforeValidator(_one_or_many, json_schema_input_type=list[str] | str)
 
+AsRole = AfterValidator(_role_or_template)
 Span = Annotated[Duration, _parsed(parse_duration)]
 PositiveSpan = Annotated[Duration, _parsed(lambda value: _positive(parse_duration(value)))]
 Zone = Annotated[ZoneInfo, _parsed(_zone)]
-Day = Annotated[date, _parsed(_day)]
+Day = Annotated[date, _parsed(parse_day)]
 HourRange = Annotated[Hours, _parsed(parse_hours)]
 DayRange = Annotated[tuple[int, ...], _parsed(parse_days)]
 HolidayCode = Annotated[str, AfterValidator(_holidays)]

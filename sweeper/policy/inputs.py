@@ -15,6 +15,7 @@ from sweeper.base.plain import as_text, storable
 from sweeper.language import tr
 from sweeper.policy.fields import Fault, Section, Templated
 from sweeper.policy.matching import as_number
+from sweeper.policy.typed import readings_of, unmistakably
 from sweeper.questions.facts import MISSING
 
 Kind = Literal["text", "number", "integer", "boolean", "json"]
@@ -82,8 +83,8 @@ class Input:
         texts = (value if self.kind == "text" else json.dumps(value, ensure_ascii=False) for value in values)
         return with_plain_newlines(storable(text := "\n".join(texts), len(text)))
 
-    def read(self, typed: str | None) -> Any:
-        """Raises `BadInput`."""
+    def read(self, typed: str | None, language: str | None = None) -> Any:
+        """`language` is the one that the person's entry gives. Raises `BadInput`."""
         if isinstance(typed, JsonValue):
             if self.kind == "json" or (self.current is None and self.kind == "text" and not self.options):
                 return self._json(json.dumps(typed.value))
@@ -94,16 +95,25 @@ class Input:
         if typed is None or (self.current is MISSING and not typed.strip()):
             raise self._fault(tr("this choice needs a value for {name}", name=self.label))
         if self.is_list:
-            return [replace(self, is_list=False, current=MISSING).read(item) for item in _items(typed)]
+            return [replace(self, is_list=False, current=MISSING).read(item, language) for item in _items(typed)]
         if self.options and typed not in self.options:
             raise self._fault(tr("{name} must be one of: {options}", name=self.name, options=", ".join(self.options)))
         if self.kind == "text":
-            return with_plain_newlines(typed)
+            return self._text(typed)
         if self.kind == "boolean":
             if (truth := _TRUTHS.get(typed.strip().lower())) is None:
                 raise self._fault(tr("{name} must be true or false", name=self.label))
             return truth
-        return self._json(typed) if self.kind == "json" else self._number(typed)
+        return self._json(typed) if self.kind == "json" else self._number(typed, language)
+
+    def _text(self, typed: str) -> Any:
+        """An argument that was null may be of any type, and a tool makes a number of a text that looks like one."""
+        if (self.current is None or as_number(self.current) is not None) and len(readings_of(typed)) > 1:
+            self._number(typed, None)
+        with suppress(ValueError):
+            if self.current is None and isinstance(value := strict_json(typed), list | dict):
+                return value
+        return with_plain_newlines(typed)
 
     def _fault(self, text: str) -> BadInput:
         return BadInput(text, f"input.{self.name}")
@@ -116,10 +126,14 @@ class Input:
                 tr('{name} must be JSON, such as ["a", "b"] or "text" in quotes', name=self.label)
             ) from None
 
-    def _number(self, typed: str) -> int | float:
-        number = as_number(typed.value if isinstance(typed, JsonValue) else typed) if len(typed) < 100 else None
-        if number is None:
-            fault = tr("{name} must be a number that reads only one way, such as 1200 or 1200.50", name=self.label)
+    def _number(self, typed: str, language: str | None) -> int | float:
+        exact = as_number(typed.value) if isinstance(typed, JsonValue) else None
+        readings = [exact] if exact is not None else readings_of(typed, language) if len(typed) < 100 else []
+        if not readings:
+            raise self._fault(tr("{name} must be a number, such as 1200 or 1200.50", name=self.label))
+        if (number := readings[-1]) != readings[0]:
+            both = {"one": unmistakably(number), "other": unmistakably(readings[0])}
+            fault = tr("{name} can be read in two ways; write {one} or {other}", name=self.label, **both)
         elif self.least is not None and number < self.least:
             fault = tr("{name} must be at least {bound}", name=self.label, bound=self.least)
         elif self.most is not None and number > self.most:

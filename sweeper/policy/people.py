@@ -1,16 +1,27 @@
 """The `people` section, and what is known of each person."""
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, RootModel, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, RootModel, StringConstraints
 
 from sweeper.policy.fields import Day, Fault, PositiveSpan, Reference, Section
 
 LONGEST_ID = 254  # characters, as for a mail address
 MOST_MEMBERS = 1000  # of a group, with those of the groups in it
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_ID)]
+
+
+def folded(name: str) -> str:
+    """How ids and addresses are compared. The Kelvin sign is not made the ASCII letter that it resembles."""
+    name = name.strip()
+    return (
+        name.lower()
+        if name.isascii()
+        else "".join(c if c.lower().isascii() != c.isascii() else c.lower() for c in name)
+    )
 
 
 class People(Section):
@@ -52,7 +63,7 @@ class Person(Section):
     name: Text | None = None
     email: Text | None = None
     slack: Text | None = None
-    phone: Text | None = None
+    phone: Annotated[Text, AfterValidator(lambda text: re.sub(r"[\s().-]", "", text))] | None = None
     language: Text | None = None
     """Of their notices and pages: en or zh."""
     members: Annotated[list[Text], Field(max_length=MOST_MEMBERS)] | None = None

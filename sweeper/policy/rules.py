@@ -25,6 +25,7 @@ from sweeper.policy import templates
 from sweeper.policy.durations import SHARE, parse_duration
 from sweeper.policy.events import Tell
 from sweeper.policy.fields import (
+    AsRole,
     CalendarName,
     ChoiceAnswer,
     Condition,
@@ -45,7 +46,6 @@ from sweeper.policy.inputs import KindOrAsk
 from sweeper.policy.matching import GLOB, allows
 from sweeper.questions.facts import BREAKPOINT
 
-ROLES = ("assignee", "manager", "requester")  # the words in `to` that name people
 MEANINGS: dict[str, Meaning] = {"approve": "approve", "edit": "approve", "reject": "reject"}  # of choices, by name
 PRESETS = ("langchain", "agent_inbox")
 DAYS_ARE_AMBIGUOUS = (
@@ -79,7 +79,7 @@ _NO_RECEIVER = (
     "no notice of this policy has a receiver, so the wait would end with nobody told; add `notify: RECEIVER` to a "
     "step above, or `min_notice: none` to this one"
 )
-_ONE_CALL = re.compile(r"(^payload|\btool_calls|\baction_requests|\breview_configs)\.(-?\d+|any)(\.|$)")
+_ONE_CALL = re.compile(r"(^payload|\btool_calls|\baction_?[rR]equests|\breview_?[cC]onfigs)\.(-?\d+|any)(\.|$)")
 
 
 def _span_or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -95,7 +95,7 @@ class Step(Section):
     action: Literal["remind", "escalate", "reject", "approve", "expire"]
     notify: Annotated[list[ReceiverName], OneOrMany] = Field(default=[])
     """Receivers. A reminder or escalation with none goes to the log."""
-    to: Annotated[list[Template], OneOrMany] = Field(default=[])
+    to: Annotated[list[Annotated[Template, AsRole]], OneOrMany] = Field(default=[])
     """Whom to address, such as "{{ state.initiator }}". With an `assignee`: also assignee, manager and requester."""
     title: Template | None = None
     message: Template | None = None

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr, TypeAdapter, WrapValidator
 
 from sweeper.base.model import ALL_NODES, PolicySet
 from sweeper.base.plain import digest
@@ -171,13 +171,23 @@ class Receiver(Section):
             yield ("secret",), "only a `webhook` is signed; change `url` to `webhook`, or remove it"
 
 
+_Hours = Annotated[list[HourRange], Field(min_length=1), OneOrMany]
+_HoursByDay = Annotated[dict[DayRange, _Hours], Field(min_length=1)]
+
+
+def _in_its_form(given: Any, validate: object) -> Any:
+    """Pydantic would report a fault once for each form."""
+    return TypeAdapter(_HoursByDay if isinstance(given, dict) else _Hours).validate_python(given)
+
+
 class Calendar(Section):
     """The working hours in which a policy counts time."""
 
     timezone: Zone
-    hours: Annotated[list[HourRange], Field(min_length=1), OneOrMany] = Field(
+    hours: Annotated[_Hours | _HoursByDay, WrapValidator(_in_its_form)] = Field(
         default=["00:00-24:00"], validate_default=True
     )
+    """The same for every working day, or by day, as in {mon-fri: "09:00-17:00", sat: "09:00-12:00"}."""
     days: Annotated[list[DayRange], Field(min_length=1), OneOrMany] = Field(default=["mon-fri"], validate_default=True)
     holidays: HolidayCode | None = None
     """A country (CN) or a region (DE-BY)."""
@@ -187,12 +197,17 @@ class Calendar(Section):
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if both := set(self.days_on) & set(self.days_off):
             yield ("days_off",), f"{min(both)} is in days_on too; remove one"
+        if isinstance(self.hours, dict) and "days" in self.model_fields_set:
+            yield ("days",), "`hours` names the working days already; remove this"
+        if isinstance(self.hours, dict) and len(named := [d for days in self.hours for d in days]) > len(set(named)):
+            yield ("hours",), "a day is named twice; give each its hours once"
 
     @cached_property
     def time(self) -> WorkingTime:
-        weekdays = {day for days in self.days for day in days}
+        given = self.hours if isinstance(self.hours, dict) else dict.fromkeys(self.days, self.hours)
+        by_weekday = {day: hours for days, hours in given.items() for day in days}
         on, off = frozenset(self.days_on), frozenset(self.days_off)
-        return WorkingTime(self.timezone, self.hours, weekdays, self.holidays, on, off)
+        return WorkingTime(self.timezone, by_weekday, self.holidays, on, off)
 
 
 class Safety(Section):

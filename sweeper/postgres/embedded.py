@@ -26,7 +26,8 @@ from sweeper.postgres.programs import Programs
 MAJOR = 16  # a folder can be opened only by the major version that made it
 START_WITHIN = 60.0  # seconds, which include the recovery after a crash
 LONGEST_SOCKET_FOLDER = 85  # bytes. macOS allows 103 for a socket's whole path.
-_SETTINGS = ("port=5432", "max_connections=200", "shared_buffers=32MB")
+# With mmap, the shared memory survives systemd's RemoveIPC when its user logs out.
+_SETTINGS = ("port=5432", "max_connections=200", "shared_buffers=32MB", "dynamic_shared_memory_type=mmap")
 
 
 class EmbeddedServer:

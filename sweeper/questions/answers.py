@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from sweeper.base.errors import Refused
 from sweeper.base.model import Cause, Wait
 from sweeper.questions.facts import dig
-from sweeper.questions.shapes import inbox_requests, requested_calls, shape_of
+from sweeper.questions.shapes import either, inbox_requests, is_camel_case, requested_calls, shape_of
 
 MESSAGE = "The request timed out: nobody approved it in time, so the tool was not run."
 # LangChain's ways to keep a tool from running, best first. A tool that only asks a person allows only `respond`.
@@ -47,7 +47,7 @@ def check_answer(means: str, answer: Any, wait: Wait) -> None:
     match shape_of(wait.payload):
         case "batched":
             decisions = answer.get("decisions") if isinstance(answer, dict) else None
-            _check_decisions(means, decisions, allowed_decisions(wait), "langchain")
+            _check_decisions(means, decisions, allowed_decisions(wait), "langchain", is_camel_case(wait.payload))
         case "per_call":
             _check_decisions(means, [answer], [_LANGCHAIN], "langchain")
         case "agent_inbox":
@@ -89,13 +89,15 @@ def _allowed_by_schema(schema: Any) -> list[str]:
 
 def _allowed_in_batch(payload: dict[str, Any]) -> list[list[str]]:
     try:
-        by_name = {item["action_name"]: list(item["allowed_decisions"]) for item in payload["review_configs"]}
-        return [by_name[request["name"]] for request in payload["action_requests"]]
-    except (KeyError, TypeError):
+        by_name = {
+            either(c, "action_name"): list(either(c, "allowed_decisions")) for c in either(payload, "review_configs")
+        }
+        return [by_name[request["name"]] for request in either(payload, "action_requests")]
+    except (KeyError, TypeError, AttributeError):
         _refuse("the payload does not say which decisions each action allows")
 
 
-def _check_decisions(means: str, decisions: Any, allowed: list[list[str]], preset: str) -> None:
+def _check_decisions(means: str, decisions: Any, allowed: list[list[str]], preset: str, is_camel: bool = False) -> None:
     if not isinstance(decisions, list) or len(decisions) != len(allowed):
         _refuse(f"this payload needs one decision for each of its {len(allowed)} actions; use `preset: {preset}`")
     for decision, kinds in zip(decisions, allowed, strict=True):
@@ -108,7 +110,7 @@ def _check_decisions(means: str, decisions: Any, allowed: list[list[str]], prese
             _refuse(
                 f'a rejection cannot answer "{kind}"; that takes `action: approve`, or `means: approve` on a choice'
             )
-        needed = {"edit": "edited_action", "respond": "message"}.get(str(kind))
+        needed = {"edit": "editedAction" if is_camel else "edited_action", "respond": "message"}.get(str(kind))
         if preset == "langchain" and needed and needed not in decision:
             _refuse(f'the decision "{kind}" needs "{needed}"')
 

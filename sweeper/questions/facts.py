@@ -116,6 +116,8 @@ class Facts:
             return BREAKPOINT
         if isinstance(named := dig(payload, self.type_field), str):
             return named
+        if call := shapes.copilotkit_call(payload):
+            return str(call["name"])
         shape = shapes.shape_of(payload)
         return "untyped" if shape is None else "agent_inbox" if shape == "agent_inbox" else "tool_approval"
 

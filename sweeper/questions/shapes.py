@@ -1,4 +1,4 @@
-"""The standard payloads: LangChain's HumanInTheLoopMiddleware, in both of its modes, and Agent Inbox."""
+"""The standard payloads: LangChain's HumanInTheLoopMiddleware, in both modes and in JavaScript, and Agent Inbox."""
 
 from typing import Any, Literal
 
@@ -6,9 +6,32 @@ Shape = Literal["batched", "per_call", "agent_inbox"]
 NOT_RUN = "Not run: nobody approved it in time."
 
 
+def either(fields: dict[str, Any], name: str) -> Any:
+    """LangChain.js writes its keys in camel case."""
+    first, _, second = name.partition("_")
+    return fields.get(name, fields.get(first + second.title()))
+
+
+def is_camel_case(payload: Any) -> bool:
+    return shape_of(payload) == "batched" and "actionRequests" in payload
+
+
+def copilotkit_call(payload: Any) -> dict[str, Any] | None:
+    value = payload.get("__copilotkit_interrupt_value__") if isinstance(payload, dict) else None
+    return _call(value["action"], value) if isinstance(value, dict) and isinstance(value.get("action"), str) else None
+
+
+def without_fresh_ids(payload: Any) -> Any:
+    """CopilotKit repeats its question as a message, which has a new id each time that the node runs."""
+    is_copilotkit = isinstance(payload, dict) and "__copilotkit_interrupt_value__" in payload
+    return (
+        {key: value for key, value in payload.items() if key != "__copilotkit_messages__"} if is_copilotkit else payload
+    )
+
+
 def shape_of(payload: Any) -> Shape | None:
     if isinstance(payload, dict):
-        if isinstance(payload.get("action_requests"), list) and "review_configs" in payload:
+        if isinstance(either(payload, "action_requests"), list) and either(payload, "review_configs") is not None:
             return "batched"
         if payload.get("type") == "tool_approval" and payload.keys() >= {"tool_call_id", "name", "args"}:
             return "per_call"
@@ -30,19 +53,19 @@ def requested_calls(payload: Any) -> list[dict[str, Any]]:
     """The tool calls that a standard payload asks about, as {name, args, id}."""
     match shape_of(payload):
         case "batched":
-            return [_call(r.get("name"), r) for r in payload["action_requests"] if isinstance(r, dict)]
+            return [_call(r.get("name"), r) for r in either(payload, "action_requests") if isinstance(r, dict)]
         case "per_call":
             return [_call(payload["name"], payload, payload["tool_call_id"])]
         case "agent_inbox":
             actions = (request["action_request"] for request in inbox_requests(payload))
             return [_call(action.get("action"), action) for action in actions]
-    return []
+    return [call] if (call := copilotkit_call(payload)) else []
 
 
 def described_calls(payload: Any) -> list[dict[str, Any]]:
     """The same, each with the `description` that the agent has written for whoever decides."""
     shape = shape_of(payload)
-    requests = payload["action_requests"] if shape == "batched" else inbox_requests(payload) or [payload]
+    requests = either(payload, "action_requests") if shape == "batched" else inbox_requests(payload) or [payload]
     texts = (request.get("description") for request in requests if isinstance(request, dict))
     return [call | {"description": text} for call, text in zip(requested_calls(payload), texts, strict=False)]
 

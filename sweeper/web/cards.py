@@ -91,6 +91,9 @@ def card(question: Question, visitor: Visitor, draft: Draft, error: Exception | 
     names = [item.name for offer in editing for item in offer.inputs]
     dropped = question.assessment.record.last_dropped(question.key)
     earlier = dropped and last_answer_of(question.context, question.key, right.person, decrypted=True)
+    if earlier and draft.key is None:  # their answer was not carried out, so it is theirs to correct
+        typed = {name: text for name, text in _typed_in(earlier).items() if name in names}
+        draft = Draft(choice=earlier.choice if typed else None, comment=earlier.comment or "", typed=typed)
     values = {
         "question": question,
         "calls": [_without_repetition(call) for call in question.calls],
@@ -117,15 +120,20 @@ def card(question: Question, visitor: Visitor, draft: Draft, error: Exception | 
 
 
 def _without_repetition(call: Mapping[str, Any]) -> dict[str, Any]:
-    """LangChain's default description ends with the tool and its arguments, which the page shows anyway."""
+    """LangChain's default description only repeats the tool and its arguments, which the page shows anyway."""
     text, repeated = call["description"], f"\n\nTool: {call['name']}\nArgs: {call['args']}"
-    return {**call, "description": text.removesuffix(repeated) if isinstance(text, str) else text}
+    text = text.removesuffix(repeated) if isinstance(text, str) else text
+    return {**call, "description": None if text == "Tool execution requires approval" else text}
+
+
+def _typed_in(entry: Entry) -> dict[str, str]:
+    return {name.removeprefix(TYPED): text for name, text in (entry.fields or {}).items() if name.startswith(TYPED)}
 
 
 def answered(entry: Entry) -> dict[str, Any]:
     """What a person saw and gave, from its row in the audit. Each argument of a call has its old and its new value."""
     stored, shown = entry.fields or {}, dict(entry.shown or {})
-    typed = {name.removeprefix(TYPED): value for name, value in stored.items() if name.startswith(TYPED)}
+    typed = _typed_in(entry)
     listed = shown.pop("tool_calls") if "tool_calls" in shown and "tool_calls" not in stored else []
     calls = []
     for number, (call, arguments) in enumerate(zip(listed, arguments_of(listed), strict=True), start=1):

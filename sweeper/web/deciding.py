@@ -59,7 +59,9 @@ def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
                 try:
                     response = (http.user_header and denial(request, http)) or await respond(request, http)
                 except Exception as error:  # the server's own log line would have the link
-                    response = page("link.html", {"error": said_to_approver(error)}, status_and_text(error)[0])
+                    status = status_and_text(error)[0]
+                    again = getattr(request.state, "posted", None) if status >= 500 else None
+                    response = page("link.html", {"error": said_to_approver(error), "again": again}, status)
             response.headers.update(HEADERS)
             return response
 
@@ -92,13 +94,14 @@ def deciding_routes(view: BacklogView, lanes: Lanes) -> list[Route]:
         except (DatabaseError, LookupFailed, TimeoutError):
             if not (posted.done or posted.refused):
                 raise
-            posted.error = tr("the list cannot be shown; reload this page in a minute to see how it stands")
-            return _mine(user, only, posted, Listing(), own=None, is_operator=False)
+            posted.error = tr("the list cannot be shown at the moment")
+            kept = [pair for pair in request.state.posted if not pair[0].endswith("choice")]
+            return _mine(user, only, posted, Listing(), own=None, is_operator=False, again=[*kept, ("none:all", "")])
 
     return [route("/answer/{token:path}", link, is_link=True), route("/mine", mine, is_link=False)]
 
 
-def _language_of(directory: Directory, person: str) -> str | None:
+def language_of(directory: Directory, person: str) -> str | None:
     with suppress(LookupFailed):
         if entry := directory.find(person, time.monotonic() - REUSE_SECONDS):
             return entry.language
@@ -109,7 +112,7 @@ def _by_link(context: Context, request: Request, draft: Draft | None) -> Respons
     http = context.config.http
     link = read_link(http, request.path_params["token"])
     visitor = Visitor("link", link.person, signed_in_user(request, http), link.was_listed)
-    with speaking(_language_of(context.directory, link.person)):
+    with speaking(language_of(context.directory, link.person)):
         (question,) = read(context, [link.key])
         visitor.require_valid_link(question.roles(time.monotonic()))
         if question.now > link.expires_at:
@@ -166,7 +169,7 @@ def listing_for(
 
 
 def mine_page(context: Context, viewer: Viewer, thread_id: str | None, posted: _Posted | None = None) -> Response:
-    with speaking(_language_of(context.directory, viewer.user)):
+    with speaking(language_of(context.directory, viewer.user)):
         listing, own = listing_for(context, viewer, thread_id, posted)
         return _mine(viewer.user, thread_id, posted or _Posted(), listing, own=own, is_operator=viewer.is_operator)
 
@@ -183,7 +186,7 @@ def _mine(user: str, thread_id: str | None, posted: _Posted, listing: Listing, *
 
 def _decide(context: Context, user: str, form: Form) -> _Posted:
     """Each answer is a decision of its own, so one that is refused does not stop the others, or hide them."""
-    with speaking(_language_of(context.directory, user)):
+    with speaking(language_of(context.directory, user)):
         posted, replies = _Posted(form), replies_in(form)
         if not replies and not any(draft.ticks_all for draft in form.values()):
             posted.error, posted.status = tr("Nothing was decided, because none of those requests is ticked."), 400

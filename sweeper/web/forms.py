@@ -72,6 +72,7 @@ async def read_form(request: Request) -> Form:
         raise HTTPException(415, "send the form as application/x-www-form-urlencoded")
     try:
         pairs = parse_qsl(body.decode(), keep_blank_values=True, errors="strict", max_num_fields=MOST_FIELDS)
+        request.state.posted = pairs  # for a page that cannot show the form again
         parts = defaultdict[str, dict[str, str]](dict)
         for name, value in pairs:
             part, colon, rest = name.partition(":")

@@ -238,7 +238,7 @@ components:
         ordinal: *count
         ended_at: *time
         outcome: {enum: [met, breached, timed_out, other]}
-        ending: {enum: [answered, rejected, approved, expired, tripped, superseded, deleted, unknown]}
+        ending: {enum: [answered, rejected, approved, expired, tripped, closed, superseded, deleted, unknown]}
         seconds: {type: [number, "null"]}
         policy: *text
         type: *text

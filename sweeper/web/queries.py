@@ -6,7 +6,7 @@ from starlette.requests import Request
 
 from sweeper.base.errors import ConfigError
 from sweeper.ledger.reports import OUTCOMES, Selection
-from sweeper.policy.durations import moment_of
+from sweeper.policy.typed import moment_of
 from sweeper.web.rendering import NONE
 
 PAGE_SIZE = 50

@@ -57,6 +57,7 @@ def signed_in_user(request: Request, http: Http) -> str | None:
     names = request.headers.getlist(http.user_header)
     # Starlette reads headers as Latin-1, and proxies write names as UTF-8.
     name = names[0].encode("latin-1").decode(errors="replace").strip() if len(names) == 1 else ""
+    name = name.removeprefix("accounts.google.com:")  # as Google's Identity-Aware Proxy writes it
     if denial(request, http) or not is_id(name):
         raise NotEntitled(tr("nobody is signed in; open this page through the sign-in proxy"))
     return name

@@ -26,7 +26,7 @@ from sweeper.language import speaking
 from sweeper.ledger.reports import Selection
 from sweeper.web.api import changing_routes, description, failure
 from sweeper.web.backlog_view import BacklogView, thread_story
-from sweeper.web.deciding import deciding_routes, listing_for, mine_page
+from sweeper.web.deciding import deciding_routes, language_of, listing_for, mine_page
 from sweeper.web.limits import Lanes
 from sweeper.web.queries import given, selection_of
 from sweeper.web.rendering import HEADERS, page
@@ -90,13 +90,18 @@ def _thread(view: BacklogView, request: Request) -> dict[str, Any]:
 
 
 def _thread_page(view: BacklogView, request: Request) -> Response:
-    """Whoever may decide here can do so. Unless they are an operator, that is all that they are shown."""
+    """Whoever may decide here can do so. Somebody who is no operator gets a page in plain words."""
     viewer, thread_id, listing = _signed_in(view, request), given(request, "id") or "", None
     with suppress(DatabaseError):
         listing = listing_for(view.context, viewer, thread_id)[0] if viewer and view.context else None
-    if listing and listing.keys and view.viewer and view.context:
-        with speaking(request.headers.get("accept-language")):
-            return mine_page(view.context, view.viewer, thread_id)
+    if view.viewer:
+        with (
+            speaking(request.headers.get("accept-language")),
+            speaking(language_of(view.viewer.directory, view.viewer.user)),
+        ):
+            if listing and listing.keys and view.context:
+                return mine_page(view.context, view.viewer, thread_id)
+            return page("requests.html", {**_thread(view, request), "user": view.viewer.user})
     return _page("thread.html", lambda *_: {**_thread(view, request), "listing": listing}, view, request)
 
 

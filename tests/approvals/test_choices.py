@@ -179,7 +179,10 @@ def test_a_tool_that_cannot_be_found_keeps_its_whole_numbers(world):
 @pytest.mark.parametrize(
     ("kind", "typed"),
     [
-        *(("number", text) for text in ("1,200", "1.200", "1 200", "$5", "inf", "1e999", "0.12345678901234567891")),
+        *(
+            ("number", text)
+            for text in ("1,200", "1.200", "1 2", "1,2,3", "5k", "inf", "1e999", "0.12345678901234567891")
+        ),
         ("integer", "1.5"),
         ("boolean", "maybe"),
         ("json", "{'a': 1}"),
@@ -208,8 +211,12 @@ POLICY = "graphs: {g: {import: 'a:b'}}\npolicies: [{name: p, match: {}, steps: [
         ("http: {public_url: sla.example.com}\npolicies: []", "", "https://"),
         ("people: {file: missing.yaml}\npolicies: []", "", "missing.yaml: No such file"),
         ("people: {file: people.yaml}\npolicies: []", "a: {}\na: {}", "people.yaml:2"),
+        ("people: {file: people.yaml}\npolicies: []", "Lead: {}\nlead: {}", "people.yaml:2: lead: this is the same id"),
+        ("people: {file: people.yaml}\npolicies: []", "# nobody", "the file is empty"),
+        ("people: {file: people.yaml}\npolicies: []", "[" * 100_000, "too deeply"),
         ("people: {file: people.yaml}\npolicies: []", "a: {away: {from: 2030-02-01, until: 2030-01-01}}", "last day"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_a_fault_in_the_files_is_named(tmp_path, text, people, cause):
     (tmp_path / "s.yaml").write_text(f"database: {{dsn: 'host=h'}}\n{text}")
@@ -218,10 +225,30 @@ def test_a_fault_in_the_files_is_named(tmp_path, text, people, cause):
         load(tmp_path / "s.yaml")
 
 
-@pytest.mark.parametrize(("people", "warning"), [("", "lists nobody"), ("lead: {manager: boss}", "has no entry")])
+@pytest.mark.parametrize(("people", "warning"), [("lead: {manager: boss}", "has no entry")])
 def test_a_people_file_that_is_valid_but_doubtful_gets_a_warning(tmp_path, people, warning):
     (tmp_path / "people.yaml").write_text(people)
     (path := tmp_path / "sweeper.yaml").write_text(
         "database: {dsn: dbname=x}\npeople: {file: people.yaml}\npolicies: []"
     )
     assert [line for line in load(path).warnings if warning in line]
+
+
+def test_a_withdrawn_edit_comes_back_as_it_was_typed(office, world):
+    thread = chat(office, "buyer", "2")
+    press(office, "edit", **{"1.amount": "500", "1.pieces": "2.5"}), world.run()
+    assert (press(office, "approve").status_code, press(office, "edit", **{"1.pieces": "3"}).status_code) == (400, 200)
+    world.run()
+    assert "[500.0, 3, {'city': 'Ulm'}, [], None]" in world.effects(thread)
+
+
+def test_an_argument_of_an_unknown_type_takes_a_list_and_no_doubtful_amount():
+    for current in (None, "1999.00"):
+        with pytest.raises(BadInput, match="two ways"):
+            Input("n", "text", current).read("1.200")
+    assert [Input("n", "text", None).read(typed) for typed in ('["a"]', "[draft]", "12")] == [["a"], "[draft]", "12"]
+
+
+def test_no_two_fields_have_one_name():
+    fields = Arguments({"fee.a": {"x": 1}, "fee": {"a.x": 900}, "to": {"x": 2}}, None).fields
+    assert [item.name for item in fields.values()] == ["fee.a", "fee", "to.x"]

@@ -1,5 +1,8 @@
 """An auditor can say who approved, for whom, what they saw, and under which rule."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests import chat_agents
@@ -53,3 +56,13 @@ def test_the_audit_names_every_call_that_an_approval_has_released(world, by):
     by == "the sweeper" and world.cli("answer", thread, "--choice", "approve")
     said = world.cli("audit", "--thread", thread).out
     assert ("tool calls: pay, pay" in said, "INV-2" in said) == (True, by == "the sweeper")
+
+
+@pytest.mark.slow
+def test_a_csv_file_opens_in_a_spreadsheet_and_runs_nothing(world):
+    world.configure(policy(remind()))
+    world.cli("hold", world.ask("x"), "--for", "1h", "--reason", "经理;=1+1; @x")
+    with (path := world.folder / "audit.csv").open("w") as file:
+        subprocess.run([sys.executable, "-m", "sweeper", "audit", "--csv", "-c", world.path], stdout=file, check=True)
+    assert path.read_text() == "\ufeff" + world.cli("audit", "--csv").out.replace("\r\n", "\n")
+    assert "经理;'=1+1;' @x" in path.read_text()

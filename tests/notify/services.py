@@ -90,7 +90,7 @@ class Slack(Chat):
     too_fast = 429, {"Retry-After": "30"}, b"rate_limited"
 
     def text(self, message):
-        return message["attachments"][0]["text"]
+        return message["text"].partition("\n")[2]
 
 
 class SlackBot(Slack):
@@ -103,6 +103,24 @@ class SlackBot(Slack):
         if parse_qs(urlsplit(path).query).get("email") == ["lead@example.com"]:
             return as_json(200, ok=True, user={"id": "U1LEAD"})
         return as_json(200, ok=False, error="users_not_found")
+
+
+class Discord(Chat):
+    address, accepted, revoked = (
+        "discord://123456789012/abc12abc12abc12abc12",
+        as_json(200, id="1"),
+        as_json(404, code=10015),
+    )
+
+
+class Telegram(Chat):
+    address, accepted = "tgram://123456789:abc12_abc12/-100123", as_json(200, ok=True)
+    revoked = as_json(403, ok=False, description="Forbidden: bot was blocked by the user")
+    too_fast = as_json(429, ok=False, parameters={"retry_after": 900})
+
+
+class Opsgenie(Chat):
+    address, accepted = "opsgenie://apikey/#team", as_json(202, requestId="1")
 
 
 class Teams(Chat):

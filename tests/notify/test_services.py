@@ -12,7 +12,19 @@ from hypothesis import strategies as st
 
 from sweeper.notify.limits import SLACK_BOT
 from tests import agents
-from tests.notify.services import DingTalk, Feishu, PagerDuty, Slack, SlackBot, Teams, WeCom, as_json
+from tests.notify.services import (
+    DingTalk,
+    Discord,
+    Feishu,
+    Opsgenie,
+    PagerDuty,
+    Slack,
+    SlackBot,
+    Teams,
+    Telegram,
+    WeCom,
+    as_json,
+)
 from tests.servers import free_port
 from tests.world import policy, reject, remind
 
@@ -24,7 +36,33 @@ def through(service, **more):
     return {"receivers": {"h": {"url": service.address, **more}}}
 
 
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize(("option", "story"), [("", ["remind sent"]), ("?action=note", ["remind failed"])])
+@pytest.mark.slow_after_first
+def test_a_notice_is_sent_only_if_a_request_was_made(world, serve, option, story):
+    service = serve(Opsgenie)
+    world.configure(policy(remind("0s", notify="h")), receivers={"h": {"url": service.address + option}})
+    world.ask({"type": "payment"}), world.run()
+    assert (world.story(), len(service.taken)) == (story, int(not option))
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [(Slack, {"unfurl_links": False, "unfurl_media": False}), (Discord, {"allowed_mentions": {"parse": []}})],
+)
+@pytest.mark.slow_after_first
+def test_a_chat_hides_nothing_and_acts_on_nothing(world, serve, kind, expected):
+    service = serve(kind)
+    world.configure(policy(remind("0s", notify="h"), show="payload.note"), **through(service))
+    world.ask({"type": "payment", "note": "<@123> [pay](https://example.com)"}), world.run()
+    (post,) = service.taken
+    assert (expected.items() <= post.items(), "attachments" in post, "](" in post.get("content", "")) == (
+        True,
+        False,
+        False,
+    )
+
+
+@pytest.mark.parametrize("kind", [*ALL, Discord, Telegram])
 @pytest.mark.slow_after_first
 def test_a_refusal_is_not_sent_and_holds_the_reject_back(world, serve, turns, kind, logged):
     (service := serve(kind)).is_revoked = True
@@ -103,7 +141,9 @@ def test_two_replicas_together_keep_to_a_services_rate(world, serve, turns, kind
     assert world.story() == ["remind sent"] * len(service.taken)
 
 
-@pytest.mark.parametrize(("kind", "rest"), [(DingTalk, 60), (WeCom, 60), (Feishu, 60), (Slack, 30), (SlackBot, 30)])
+@pytest.mark.parametrize(
+    ("kind", "rest"), [(DingTalk, 600), (WeCom, 60), (Feishu, 60), (Slack, 30), (SlackBot, 30), (Telegram, 900)]
+)
 @pytest.mark.slow_after_first
 def test_a_service_that_says_slow_down_is_left_alone_even_by_new_notices(world, serve, turns, kind, rest):
     (service := serve(kind)).is_revoked, service.revoked = True, kind.too_fast

@@ -151,4 +151,5 @@ def test_release_warns_of_an_answer_that_langgraph_has_kept(office, world):
     with world.fault("raise-a=yes"), pytest.raises(ValueError):
         world.answer(thread)
     world.run()
-    assert "LangGraph has kept the answer yes" in world.cli("release", thread).err
+    (advice,) = set(commands_in(office.open(f"{office.url}/", headers=OPERATOR).text, "remedy"))
+    assert "LangGraph has kept the answer yes" in world.cli(*advice.split()[1:]).err

@@ -2,11 +2,13 @@
 
 import re
 import subprocess
+from unittest import mock
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
+from sweeper.base.errors import DatabaseError
 from tests import agents
 from tests.people.office import TOKEN, YES, away, said, signed_in, staff
 from tests.servers import browser, eventually, free_port, program
@@ -52,7 +54,7 @@ def test_a_link_on_a_phone_by_keyboard_and_without_javascript(office, world):
         page.get_by_label("amount").fill("1,000")
         page.keyboard.press("Enter")  # which must not choose for them
         page.get_by_role("button", name="Change").click()
-        expect(page.get_by_role("alert")).to_contain_text("reads only one way")
+        expect(page.get_by_role("alert")).to_contain_text("write 1000 or 1")
         page.get_by_label("amount").fill("1000")
         page.get_by_role("button", name="Change").click()
         expect(page.get_by_role("heading")).to_have_text("Decided")
@@ -203,8 +205,11 @@ def test_whoever_may_decide_can_do_so_wherever_they_see_it(office, world, user, 
     world.run()
     backlog, own = (office.open(office.url + path, headers=signed_in(user)) for path in ("/", f"/thread?id={thread}"))
     assert [f'href="mine?id={thread}"' in backlog.text, bool(Form(own).buttons)] == [user == "lead"] * 2
-    if not operators:
-        assert not re.search(r"\b(thread|wait|ledger|policy|node|sweeper)s?\b", re.sub("<[^>]*>", " ", said(own)), re.I)
+    office.post(office.link(), headers=signed_in("lead")), world.run()
+    for page in [] if operators else [own, office.open(f"{office.url}/thread?id={thread}", headers=signed_in(user))]:
+        assert not re.search(
+            r"\b(thread|wait|ledger|policy|node|sweeper)s?\b", re.sub("<[^>]*>", " ", said(page)), re.I
+        )
 
 
 def test_after_a_change_the_page_says_what_has_changed(office, world):
@@ -245,3 +250,32 @@ def test_fifty_requests_are_cleared_in_three_taps_and_in_the_readers_zone(office
         check_page(page)
     world.run()
     assert [thread for thread in threads if world.state(thread).get("log") != [YES]] == [threads[1]]
+
+
+@pytest.mark.slow
+def test_a_double_click_does_not_reach_the_next_request(office, world, monkeypatch):
+    monkeypatch.setattr("sweeper.web.deciding.OUTCOME_SECONDS", 0)
+    office.with_sign_in().ask(), office.ask(), office.ask(), world.run(), office.serve()
+    with browser() as chromium:
+        page = chromium.new_page(extra_http_headers={k: v for k, v in signed_in("lead").items() if k[0] != "s"})
+        page.goto(f"{office.url}/mine")
+        page.get_by_role("button", name="Approve", exact=True).first.click()
+        expect(page.get_by_role("status")).to_be_visible()
+        reaches_it = """(button, time) => {
+            document.querySelector(".moved").style.animation = "none"; getComputedStyle(button).color;
+            document.querySelector(".moved").style.animation = "";
+            for (const animation of document.getAnimations()) animation.currentTime = time;
+            const { x, y } = button.getBoundingClientRect();
+            return document.elementFromPoint(x + 9, y + 9) === button }"""
+        button = page.get_by_role("button", name="Approve", exact=True).first
+        assert [button.evaluate(reaches_it, time) for time in (0, 900, 1100)] == [False, False, True]
+
+
+def test_an_outage_loses_nothing_that_was_typed(office, world, monkeypatch):
+    thread = office.configure().ask()
+    world.run()
+    with monkeypatch.context() as patch:
+        patch.setattr("sweeper.web.deciding.read", mock.Mock(side_effect=DatabaseError("away")))
+        failed = office.post(office.link(), "reject", comment="too dear")
+    assert (failed.status_code, office.serve().post(office.link(), data=Form(failed).fields).status_code) == (503, 200)
+    assert office.answers(thread) == [{"ok": False, "reason": "too dear"}]

@@ -189,6 +189,7 @@ def test_halts_pauses_and_holds_always_show_and_each_command_ends_only_its_own(o
         for path in ("/", "/report", "/ended", "/thread?id=another"):
             assert sorted(commands_in(office.open(office.url + path).text, "brakes")) == sorted(left)
         ran = world.cli(*shlex.split(left.pop(0))[1:])
+        world.cli("unpause")  # as a second operator might, who has read the same banner
     assert "The halt of halted is lifted. Its cause was: by the test" in ran.out
 
 

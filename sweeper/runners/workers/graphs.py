@@ -20,7 +20,7 @@ from sweeper.graph.handle import plain_class
 from sweeper.graph.internals import Graph
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import LoopThread, asked_for
-from sweeper.graph.options import NO_CONTEXT, Options, OptionSource, stored_state
+from sweeper.graph.options import NO_CONTEXT, NO_STORE, Options, OptionSource, stored_state
 from sweeper.policy import schema
 from sweeper.policy.schema import Config
 from sweeper.sources import Reader
@@ -181,6 +181,14 @@ def check_config(config: Config, graphs: Mapping[str, LoadedGraph]) -> list[str]
         for name, loaded in graphs.items()
         if loaded.sample_fault
     ]
+    for name, loaded in graphs.items():
+        if (
+            name in run
+            and loaded.graph
+            and not loaded.graph.store
+            and (users := Inventory.of(loaded.graph).store_users)
+        ):
+            warnings.append(f"graphs.{name} has no store, which {', '.join(sorted(users)[:5])} may need. {NO_STORE}")
     named: list[tuple[str, Collection[str], list[str]]]
     named = [(f"graphs.{name}.interrupt_before", g.spec.interrupt_before, [name]) for name, g in graphs.items()]
     named += [(f"graphs.{name}.repeatable", {*config.repeatable(name)} - {ALL_NODES}, [name]) for name in graphs]

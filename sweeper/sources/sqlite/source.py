@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
@@ -37,6 +38,8 @@ class SqliteSource(SqliteTables, Source):
         self.removal = SqliteRemoval(self._file, self._decode)
 
     def check(self) -> None:
+        if sqlite3.sqlite_version_info < (3, 32):
+            raise NotReady(f"this Python has SQLite {sqlite3.sqlite_version}, and the sweeper needs 3.32 or later")
         columns = set(self._file.read(SQL["columns"]))
         if not columns >= {("checkpoints", "checkpoint_ns"), ("writes", "task_id")}:
             raise NotReady(
