@@ -139,7 +139,7 @@ def test_failures_in_a_row_halt_the_policy_on_every_replica(world):
     assert (world.attention()["halted"], world.story().count("halt done")) == (1, 1)
     assert world.story().count("remind sent") == 5  # a person can still answer the two that failed
     (world.folder / "raise-a=timeout").unlink()
-    world.cli("unpause")
+    world.cli("unpause", "p")
     world.advance("1m")
     assert (world.story().count("reject done"), world.attention()) == (5, {})
 
