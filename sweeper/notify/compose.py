@@ -242,7 +242,7 @@ class Subject:
     def _fill(self, key: str, template: str | None) -> str | None:
         """None if an old payload lacks a field, or is too large for the template."""
         try:
-            value = render(template, self.names)
+            value = render(template, self.names, is_id=key == "to")
         except RenderError as error:
             self.passed_over.append(PassedOver(key, str(error), isinstance(error, TooCostly)))
             return None

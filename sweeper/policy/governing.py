@@ -121,7 +121,7 @@ def is_id(text: str) -> bool:
 
 def _filled(key: str, template: Any, names: Mapping[str, Any]) -> Any:
     try:
-        return render(template, names)
+        return render(template, names, is_id=True)
     except RenderError as error:
         raise BadValue(f"the `{key}` is not known, because {error}") from None
 

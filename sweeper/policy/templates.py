@@ -54,6 +54,8 @@ def _tool_messages(calls: list[dict[str, Any]], content: str = NOT_RUN) -> Any:
 
 
 _ENVIRONMENT = _Environment({"tool_messages": _tool_messages}, undefined=StrictUndefined)
+# For an id, in which a null must not become the word "None".
+_FOR_IDS = _ENVIRONMENT.overlay(finalize=lambda value: StrictUndefined() if value is None else value)
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -146,23 +148,23 @@ def _paths_in(text: str) -> tuple[tuple[str, ...], ...]:
 
 
 @lru_cache(maxsize=4096)
-def _compile(text: str) -> Callable[..., Any]:
+def _compile(text: str, is_id: bool = False) -> Callable[..., Any]:
     if whole := _WHOLE.fullmatch(text):
         return _ENVIRONMENT.compile_expression(whole[1], undefined_to_none=False)
-    return _ENVIRONMENT.from_string(text).render
+    return (_FOR_IDS if is_id else _ENVIRONMENT).from_string(text).render
 
 
-def render(value: Any, names: Mapping[str, Any]) -> Any:
+def render(value: Any, names: Mapping[str, Any], *, is_id: bool = False) -> Any:
     """Fill in every string of a JSON value. One that is a whole `{{ expression }}` keeps its type."""
     if isinstance(value, dict):
-        return {key: render(item, names) for key, item in value.items()}
+        return {key: render(item, names, is_id=is_id) for key, item in value.items()}
     if isinstance(value, list):
-        return [render(item, names) for item in value]
+        return [render(item, names, is_id=is_id) for item in value]
     if not isinstance(value, str) or "{" not in value:
         return value
     try:
         readable = {name: item for name, item in names.items() if not isinstance(item, Opaque)}
-        template = _compile(value)
+        template = _compile(value, is_id)
         with budget():
             return jsonable(made(_defined(template(readable))))
     except OverBudget as error:

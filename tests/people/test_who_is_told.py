@@ -9,6 +9,8 @@ import pytest
 
 from sweeper.base.errors import ConfigError, LookupFailed
 from sweeper.people import directory
+from sweeper.policy.governing import Parties, parties_of
+from sweeper.policy.rules import Policy
 from tests.notify.services import DingTalk, MailServer, Slack, SlackBot
 from tests.people import lookups
 from tests.people.office import away, staff
@@ -281,3 +283,12 @@ def test_list_shows_and_filters_assignees(office, world):
     assert [item["thread_id"] for item in world.cli("list", "--json", "--assignee", "auditor").json] == threads[:1]
     assert re.search(r"ASSIGNEE.*\n.* deputy ", world.cli("list", "--assignee", "dep*").out)
     assert "null or empty" in world.cli("doctor").out
+
+
+def test_a_null_is_never_part_of_an_id():
+    rules = Policy.model_construct(
+        assignee=["{{ payload.tenant }}-approvers"], requester="{{ payload.user }}@example.com"
+    )
+    assert parties_of(rules, {"payload": {"tenant": "a", "user": "b"}}) == Parties(("a-approvers",), "b@example.com")
+    parties = parties_of(rules, {"payload": {"tenant": None, "user": None}})
+    assert (parties.assignees, parties.is_requester_unknown) == ((), True)
