@@ -49,24 +49,24 @@ def close(
         return
     kinds = Counter(item.type for _, item in items).most_common(SHOWN)
     print(f"\nThreads to close: {len(chosen):,}. Their waits: {', '.join(f'{n:,} {cell(k)}' for k, n in kinds)}.")
-    question = "End their runs for good? No node runs, and nobody can answer them afterwards."
+    question = "End their runs for good? No node runs, and the guard refuses any later answer."
     if not (is_confirmed or (sys.stdin.isatty() and confirm(question, err=True))):
         warn("nothing was closed; confirm at a terminal, or add --yes")
         raise Exit(1)
-    closed, left = 0, defaultdict[str, list[str]](list)
+    closed, left = list[str](), defaultdict[str, list[str]](list)
     try:
         with (
             opened(config) as context,
             closing(BulkClosing(context, operator(), one_line(reason, 1000))) as work,
             closing(work.run(chosen)) as results,
         ):
+            closed = work.closed
             for thread_id, why in track(results, "Closing", len(chosen), console=Console(stderr=True)):
-                closed += why is None
                 if why:
                     left[why].append(thread_id)
     except KeyboardInterrupt:
         warn("interrupted; run the same command again to go on")
-    print(f"Closed {closed:,} of {len(chosen):,} threads.")
+    print(f"Closed {len(closed):,} of {len(chosen):,} threads.")
     for why, threads in sorted(left.items(), key=lambda item: -len(item[1]))[:SHOWN]:
         print(f"Left {len(threads):,}, such as {cell(threads[0])}: {cell(why, 600)}")
-    raise Exit(int(closed < len(chosen)))
+    raise Exit(int(len(closed) < len(chosen)))

@@ -193,6 +193,9 @@ def filter_of(
     older_than: OlderThan,
 ) -> Callable[[datetime, Listed], bool]:
     """Raises `ConfigError`."""
+    for option, glob in {"type": kind, "thread": thread, "node": node, "assignee": assignee}.items():
+        if glob is not None and not glob.strip():
+            raise ConfigError(f"--{option} is empty; is the variable set?")
     if state not in (None, *STATES):
         raise ConfigError(f"--state: choose from {', '.join(STATES)}")
     if policy not in (None, *config.by_name):
@@ -201,14 +204,14 @@ def filter_of(
         raise ConfigError("--assignee needs a configuration in which a policy has `assignee`")
     least = timedelta.min if older_than is None else duration_of("--older-than", older_than)
 
+    addresses = {folded(name): folded(p.email) for name, p in config.listed_people.items() if p.email}
+    meant = {folded(assignee), addresses.get(folded(assignee), "")} - {""} if assignee else set()
+
     def is_wanted(now: datetime, item: Listed) -> bool:
-        globs, names = (
-            ((kind, item.type), (thread, item.thread_id), (node, item.node)),
-            (item.assignee or "").split(", "),
-        )
-        fits = all(_fits(*pair) for pair in globs) and any(
-            _fits(assignee and folded(assignee), folded(n)) for n in names
-        )
+        names = [folded(name) for name in (item.assignee or "").split(", ") if name]
+        is_theirs = any(_fits(glob, name) or addresses.get(name) == glob for glob in meant for name in names)
+        globs = (kind, item.type), (thread, item.thread_id), (node, item.node)
+        fits = all(_fits(*pair) for pair in globs) and (is_theirs or not meant)
         return fits and state in (None, item.state) and policy in (None, item.policy) and now - item.since >= least
 
     return is_wanted

@@ -36,7 +36,8 @@ database:
 
 {graphs}
 
-# Name these in a step's `notify`. A final step waits until one of them has accepted a notice.
+# A final step waits until a receiver has accepted a notice. So before you uncomment one, uncomment this too,
+# and add `notify: approvers` to the steps above it.
 # receivers:
 #   approvers:
 #     url: "${{SLACK_URL}}"   # any Apprise URL; or `webhook:` with a `secret:`

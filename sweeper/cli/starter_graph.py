@@ -23,7 +23,7 @@ from sweeper.runners.workers.graphs import LoadedGraph
 MOST_NAMES = 30
 _NO_GUARD = """\
 # This graph has no guard. Unless your service adds one, with `graph = guard(graph, dsn)`, no thread is run.
-# To accept instead that a person and a timeout may both answer:
+# To accept instead that a person and a timeout may both answer, and that a late approval may still run the action:
 # guard: false"""
 _BUILDER = """\
 # This is a builder. A final step needs the breakpoints that your agent compiles it with, even if there are none.
@@ -75,7 +75,7 @@ class SeenGraph:
 
     def candidates(self, asking: Collection[str | None]) -> str:
         """For `never_run`. Only the user knows which of them has to wait for a yes."""
-        return _listed(self.names - set(asking))
+        return _listed(self.names - set(asking) if len(asking) == 1 else self.names)
 
 
 def _listed(names: Collection[str]) -> str:

@@ -1,5 +1,6 @@
 """What is valid in a configuration, but is probably not what its author meant."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime
@@ -63,6 +64,10 @@ def doubts_about_people(listed: Mapping[str, Person]) -> Doubts:
         for location, other in named.items():
             if other and folded(other) not in ids and "@" not in other:
                 yield location, f'"{other}" has no entry, and is not an address; add an entry'
+        if person.phone and not re.fullmatch(r"\+?[0-9]+", person.phone):
+            yield (name, "phone"), "this is no phone number; a spreadsheet may have rounded it. Write all its digits"
+        if person.language and not re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", person.language):
+            yield (name, "language"), "write the language's code, such as en or zh"
 
 
 def region_advice(config: Config) -> Iterator[str]:

@@ -49,6 +49,8 @@ class LocalRunner:
             with self.ledger.decisions.lock(orders[0].thread_id, self.lock_for) as lock:
                 if not lock.held:
                     raise Busy("another run has the thread")
+                if orders[0].closed_by and not all(decision.by_operator for decision in lock.record.unfinished):
+                    return Result(Outcome.GONE)  # to finish that decision would run nodes
                 if unfinished := lock.record.begun:
                     if unfinished[0].order.graph != orders[0].graph:
                         raise Busy("an earlier decision, for another graph, is yet to be finished")

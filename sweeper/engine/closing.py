@@ -29,6 +29,7 @@ class BulkClosing:
 
     def __init__(self, context: Context, operator: str, reason: str) -> None:
         self._context, self._config, self._operator, self._reason = context, context.config, operator, reason
+        self.closed: list[str] = []  # also those that an interrupted `run` has not given
         self._runners = Runners(context.config, context.ledger, context.source, context.http)
         for mark in (mark for notes in self._runners.notes for mark in notes.guards):
             context.ledger.decisions.note_guard(mark)
@@ -45,7 +46,6 @@ class BulkClosing:
                 yield from ((name, jobs[name].result() if name in jobs else _CHANGED) for name in batch)
             finally:
                 pool.shutdown(cancel_futures=True)
-                track_many(context, batch)  # which writes the audit
 
     def _close(self, assessment: Assessment, status: Status, chosen: Collection[Key]) -> str | None:
         try:
@@ -59,9 +59,11 @@ class BulkClosing:
                 )
         except Refused as refusal:
             return with_advice(refusal.cause, str(refusal), refusal.advice)
-        if result.outcome is Outcome.GONE:
-            return _CHANGED
-        return None if result.outcome is Outcome.DONE else with_advice(result.cause, result.detail, result.advice)
+        if result.outcome is Outcome.DONE:
+            self.closed.append(assessment.thread.id)
+            track_many(self._context, [assessment.thread.id])  # which writes the audit
+            return None
+        return _CHANGED if result.outcome is Outcome.GONE else with_advice(result.cause, result.detail, result.advice)
 
     def _group(self, assessment: Assessment, status: Status, chosen: Collection[Key]) -> list[Ready] | str:
         """A text says why the thread is left alone. Raises `Refused`."""

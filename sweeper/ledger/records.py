@@ -321,8 +321,9 @@ class Decision(Keyed):
         return self.means == "expire" and not self.closes
 
     def is_of(self, order: Order) -> bool:
-        """Whether it was made for this very answer or, if the order is a timeout's, for any timeout of the wait."""
-        is_same = self.decided_at == datetime.fromisoformat(order.given_at) if order.given_at else self.by_timeout
+        """Whether it was made for this very answer or, if the order is a timeout's or a close's, for any such."""
+        is_alike = self.by_timeout and self.by_operator == bool(order.closed_by)
+        is_same = self.decided_at == datetime.fromisoformat(order.given_at) if order.given_at else is_alike
         return self.has_order and self.key == order.key and is_same
 
     def bars(self, head: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from typing import Any
@@ -29,9 +30,12 @@ class Directory:
         people = config.people
         self._listed, self.is_configured = config.listed_people, bool(people and (people.file or people.source))
         # A payload may name somebody by their address. If it has passed to a successor, it is theirs.
-        by_leaving = sorted(self._listed.items(), key=lambda item: not item[1].left)
-        self._by_name = {folded(person.email): person for _, person in by_leaving if person.email}
-        self._by_name |= {folded(name): person for name, person in self._listed.items()}
+        holders = defaultdict[str, list[str]](list)
+        for name, person in self._listed.items():
+            holders[folded(person.email or "")].append(name)
+        staying = {key: [n for n in names if not self._listed[n].left] or names[-1:] for key, names in holders.items()}
+        self._ids = {address: names[0] for address, names in staying.items() if address and len(names) == 1}
+        self._ids |= {folded(name): name for name in self._listed}
         self._function = _imported("import", people.source if people else None, config)
         self._authorize = _imported("authorize", people.authorize if people else None, config)
         self._timeout = people.timeout.total_seconds() if people else 0
@@ -44,7 +48,7 @@ class Directory:
         Raises `LookupFailed`.
         """
         if self._function is None:
-            return self._by_name.get(folded(person_id))
+            return self._listed.get(self.id_of(person_id))
         known = self._recent.get(person_id)
         if since is None:
             known = known or (0, "has not been made yet")
@@ -61,9 +65,13 @@ class Directory:
             raise LookupFailed(f"the lookup of {person_id} {known[1]}")
         return known[1]
 
+    def id_of(self, name: str) -> str:
+        """The same for each spelling of one person. An address that several share names none of them."""
+        return self._ids.get(folded(name), folded(name))
+
     def is_entry_of(self, name: str, entry: Person) -> bool:
         """In the people file."""
-        return self._by_name.get(folded(name)) is entry
+        return self._listed.get(self.id_of(name)) is entry
 
     def ids_with(self, address: str) -> list[str]:
         """As far as that is known without a lookup."""

@@ -139,8 +139,18 @@ class Roles:
                 team.rights += (
                     [Right(other, member) for other in self.members(holder)] if holder and holder != member else []
                 )
+        team.rights = self._spelt_alike(team.rights)
         team.vacancy = None if team.rights else team.vacancy
         return team
+
+    def _spelt_alike(self, rights: list[Right]) -> list[Right]:
+        """Somebody who is named in several ways goes by the first of them, and so is told and counted once."""
+        first: dict[str, str] = {}
+
+        def spelt(name: str) -> str:
+            return first.setdefault(self.directory.id_of(name), name)
+
+        return list(dict.fromkeys(Right(spelt(r.person), spelt(r.principal), r.is_away) for r in rights))
 
     def assigned(self, assignees: Iterable[str], requester: str | None) -> Team:
         """Without the requester. If that leaves nobody, it is the nearest of their managers who is there."""
@@ -162,11 +172,14 @@ class Roles:
     def responsible(self, row: WaitRow, policy: Policy | None) -> Iterator[Right]:
         """Whose the wait is today. Somebody whom an escalation reached counts while it would still reach them."""
         yield from self.assigned(row.assignees, row.requester).rights
+        id_of = self.directory.id_of
         goes_up = policy and any("manager" in step.to for step in policy.escalations)
         for person_id, named in (row.escalated or {}).items():
             meant = [named, *((self.entry(name) or Person()).manager for name in row.assignees if goes_up)]
             rights = self.team(filter(None, meant)).rights
-            yield from (r for r in rights if r.person == person_id and not self.involves(r, row.requester))
+            yield from (
+                r for r in rights if id_of(r.person) == id_of(person_id) and not self.involves(r, row.requester)
+            )
 
     def staffing(self, assignees: Iterable[str], requester: str | None, needs: int) -> Staffing:
         team = self.assigned(assignees, requester)

@@ -63,7 +63,7 @@ class Person(Section):
     name: Text | None = None
     email: Text | None = None
     slack: Text | None = None
-    phone: Annotated[Text, AfterValidator(lambda text: re.sub(r"[\s().-]", "", text))] | None = None
+    phone: Annotated[Text, AfterValidator(lambda text: re.sub(r"\(0\)|[\s().-]", "", text))] | None = None
     language: Text | None = None
     """Of their notices and pages: en or zh."""
     members: Annotated[list[Text], Field(max_length=MOST_MEMBERS)] | None = None

@@ -26,7 +26,7 @@ def readings_of(typed: str, language: str | None = None) -> list[Decimal]:
     if (plain := as_number(text)) is not None:
         return [plain]
     for end in (text[:1], text[-1:]):
-        text = text.strip(end).strip() if end and unicodedata.category(end) == "Sc" else text
+        text = text.strip(end).strip() if end and (unicodedata.category(end) == "Sc" or end in "元円") else text
     if not re.fullmatch(r"[+-]?[0-9][0-9.,'’ ]{0,60}", text):
         return []
     found = {locale: number for locale in _LOCALES if (number := _read(text, locale)) is not None}
@@ -62,11 +62,11 @@ def _written_as(text: str, formats: list[str]) -> datetime | None:
 
 
 def _moment(text: str) -> datetime | None:
-    """Python's ISO reader comes second, because it takes the + of `2030-01-02+08:00` for the T."""
+    """Python's ISO reader would take the + of `2030-01-02+08` for the T."""
     if found := _written_as(text, [day + clock for day in _DAYS for clock in _TIMES]):
         return found
     with suppress(ValueError):
-        return datetime.fromisoformat(text)
+        return None if re.match(r"\d{4}-?\d\d-?\d\d[+-]", text) else datetime.fromisoformat(text)
     return None
 
 

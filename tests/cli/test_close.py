@@ -80,3 +80,33 @@ def test_a_close_that_was_cut_short_is_finished_by_the_next(world):
         transitions.begin_timeout(world.ledger, lock, world.source().read([thread])[0], [order])
     assert world.cli(*CLOSE, "--state", "waiting").code == 0
     assert (world.waits(thread), world.story()) == ((), ["close closed"])
+
+
+@pytest.mark.parametrize("has_finished", [True, False])
+@pytest.mark.slow_after_first
+def test_a_timeout_that_comes_first_is_neither_counted_as_closed_nor_run(world, monkeypatch, has_finished):
+    world.use(agents.single)
+    world.configure(policy(reject("1h")), graph="single")
+    thread, group = world.pause(), BulkClosing._group
+    world.run()
+
+    def overtaken(*arguments):
+        found = group(*arguments)
+        order = Order(*world.waits(thread)[0].key, "reject", "p", "g", answer=False, repeatable=True)
+        if has_finished:
+            world.advance("1h")
+        else:
+            with world.ledger.decisions.lock(thread) as lock:
+                transitions.begin_timeout(world.ledger, lock, world.source().read([thread])[0], [order])
+        return found
+
+    monkeypatch.setattr(BulkClosing, "_group", overtaken)
+    ran = world.cli(*CLOSE)
+    assert (ran.code, "Closed 0 of 1" in ran.out, len(world.waits(thread))) == (1, True, int(not has_finished))
+
+
+@pytest.mark.parametrize("option", ["--assignee", "--type", "--node", "--thread"])
+def test_an_empty_filter_closes_nothing(world, option):
+    world.configure(policy(remind(), assignee="{{ payload.to }}"), graph="anything")
+    thread = world.ask({"type": "x"})
+    assert (world.cli(*CLOSE, option, "").code, len(world.waits(thread))) == (2, 1)

@@ -20,7 +20,7 @@ NOW = datetime(2030, 6, 15, 12, tzinfo=UTC)
 @pytest.mark.parametrize(
     ("typed", "language", "meant"),
     [
-        *((text, None, 1200) for text in ("1 200", "￥1200", "１２００", "1200 €", "1'200")),
+        *((text, None, 1200) for text in ("1 200", "￥1200", "１２００", "1200 €", "1200元", "1'200")),
         *((text, None, 1200.5) for text in ("1,200.50", "1.200,50", "1200,50", "1\u202f200,5")),
         ("1,200", "zh", 1200),
         ("1.125", "en-GB", 1.125),
@@ -79,7 +79,14 @@ def test_a_moment(text, meant):
 
 
 @pytest.mark.parametrize(
-    ("text", "fault"), [("2030-11-31", "not in the calendar"), ("1/2/2030", "year first"), ("soon", "or a date")]
+    ("text", "fault"),
+    [
+        ("2030-11-31", "not in the calendar"),
+        ("1/2/2030", "year first"),
+        ("soon", "or a date"),
+        ("2030-12-01+08", "year first"),
+        ("2030-12-01-05", "year first"),
+    ],
 )
 def test_what_is_no_moment(text, fault):
     with pytest.raises(ConfigError, match=fault):

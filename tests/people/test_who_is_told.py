@@ -292,3 +292,27 @@ def test_a_null_is_never_part_of_an_id():
     assert parties_of(rules, {"payload": {"tenant": "a", "user": "b"}}) == Parties(("a-approvers",), "b@example.com")
     parties = parties_of(rules, {"payload": {"tenant": None, "user": None}})
     assert (parties.assignees, parties.is_requester_unknown) == ((), True)
+
+
+def test_somebody_who_is_named_in_several_ways_is_one_person(office, world):
+    people = staff() | {"finance": {"members": ["lead", "Lead", "lead@example.com"]}}
+    office.configure(people=people, rules={"needs": 2}).ask("finance")
+    world.run()
+    assert (office.told, sum(world.attention().values())) == ([("remind", "lead")], 1)
+    threads = [office.ask(name) for name in ("deputy", "Deputy@example.com")]
+    for name in ("deputy", "deputy@example.com"):
+        assert [item["thread_id"] for item in world.cli("list", "--json", "--assignee", name).json] == threads
+
+
+def test_an_address_that_two_people_share_names_neither(office, world):
+    office.configure(people=staff(deputy={"email": "lead@example.com"}))
+    assert world.engine.context.directory.find("lead@example.com", None) is None
+
+
+def test_a_phone_or_a_language_that_cannot_be_meant_gets_a_warning(office, world):
+    office.configure(
+        people=staff(lead={"phone": "1.38001E+10", "language": "Chinese"}, clerk={"phone": "+44 (0)20 79"})
+    )
+    ran = world.cli("check")
+    assert [field in ran.out + ran.err for field in ("lead.phone", "lead.language", "clerk.")] == [True, True, False]
+    assert world.config.listed_people["clerk"].phone == "+442079"
