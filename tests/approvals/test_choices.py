@@ -166,7 +166,8 @@ def test_no_call_runs_if_a_typed_value_would_not_count(
         refused = press(office, choice, **typed)
         kept = {name: Form(refused).fields[f"input.{name}"] for name in typed}
         assert (fault in said(refused), kept, world.effects(thread)) == (True, typed, [])
-        assert (press(office, "approve").status_code, ORDERED in world.effects(thread)) == (200, True)
+        unchanged = office.post(office.hook.events[0]["data"]["answer_url"], "approve")
+        assert (unchanged.status_code, ORDERED in world.effects(thread)) == (200, True)
 
 
 def test_a_tool_that_cannot_be_found_keeps_its_whole_numbers(world):

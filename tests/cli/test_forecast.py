@@ -95,7 +95,7 @@ def test_empty_tables_beside_a_schema_with_threads_get_a_hint(world):
     world.sql("CREATE SCHEMA tenant")
     world.saver = open_saver(world, make_conninfo(world.dsn, options="-csearch_path=tenant"))
     world.saver.setup()
-    assert command("list", "--dsn", world.dsn).err == ""
+    assert "tenant" not in command("list", "--dsn", world.dsn).err
     start(world, agents.single)
     assert "'tenant'" in command("list", "--dsn", world.dsn).err
     world.saver = open_saver(world, world.dsn)

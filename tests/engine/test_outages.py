@@ -180,7 +180,7 @@ def test_no_setting_of_the_role_changes_what_happens(world):
     answering.join()
     assert [
         world.cli(*command).code
-        for command in (["pause", "p"], ["unpause"], ["hold", late, "--for", "20m", "--reason", "x"])
+        for command in (["pause", "p"], ["unpause", "p"], ["hold", late, "--for", "20m", "--reason", "x"])
     ] == [0] * 3
     world.advance("1234s")
     world.advance("1h")

@@ -31,6 +31,6 @@ def test_every_view_agrees_on_each_state_and_on_what_is_overdue(world):
         dry.scan()
     assert {row.thread_id: row.state for row in dry.rows.values()} == states
     assert [row.thread_id for row in world.ledger.reports.waits(overdue)[1]] == ["overdue"]
-    assert [row.thread_id for row in dry.rows.values() if overdue.admits(row, dry.status.now)] == ["overdue"]
+    assert [row.thread_id for row in dry.rows.values() if overdue.admits(row, dry.status.now, ())] == ["overdue"]
     for backlog in (dry.backlog(), world.engine.backlog()):
         assert sum(group.count for group in backlog.groups if group.overdue) == 1

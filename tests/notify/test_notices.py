@@ -35,6 +35,7 @@ def test_a_signed_webhook_with_a_text_that_an_approver_can_act_on(world, hook, l
         "initiator@example.com",
     )
     assert set(data) == {
+        "language",
         "thread_id",
         "interrupt_id",
         "wait_id",
