@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import acting, crowding, footprint, record, scanning, sqlite
+from benchmarks import acting, crowding, footprint, record, redis, scanning, sqlite
 from sweeper.base import logs
 from sweeper.demo.postgres import server
 
@@ -17,6 +17,7 @@ BENCHMARKS = {
         scanning.growth,
         scanning.many_policies,
         sqlite.sqlite_scan,
+        redis.redis_scan,
         acting.lateness,
         acting.rejects,
         acting.guard_cost,

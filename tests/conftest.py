@@ -19,12 +19,13 @@ from sweeper.demo.postgres import scratch_database, server
 from sweeper.planning import attempt_rules
 from sweeper.sources.stores import STORES
 from sweeper.web import deciding
+from tests import redis_server
 from tests.backups import dump, restore
 from tests.people.office import Office, Team
 from tests.quick_workers import ForkedWorker
-from tests.servers import Receiver
+from tests.servers import Receiver, lacking
 from tests.sources.shapes import watch_writes
-from tests.world import SqliteWorld, World
+from tests.world import RedisWorld, SqliteWorld, World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -92,17 +93,33 @@ def pytest_collection_finish():
 
 
 def pytest_generate_tests(metafunc):
-    """A test that is marked `every_store` runs on each. SWEEPER_TEST_STORE=sqlite moves the others to that one."""
-    if metafunc.definition.get_closest_marker("every_store"):
-        metafunc.parametrize("world", [store.name.lower() for store in STORES], indirect=True)
+    """A test that is marked `every_store` runs on each. SWEEPER_TEST_STORE=sqlite moves the others to that one.
+
+    The mark may name keys of the configuration that the store has to have.
+    """
+    if mark := metafunc.definition.get_closest_marker("every_store"):
+        stores = [store.name.lower() for store in STORES if set(mark.args) <= set(store.keys)]
+        metafunc.parametrize("world", stores, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    with redis_server.server() as url:
+        yield url or lacking(redis_server.LACKING)
 
 
 @pytest.fixture
 def world(request, admin_dsn, template, tmp_path):
     store = getattr(request, "param", os.environ.get("SWEEPER_TEST_STORE") or "postgres")
-    kind, start = {"postgres": (World, template), "sqlite": (SqliteWorld, "template1")}[store]
-    with scratch_database(admin_dsn, start) as dsn, kind(dsn, tmp_path) as made:
+    kind = {"postgres": World, "sqlite": SqliteWorld, "redis": RedisWorld}[store]
+    more = [request.getfixturevalue("redis_url")] if kind is RedisWorld else []
+    with (
+        scratch_database(admin_dsn, template if kind is World else "template1") as dsn,
+        kind(dsn, tmp_path, *more) as made,
+    ):
         yield made
+        if kind is RedisWorld:
+            made.clear()
 
 
 @pytest.fixture

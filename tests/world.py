@@ -8,7 +8,15 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import (
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    redirect_stderr,
+    redirect_stdout,
+    suppress,
+)
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +24,16 @@ from unittest import mock
 
 import httpx
 import psycopg
+import redis
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.redis import RedisSaver
+from langgraph.checkpoint.redis.aio import AsyncRedisSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command
 from prometheus_client.parser import text_string_to_metric_families
+from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool
 
@@ -32,7 +44,10 @@ from sweeper.engine.engine import Engine
 from sweeper.engine.metrics import Metrics
 from sweeper.ledger import Ledger
 from sweeper.policy.durations import parse_duration
+from sweeper.sources import Location
 from sweeper.sources.postgres.source import PostgresSource
+from sweeper.sources.redis.savers import mended
+from sweeper.sources.redis.source import RedisSource
 from sweeper.sources.sqlite.source import SqliteSource
 from tests import agents
 from tests.ledger.tables import Tables
@@ -107,6 +122,7 @@ class World(ExitStack):
     def __init__(self, dsn, folder):
         super().__init__()
         self.dsn, self.folder, self.path = dsn, folder, folder / "sweeper.yaml"
+        self.arguments = (dsn, folder)  # with which another process opens the same world
         self.saver, self.database = self.open_saver(), {"dsn": dsn}
         self.ledger = self.enter_context(closing(Ledger(dsn, "sweeper")))
         self.callback(lambda: shared_ledger(dsn, "sweeper").close())
@@ -334,6 +350,55 @@ class SqliteWorld(World):
         ):
             _, data = serde.dumps_typed(serde.loads_typed(stored) | {"ts": ts})
             self.in_file("UPDATE checkpoints SET checkpoint = ? WHERE rowid = ?", data, rowid)
+
+
+class RedisWorld(World):
+    """The agent is on Redis, under prefixes of its own. `saver` is mended, so that nodes find the test's folder."""
+
+    def __init__(self, dsn, folder, url):
+        self.url, self.prefix = url, conninfo_to_dict(dsn)["dbname"]
+        self.prefixes = {"checkpoint_prefix": self.prefix, "checkpoint_write_prefix": f"{self.prefix}_write"}
+        self.redis = redis.Redis.from_url(url, decode_responses=True)
+        super().__init__(dsn, folder)
+        self.database = {"dsn": url, "ledger_dsn": dsn, **self.prefixes}
+        self.arguments += (url,)
+        self.callback(self.redis.close)
+
+    def clear(self):
+        for index in self.prefixes.values():
+            with suppress(redis.ResponseError):
+                self.redis.execute_command("FT.DROPINDEX", index)
+        for key in self.redis.keys(f"{self.prefix}*"):
+            self.redis.delete(key)
+
+    def plain_saver(self, kind=RedisSaver, **options):
+        saver = kind(redis_client=self.redis, **self.prefixes, **options)
+        saver.setup()
+        return saver
+
+    def open_saver(self, **options):
+        return mended(self.plain_saver(**options))
+
+    @asynccontextmanager
+    async def async_saver(self, kind=AsyncRedisSaver):
+        async with kind.from_conn_string(self.url, **self.prefixes) as saver:
+            yield mended(saver)
+
+    def _documents(self, prefix, thread="*"):
+        return {key: self.redis.json().get(key) for key in sorted(self.redis.keys(f"{prefix}:{thread}:*"))}
+
+    def threads(self):
+        return {document["thread_id"] for document in self._documents(self.prefix).values()}
+
+    def source(self):
+        return RedisSource(Location(self.url, None, None, None, self.prefixes))
+
+    def stored(self, thread):
+        return [*(list(self._documents(prefix, thread).items()) for prefix in self.prefixes.values()), []]
+
+    def backdate(self, thread, span):
+        for key in self._documents(self.prefix, thread):
+            self.redis.json().set(key, "$.checkpoint.ts", (datetime.now(UTC) - parse_duration(span)).isoformat())
 
 
 class Daemon:

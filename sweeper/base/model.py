@@ -153,6 +153,7 @@ class Thread:
     is_writable: bool = True  # by the connection that read it
     detached: tuple[Wait, ...] = ()  # questions that update_state took away while their nodes are still due
     is_javascript: bool = False  # LangGraph.js wrote it, so no Python graph may run it
+    lacks_metadata: bool = False  # the saver did not store the caller's values, so nothing is known of them
 
     def wait(self, key: Key) -> Wait | None:
         return self._by_key.get(key)

@@ -38,5 +38,7 @@ def check(file: File = None) -> None:
         from sweeper.notify.destinations import open_destinations  # only a destination knows whom it reaches
 
         open_destinations(config, Outbound())
+    if "retention" not in (store := config.database.store).keys:
+        print(f"note: {store.name} has no retention, and no use for `sweeper index`", file=sys.stderr)
     count = len(config.policies)
     print(f"{config_path(file)} is valid: {count} {'policy' if count == 1 else 'policies'}")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 from typing import Annotated
@@ -46,7 +46,7 @@ from sweeper.policy.durations import spell
 from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import find_programs
 from sweeper.runners.workers import Pool
-from sweeper.sources import removal_of
+from sweeper.sources import Expiring, removal_of
 
 MOST_PROBLEMS = 20
 MOST_LOOKUPS = 100
@@ -87,9 +87,22 @@ def _database(config: Config) -> Findings:
     must_write = any((p.final or p.choices) and imported & {*config.graphs_of(p)} for p in config.policies)
     with closing(open_source(config)) as source:
         yield from source.diagnose(config.scan.every.total_seconds(), must_write)
+        if isinstance(source, Expiring) and (lifetime := source.lifetime()):
+            yield from _outlived(config, lifetime, source.now())
         if config.retention:
             removal_of(source).check()
             yield "ok", "the role can remove threads and put them back; `sweeper prune --dry-run` counts them"
+
+
+def _outlived(config: Config, lifetime: timedelta, now: datetime) -> Findings:
+    """Under a calendar, a wait lasts longest if it begins before a weekend or a holiday."""
+    said = f"the store deletes a thread about {spell(lifetime)} after its last step"
+    yield "note", f"{said}, even while it waits"
+    starts = [now + timedelta(hours=hours) for hours in range(0, 366 * 24, 5)]
+    for policy, final in ((policy, policy.final) for policy in config.policies if policy.final):
+        if (longest := max(config.time_of(policy).add(start, final.after) - start for start in starts)) >= lifetime:
+            fault = f"{said}, but the {final.action} of policy {policy.name} may come after {spell(longest)}"
+            yield "FAIL", f"{fault}; lengthen the saver's ttl, or bring that step forward"
 
 
 def _ledger(config: Config) -> Findings:

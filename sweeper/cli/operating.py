@@ -152,6 +152,6 @@ def adopt(config: Loaded) -> None:
 
 def index(config: Loaded) -> None:
     with closing(open_source(config)) as source, Console(stderr=True).status("Building; the agent can go on writing"):
-        needs_none = f"A {config.database.store.name} store needs no index"
+        needs_none = f"A {config.database.store.name} store has no index of the sweeper's, and needs none"
         outcome = source.build_index() if isinstance(source, Indexed) else needs_none
     print(outcome)

@@ -8,7 +8,7 @@ from sweeper.graph import internals
 from sweeper.graph.internals import Graph
 from sweeper.sources import Reader
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.savers import support_of
+from sweeper.sources.savers import mended, support_of
 
 T = TypeVar("T")
 
@@ -23,8 +23,8 @@ class GraphHandle:
 
     def __init__(self, graph: Graph, reader: Reader | None = None, loop: asyncio.AbstractEventLoop | None = None):
         """By default, threads are read through the saver, and the loop is an async saver's own."""
-        self.graph: Graph = internals.clone(graph, plain_class(graph))
-        self.saver = cast(Any, graph.checkpointer)
+        self.saver = mended(graph.checkpointer)
+        self.graph: Graph = internals.clone(graph, plain_class(graph), checkpointer=self.saver)
         self.decoder = Decoder(self.saver.serde)
         self.reader = reader or support_of(self.saver).reader_of(self.saver, self.wait_for)
         self._loop = getattr(self.saver, "loop", loop)

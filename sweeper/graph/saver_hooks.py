@@ -4,7 +4,7 @@ import asyncio
 import copy
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial, wraps
@@ -30,6 +30,7 @@ class LoadHooks:
     keeps_bare: Callable[[Any], bool] = lambda answer: False
     on_load: Callable[[str, CheckpointTuple | None], None] = lambda namespace, loaded: None
     decoder: Decoder | None = None  # set to find out which classes could not be rebuilt
+    lost_classes: Callable[[Any], Iterable[str]] = lambda value: ()  # of a loaded value, if its saver can tell
     flattened: dict[str, str] = field(default_factory=dict)  # channel -> such a class
 
     def see(self, config: Any, loaded: CheckpointTuple | None) -> CheckpointTuple | None:
@@ -37,6 +38,8 @@ class LoadHooks:
         self.on_load(namespace, loaded)
         if loaded is None:
             return None
+        if self.decoder and (lost := min(self.lost_classes(loaded.checkpoint["channel_values"]), default=None)):
+            self.flattened[EVERY_CHANNEL] = lost
         writes = [w for w in loaded.pending_writes or () if w[:2] != (NULL_TASK, RESUME) or self.keeps_bare(w[2])]
         return loaded._replace(pending_writes=writes)
 
@@ -144,6 +147,7 @@ def with_hooks(saver: Any, hooks: LoadHooks) -> Any:
     twin.__class__, twin.hooks = _hooked_class(saver.__class__), hooks
     own = {name: vars(twin).pop(name) for name in ("get_tuple", "aget_tuple") if name in vars(twin)}
     twin.own_loaders = {} if hooks.decoder else own  # they load with the original saver, which compares no classes
+    hooks.lost_classes = getattr(saver, "lost_classes", hooks.lost_classes)
     if hooks.decoder and keeps_state_whole(saver):
         twin.serde = _ComparingSerde(saver.serde, hooks)
     return twin

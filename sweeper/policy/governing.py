@@ -20,7 +20,9 @@ MOST_ASSIGNEES = 100
 
 
 def facts_of(config: Config, thread: Thread, wait: Wait) -> Facts:
-    return Facts(wait, thread.metadata, config.type_field.removeprefix("payload."))
+    return Facts(
+        wait, Opaque() if thread.lacks_metadata else thread.metadata, config.type_field.removeprefix("payload.")
+    )
 
 
 def candidates(config: Config, facts: Facts, *, of_any_type: bool = False) -> Iterator[Policy]:

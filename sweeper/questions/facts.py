@@ -88,7 +88,7 @@ class Facts:
     """What a policy can match on, and show, of one wait."""
 
     wait: Wait
-    metadata: Mapping[str, Any]
+    metadata: Mapping[str, Any] | Opaque
     type_field: str = "type"
     known_type: str | None = None  # from the ledger, for a question that the tables no longer hold
 

@@ -4,9 +4,9 @@ A store hands over one thread's rows (`rows.py`), and the pending rule (`pending
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast, runtime_checkable
@@ -167,6 +167,14 @@ class Indexed(Protocol):
         """Forget the searches that were finished before, so that the next one finds every thread."""
 
 
+@runtime_checkable
+class Expiring(Protocol):
+    """A source whose threads may delete themselves."""
+
+    def lifetime(self) -> timedelta | None:
+        """How long a thread outlives its last step, or None if threads are kept."""
+
+
 class Location(NamedTuple):
     """Where the configuration says that the agent's threads are, and how they are encoded."""
 
@@ -174,6 +182,7 @@ class Location(NamedTuple):
     schema: str | None
     scan_dsn: str | None
     serde: Any
+    settings: Mapping[str, str] = {}  # the store's own keys of the configuration, as far as they are set
 
 
 class SourceSupport(Protocol):

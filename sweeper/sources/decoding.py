@@ -22,6 +22,7 @@ from sweeper.base.importing import resolve
 from sweeper.base.model import Cause, Opaque
 from sweeper.base.plain import jsonable
 
+_HIDDEN = "**********"
 _OBJECT_CODES = range(6)  # extension values that hold (module, name, arguments)
 
 # Arguments that mean something else without their class.
@@ -31,8 +32,8 @@ _MEANINGS: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("decimal", "Decimal"): Decimal,
     ("uuid", "UUID"): lambda digits: str(UUID(digits)),
     ("datetime", "date"): lambda parts: date(*parts).isoformat(),
-    ("pydantic.types", "SecretStr"): lambda _: "**********",
-    ("pydantic.types", "SecretBytes"): lambda _: "**********",
+    ("pydantic.types", "SecretStr"): lambda _: _HIDDEN,
+    ("pydantic.types", "SecretBytes"): lambda _: _HIDDEN,
 }
 
 
@@ -50,8 +51,18 @@ def _unpack(data: bytes, seen: set[str] | None = None) -> Any:
 
 
 def _without_class(stored: dict[str, Any]) -> Any:
-    """LangGraph.js stores JSON, in which a key named `lc` marks the objects that JSON has no form for."""
+    """LangGraph.js and the Redis savers store JSON, with marks on the objects that JSON has no form for."""
     match stored:
+        case {"__send__": True, "node": node, "arg": argument}:
+            return [node, argument]
+        case {"__bytes__": _} | {"__delta_snapshot__": True}:
+            return Opaque()
+        case {"lc": 2, "type": "constructor", "id": ["builtins", "set"], "args": [members]}:
+            return sorted(members, key=repr)
+        case {"lc": 2, "type": "constructor", "id": ["pydantic", "types", "SecretStr" | "SecretBytes"]}:
+            return _HIDDEN
+        case {"lc": 2, "type": "constructor", "id": [_, _, *_], "kwargs": fields} if fields:  # a Decimal has none
+            return fields
         case {"lc": 2, "type": "undefined"}:
             return None
         case {"lc": 1, "type": "constructor", "kwargs": fields}:
@@ -63,6 +74,12 @@ def _without_class(stored: dict[str, Any]) -> Any:
         case {"lc": 1 | 2, "type": "constructor" | "delta_snapshot" | "secret" | "not_implemented"}:
             return Opaque()
     return stored
+
+
+def _note_class(seen: set[str], stored: dict[str, Any]) -> None:
+    match stored:
+        case {"lc": 1 | 2, "type": "constructor", "id": [*parts]}:
+            seen.add(".".join(map(str, parts)))
 
 
 @cache
@@ -98,7 +115,7 @@ class Decoder:
                 return _unpack(content)
             if inner == "null":
                 return None
-            if self._serde:
+            if self._serde and not (inner == "json" and type(self._serde).__module__.startswith("langgraph.")):
                 return jsonable(self._serde.loads_typed((kind, data)))
             return json.loads(content, object_hook=_without_class) if inner == "json" else Opaque()
         except Exception:  # a wrong key, a damaged row, or whatever the user's serializer raises
@@ -110,6 +127,8 @@ class Decoder:
         kind, data = self._decrypt(kind, data)
         if kind == "msgpack":
             _unpack(data, seen)
+        elif kind == "json":
+            json.loads(data, object_hook=partial(_note_class, seen))
         return seen
 
     @property

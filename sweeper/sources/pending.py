@@ -91,6 +91,7 @@ def interpret(rows: ThreadRows, breakpoints: Collection[str] | None = ()) -> Thr
         metadata=rows.metadata,
         is_writable=rows.is_writable,
         is_javascript=rows.is_javascript,
+        lacks_metadata=rows.lacks_metadata,
         heads={n: head.checkpoint_id for n, head in rows.heads.items() if n in asked_in or rows.is_live(n)},
         active_at=max((head.ts for name, head in rows.heads.items() if rows.is_live(name)), default=None),
         started=frozenset(task.place for task in current if not task.is_call),

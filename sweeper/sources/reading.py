@@ -61,10 +61,10 @@ class Aftermath(NamedTuple):
 
 
 class RowReader(ABC):
-    """A `Reader` that gets its rows from a subclass. `query` runs a statement, on our connection or on a saver's."""
+    """A `Reader` that gets its rows from a subclass."""
 
-    def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
-        self._query, self._decode, self._limit = query, decoder or Decoder(), size_limit
+    def __init__(self, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
+        self._decode, self._limit = decoder or Decoder(), size_limit
         self._large: Counter[str] | None = None
 
     def sparing(self, large: Counter[str]) -> Self:
@@ -188,6 +188,14 @@ class RowReader(ABC):
             with suppress(*MALFORMED):
                 found[key] = _as_asked(key, place, *self._past_parts(place, *row))
         return found
+
+
+class SqlReader(RowReader):
+    """`query` runs a statement, on our connection or on a saver's."""
+
+    def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
+        super().__init__(decoder, size_limit)
+        self._query = query
 
 
 def _is_oversized(value: Any = None) -> bool:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
+
+from xxhash import xxh3_128_hexdigest
 
 from sweeper.base.model import FINAL_ACTIONS, Key, Order, Place
 
@@ -109,6 +111,7 @@ class ThreadRows:
     fingerprint: str = ""
     is_writable: bool = True
     is_javascript: bool = False
+    lacks_metadata: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)
     heads: dict[str, Head] = field(default_factory=dict)
     tasks: dict[Place, TaskRows] = field(default_factory=dict)
@@ -153,6 +156,15 @@ class ThreadRows:
             return None
         return str(_send(sends[index])[0])
 
+    def answers_when_asked(self, task: TaskRows) -> int | None:
+        """How many answers the task had then, or None if it has no question of its own. The id is a hash of that."""
+        with suppress(LookupError, TypeError):
+            ids = {question["id"] for question in task.writes[INTERRUPT].value}
+            name = "|".join(filter(None, [task.place.namespace, f"{self.node(task)}:{task.place.task_id}"]))
+            counts = range(len(task.writes[RESUME].value) + 1 if RESUME in task.writes else 1)
+            return next((n for n in counts if xxh3_128_hexdigest((f"{name}|{n}" if n else name).encode()) in ids), None)
+        return None
+
     def ancestors(self, namespace: str) -> list[str]:
         """From the root down. After a replay, `parents` also holds namespaces that are no ancestors."""
         own = steps(namespace)
@@ -191,6 +203,13 @@ class ThreadRows:
     def lineage(self, namespace: str) -> tuple[tuple[str, str], ...]:
         names = [*self.ancestors(namespace), namespace] if namespace in self.heads else [""]
         return tuple((name, self.heads[name].checkpoint_id) for name in names if name in self.heads)
+
+
+def time_in(checkpoint_id: str) -> datetime:
+    """A checkpoint's id is a version 6 UUID, which begins with the time at which it was made."""
+    digits = checkpoint_id.replace("-", "")
+    ticks = int(digits[:12] + digits[13:16], 16) - GREGORIAN
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
 
 
 def is_finished(ts: str, triggers: Iterable[Any], idle_since: datetime) -> bool:

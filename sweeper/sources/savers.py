@@ -21,6 +21,9 @@ class SaverSupport(Protocol):
     def removal_of(self, saver: Any, wait_for: WaitFor) -> Restoring:
         """Only a store from which threads can be removed has it."""
 
+    def mended(self, saver: Any) -> Any:
+        """A copy that behaves as the other stores' savers do. Only a store whose savers do not has it."""
+
     def has_tables(self, saver: Any, wait_for: WaitFor, known: Identity) -> bool: ...
 
     def for_worker(self, location: Location, patience: float, connections: Any) -> tuple[Callable[[], Any], RowReader]:
@@ -47,6 +50,11 @@ def support_of(saver: Any) -> SaverSupport:
         return support_for(store)
     known = ", ".join(name.rpartition(".")[2] for store in STORES for name in store.savers)
     raise TypeError(f"expected a graph that was compiled with one of these savers: {known}")
+
+
+def mended(saver: Any) -> Any:
+    mend = getattr(support_for(store), "mended", None) if (store := _store_of(saver)) else None
+    return mend(saver) if mend else saver
 
 
 def is_sync_only(saver: Any) -> bool:

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from sweeper.sources import Store, postgres, sqlite
+from sweeper.sources import Store, postgres, redis, sqlite
 
-STORES = (postgres.STORE, sqlite.STORE)
+STORES = (postgres.STORE, sqlite.STORE, redis.STORE)
 
 
 def store_of(dsn: str) -> Store:

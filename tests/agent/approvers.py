@@ -13,8 +13,8 @@ BY_ID, BARE = "a", None
 
 def die_after_answering(world, thread, label):
     script = (
-        "from tests.world import *\n"
-        f"world = World({world.dsn!r}, Path({str(world.folder)!r}))\n"
+        "from pathlib import PosixPath\nfrom tests.world import *\n"
+        f"world = {type(world).__name__}{world.arguments!r}\n"
         f"world.use(agents.single, guarded=True); world.answer({thread!r}, {label!r}, actor='lead')"
     )
     with world.fault("crash-a=yes"):

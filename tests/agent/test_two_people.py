@@ -19,6 +19,7 @@ from tests.servers import eventually
 
 
 @pytest.mark.parametrize("label", [BY_ID, BARE])
+@pytest.mark.every_store
 @pytest.mark.slow
 def test_if_a_persons_process_dies_neither_the_timeout_nor_a_rival_gives_another_answer(world, asked, label):
     thread, question = asked

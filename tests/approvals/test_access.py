@@ -279,7 +279,7 @@ def test_a_group_chat_cannot_be_personal(world, receiver, code):
     assert (ran.code, "everybody in this group" in ran.err) == (code, bool(code))
 
 
-@pytest.mark.every_store
+@pytest.mark.every_store("serde")
 @pytest.mark.slow_after_first
 def test_what_a_person_types_is_stored_only_through_the_agents_serializer(office, world, monkeypatch):
     monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 32)

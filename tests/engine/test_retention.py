@@ -39,7 +39,7 @@ def old_thread(world, **state):
     return thread
 
 
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow_after_first
 def test_only_idle_threads_go_and_a_restore_brings_back_every_row(world):
     world.configure(retention=FINISHED)
@@ -58,7 +58,7 @@ def test_only_idle_threads_go_and_a_restore_brings_back_every_row(world):
     assert (world.cli("prune").code, old in world.threads()) == (0, False)
 
 
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow
 @pytest.mark.sampled(2)
 def test_no_shape_that_waits_or_has_failed_is_removed(world):
@@ -99,7 +99,7 @@ def test_what_langgraph_could_still_run_stays_and_the_rest_goes(world):
     assert (world.cli("prune").code, world.threads()) == (0, expected | {"failed", "not begun", "bad time"})
 
 
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow_after_first
 def test_timed_out_means_that_a_final_step_ended_the_thread(world):
     world.use(agents.two_stages)
@@ -139,7 +139,7 @@ def test_the_daemon_prunes_by_itself_and_empties_the_trash(world):
 
 
 @pytest.mark.parametrize("then", ["sweep", "prune", "assessment", "expiry"])
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow_after_first
 def test_a_run_that_looked_finished_gets_its_rows_back(world, then):
     world.configure(retention=FINISHED)
@@ -165,7 +165,7 @@ def test_a_run_that_looked_finished_gets_its_rows_back(world, then):
 
 
 @pytest.mark.parametrize("comes", ["after the run", "an hour after the run", "during the run"])
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow_after_first
 def test_a_guarded_message_that_comes_before_the_restore_loses_nothing(world, comes):
     world.configure(retention=FINISHED)
@@ -185,7 +185,7 @@ def test_a_guarded_message_that_comes_before_the_restore_loses_nothing(world, co
     assert world.graph.invoke({"log": ["afresh"]}, world.on(fresh)) == {"log": ["afresh", "worked"]}
 
 
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow_after_first
 def test_a_thread_that_changed_after_it_was_found_stays(world):
     world.configure(retention=FINISHED)
@@ -205,7 +205,7 @@ def test_a_role_that_could_not_put_threads_back_removes_none(world):
 
 
 @pytest.mark.parametrize("command", ["prune", "restore"])
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow_after_first
 def test_a_crash_before_any_statement_loses_no_row(world, monkeypatch, command):
     """From the crash on, nothing more reaches a database, and the connection that was in use is closed."""
@@ -244,7 +244,7 @@ def test_a_crash_before_any_statement_loses_no_row(world, monkeypatch, command):
 
 @pytest.mark.parametrize("kind", ["plain", "deep"])
 @pytest.mark.parametrize("races", [10, pytest.param(100, marks=pytest.mark.exhaustive)])
-@pytest.mark.every_store
+@pytest.mark.every_store("retention")
 @pytest.mark.slow_after_first
 def test_no_thread_is_damaged_by_a_race_with_new_input(world, kind, races):
     """A thread is whole if it has all of its history, or if it was removed first and has begun afresh."""

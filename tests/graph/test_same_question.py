@@ -111,6 +111,7 @@ class Charge:
     amount: int
 
 
+@pytest.mark.every_store
 @pytest.mark.parametrize(("kind", "outcome"), [(Refund, "done"), (Charge, "failed")])
 @pytest.mark.slow_after_first
 def test_another_class_with_the_same_fields_is_another_question(world, kind, outcome):

@@ -8,6 +8,7 @@ import time
 from datetime import timedelta
 
 from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.redis import RedisSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
@@ -27,7 +28,7 @@ def local_runner(world, name):
     return LocalRunner(world.ledger, GraphHandle(graph), lambda _: Options(), timedelta(seconds=60))
 
 
-def die_at(stage, kind, dsn, folder, name, order):
+def die_at(stage, kind, arguments, name, order):
     """Carry out an order, and kill -9 at the given one of the moments around each write and side effect."""
     moments = itertools.count()
 
@@ -42,12 +43,12 @@ def die_at(stage, kind, dsn, folder, name, order):
 
         return wrapper
 
-    targets = dict.fromkeys([PostgresSaver, SqliteSaver], ("put", "put_writes"))
+    targets = dict.fromkeys([PostgresSaver, SqliteSaver, RedisSaver], ("put", "put_writes"))
     targets |= {Decisions: ("write",), agents: ("effect",)}
     for owner, names in targets.items():
         for attribute in names:
             setattr(owner, attribute, fatal(getattr(owner, attribute)))
-    local_runner(kind(dsn, folder), name).carry_out([order])
+    local_runner(kind(*arguments), name).carry_out([order])
     os._exit(0)
 
 
@@ -58,7 +59,7 @@ def crashes(world, name, order_for):
     world.graph = ours.handle.graph
     for stage in itertools.count():
         order = order_for(thread := world.pause())
-        child = PROCESSES.Process(target=die_at, args=(stage, type(world), world.dsn, world.folder, name, order))
+        child = PROCESSES.Process(target=die_at, args=(stage, type(world), world.arguments, name, order))
         child.start()
         child.join(60)
         eventually(lambda order=order: ours.carry_out([order]).outcome != "busy")
@@ -68,9 +69,9 @@ def crashes(world, name, order_for):
             return
 
 
-def race(side, kind, dsn, folder, orders, barrier, results):
+def race(side, kind, arguments, orders, barrier, results):
     """One side of each race. Half start together, and in the rest one side is a little early."""
-    with kind(dsn, folder) as world:
+    with kind(*arguments) as world:
         timeout = local_runner(world, "two_stages")
         world.use(agents.two_stages, guarded=True)
         chance, outcomes = random.Random(7), []

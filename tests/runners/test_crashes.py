@@ -66,7 +66,7 @@ def test_five_hundred_races_each_have_one_outcome(world):
     barrier, results = PROCESSES.Barrier(2), PROCESSES.Queue()
     for side in ("person", "timeout"):
         PROCESSES.Process(
-            target=race, args=(side, type(world), world.dsn, world.folder, orders, barrier, results), daemon=True
+            target=race, args=(side, type(world), world.arguments, orders, barrier, results), daemon=True
         ).start()
     won = dict(results.get(timeout=300) for _ in range(2))
     for order, person, timeout in zip(orders, won["person"], won["timeout"], strict=True):

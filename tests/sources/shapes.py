@@ -47,7 +47,7 @@ from typing_extensions import TypedDict
 
 AES_KEY = b"0123456789abcdef"  # test data only
 INPUT = {"log": []}
-SQLITE = "sqlite:///"
+SQLITE, REDIS = "sqlite:///", "redis://"
 
 
 class Skip(Exception):
@@ -140,6 +140,8 @@ class Thread:
         return list(self.graph.get_state_history(self.config))
 
     def with_serde(self, serde):
+        if self.dsn.startswith(REDIS):
+            raise Skip("the Redis savers take no serializer")
         self.saver = type(self.saver)(self.saver.conn, serde=serde)
 
     def hang(self, _state=None):
@@ -157,7 +159,8 @@ class Thread:
         pid = os.fork()
         if pid == 0:
             try:
-                _parents, self.saver.conn = self.saver.conn, connect(self.dsn)
+                if not self.dsn.startswith(REDIS):  # whose client connects again by itself after a fork
+                    _parents, self.saver.conn = self.saver.conn, connect(self.dsn)
                 self._ready = write
                 action()
             finally:
@@ -758,6 +761,8 @@ def pruned_to_latest(t):
 def async_saver(t):
     if t.dsn.startswith(SQLITE):
         from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver as Saver
+    elif t.dsn.startswith(REDIS):
+        from langgraph.checkpoint.redis.aio import AsyncRedisSaver as Saver
     else:
         from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver as Saver
 
@@ -918,6 +923,10 @@ def main():
         from langgraph.checkpoint.sqlite import SqliteSaver
 
         saver = SqliteSaver(connect(args.dsn))
+    elif args.dsn.startswith(REDIS):
+        from langgraph.checkpoint.redis import RedisSaver
+
+        saver = RedisSaver(args.dsn)
     else:
         saver = PostgresSaver(connect(args.dsn))
     saver.setup()

@@ -57,6 +57,7 @@ def test_the_agents_saver_knows_whether_these_are_its_tables(world, source):
     assert not support.has_tables(world.saver, None, own._replace(table_id="other"))
 
 
+@pytest.mark.every_store("retention")
 def test_only_a_finished_thread_can_be_taken_out_and_it_comes_back_whole(world, source):
     world.pause()
     world.answer(ended := world.pause())
@@ -72,6 +73,7 @@ def test_it_declares_retention_only_if_it_can_remove_threads(world, source):
     assert ("retention" in world.config.database.store.keys) == isinstance(source, Removable)
 
 
+@pytest.mark.every_store("retention")
 def test_check_names_an_ability_that_the_store_lacks(world, monkeypatch):
     world.configure(retention={"threads": "finished", "after": "90d"})
     own = world.config.database.store

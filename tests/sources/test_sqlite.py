@@ -54,7 +54,6 @@ def test_a_path_starts_from_the_configuration_or_on_the_command_line_from_here(w
 
 def test_a_dsn_that_we_cannot_use_says_why_and_shows_no_password(world):
     for dsn, why in {
-        "redis://:hunter2@localhost:6379": '"redis" is not a store that the sweeper supports',
         "mongodb+srv://agent:hunter2@db/x": '"mongodb" is not a store that the sweeper supports',
         "sqlite://agent.db": "write sqlite:///agent.db",
         "sqlite:///:memory:": "give the agent a file",

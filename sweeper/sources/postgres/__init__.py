@@ -11,6 +11,6 @@ STORE = Store(
     locate=lambda dsn, _: dsn if re.match(r"\s*(postgres(ql)?(\+\w+)?://|\w+\s*=)", dsn) else None,
     savers=("langgraph.checkpoint.postgres.PostgresSaver", "langgraph.checkpoint.postgres.aio.AsyncPostgresSaver"),
     driver="psycopg",
-    keys=("schema", "scan_dsn", "retention"),
+    keys=("schema", "scan_dsn", "retention", "serde"),
     can_hold_ledger=True,
 )

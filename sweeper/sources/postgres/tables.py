@@ -6,13 +6,13 @@ from typing import Any
 
 from sweeper.base.model import Cause, Opaque, Place
 from sweeper.base.statements import named_sql
-from sweeper.sources.reading import Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
+from sweeper.sources.reading import Aftermath, Asked, Cell, Row, SqlReader, Wanted, parse_time
 from sweeper.sources.rows import DECODED, NEWEST_FORMAT, SENDS, Head, ThreadRows, Write
 
 SQL = named_sql(__package__, "queries.sql")
 
 
-class Tables(RowReader):
+class Tables(SqlReader):
     """The `Reader` over those tables."""
 
     def _rows(self, thread_ids: Sequence[str], wanted: Wanted) -> Iterable[Row]:

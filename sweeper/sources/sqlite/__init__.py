@@ -31,6 +31,6 @@ STORE = Store(
     locate=_locate,
     savers=("langgraph.checkpoint.sqlite.SqliteSaver", "langgraph.checkpoint.sqlite.aio.AsyncSqliteSaver"),
     driver="sqlite3",
-    keys=("retention",),
+    keys=("retention", "serde"),
     keeps_state_whole=True,
 )

@@ -5,19 +5,16 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import ormsgpack
-from xxhash import xxh3_128_hexdigest
 
 from sweeper.base.model import Cause, Opaque, Place
 from sweeper.base.statements import named_sql
 from sweeper.sources.decoding import Decoder
-from sweeper.sources.reading import MALFORMED, Aftermath, Asked, Cell, Row, RowReader, Wanted, parse_time
+from sweeper.sources.reading import MALFORMED, Aftermath, Asked, Cell, Row, SqlReader, Wanted, parse_time
 from sweeper.sources.rows import (
     DECODED,
-    GREGORIAN,
     INTERRUPT,
     NEWEST_FORMAT,
     NULL_TASK,
@@ -28,6 +25,7 @@ from sweeper.sources.rows import (
     TaskRows,
     ThreadRows,
     Write,
+    time_in,
 )
 from sweeper.sources.sqlite.file import File
 
@@ -35,7 +33,7 @@ SQL = named_sql(__package__, "queries.sql")
 SLICE = 20_000  # checkpoints
 
 
-class SqliteTables(RowReader):
+class SqliteTables(SqlReader):
     """The `Reader` over those tables."""
 
     def _rows(self, thread_ids: Sequence[str], wanted: Wanted) -> Iterator[Row]:
@@ -57,7 +55,7 @@ class SqliteTables(RowReader):
         return None
 
     def _head(self, checkpoint_id: str, outline: dict[str, Any] | None) -> Head:
-        return Head(checkpoint_id, **outline) if outline else Head(checkpoint_id, _time_in(checkpoint_id), False)
+        return Head(checkpoint_id, **outline) if outline else Head(checkpoint_id, time_in(checkpoint_id), False)
 
     def _arrange(self, thread_id: str, rows: Sequence[Row]) -> ThreadRows:
         thread = ThreadRows(thread_id)
@@ -104,7 +102,7 @@ class SqliteTables(RowReader):
         for ran, kind, data, child, steps, others, sources, marks in self._at("read_evidence", _places(asked)):
             ts = None
             with suppress(*MALFORMED):
-                ts = _time_in(child).isoformat()
+                ts = time_in(child).isoformat()
             yield Aftermath(ran, kind, data, ts, steps, others, json.loads(sources), json.loads(marks))
 
     def _past_rows(self, asked: Asked) -> Iterable[Row]:
@@ -128,31 +126,15 @@ def _date_answers(thread: ThreadRows, task: TaskRows) -> None:
     if answers := task.writes.get(RESUME):
         channels = {write.age: channel for channel, write in task.writes.items()}
         precedes_an_end = channels.get(answers.age - 1, INTERRUPT) != INTERRUPT
-        if channels.get(answers.age + 1) == INTERRUPT and (not precedes_an_end or _was_asked_after(thread, task)):
+        was_asked_after = isinstance(answers.value, list) and thread.answers_when_asked(task) == len(answers.value)
+        if channels.get(answers.age + 1) == INTERRUPT and (not precedes_an_end or was_asked_after):
             task.writes[RESUME] = answers._replace(age=answers.age + 1)
         elif precedes_an_end:
             task.writes[RESUME] = answers._replace(age=answers.age - 1)
 
 
-def _was_asked_after(thread: ThreadRows, task: TaskRows) -> bool:
-    """Whether the task's question came after all its answers. A question's id is a hash that includes their number."""
-    with suppress(*MALFORMED):
-        namespace, _, task_id = task.place
-        parts = namespace, f"{thread.node(task)}:{task_id}", str(len(task.writes[RESUME].value))
-        wanted = xxh3_128_hexdigest("|".join(filter(None, parts)).encode())
-        return any(question["id"] == wanted for question in task.writes[INTERRUPT].value)
-    return False
-
-
 def _places(asked: Asked) -> list[Row]:
     return [(key.thread_id, *place) for key, place in asked]
-
-
-def _time_in(checkpoint_id: str) -> datetime:
-    """A checkpoint's id is a version 6 UUID, which begins with the time at which it was made."""
-    digits = checkpoint_id.replace("-", "")
-    ticks = int(digits[:12] + digits[13:16], 16) - GREGORIAN
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
 
 
 def slices(file: File, size: int = SLICE) -> Iterator[dict[str, str]]:
