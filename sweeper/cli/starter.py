@@ -68,10 +68,15 @@ _BREAKPOINTS = """
     steps:
       - {{after: 4h, action: remind, every: 24h, times: 3}}
       # - {{after: 3d, action: expire}}"""
-_PRESET = """\
+_LANGCHAIN = """\
       # To time it out, uncomment this. The preset gives the refusal that this kind of request expects.
       # `otherwise` ends the run if the agent asks again and again.
-      # - {{after: 3d, action: reject, preset: {preset}{never_run}, otherwise: close}}"""
+      # - {after: 3d, action: reject, preset: langchain, otherwise: close}"""
+_AGENT_INBOX = """\
+      # To time it out, uncomment this. It ends the run without running a node, so it cannot approve by mistake.
+      # - {after: 3d, action: expire}
+      # To run your graph's own path for a no instead, write `action: reject, preset: agent_inbox, otherwise: close`.
+      # It needs `never_run: [NODE]` for the node that pays or sends."""
 _UNKNOWN = """\
       # To time it out, uncomment this. It ends the run without running a node, so it cannot approve by mistake.
       # - {after: 3d, action: expire}
@@ -159,7 +164,7 @@ def init(
 def _policy(name: str, match: str, found: _Found, graph: "SeenGraph | None") -> str:
     preset = next(iter(found.presets)) if len(found.presets) == 1 else None
     if preset and found.takes_preset:
-        final = _PRESET.format(preset=preset, never_run=", never_run: [NODE]" * (preset != "langchain"))
+        final = _LANGCHAIN if preset == "langchain" else _AGENT_INBOX
     else:
         final = _NO_REFUSAL if preset == "langchain" else _UNKNOWN
     if graph and preset != "langchain" and (names := graph.candidates(found.nodes)):

@@ -289,3 +289,11 @@ def test_a_new_comment_on_the_same_answer_is_never_dropped(team, world):
     said += [team.says(thread, "deputy", comment=text, **wait) for text in ("last", "last", "too late")]
     assert said == ["counted"] * 4 + ["under_way", "under_way", 409]
     assert [entry.comment for entry in world.audit(thread) if entry.via] == ["first", "second", "last"]
+
+
+def test_the_approval_of_a_stand_in_who_has_since_left_no_longer_counts(team, world):
+    absent = {"lead": {"away": away("director")}}
+    thread = team.configure(REMIND, rules=TWO, people=absent).ask()
+    assert team.says(thread, "director") == "counted"
+    team.configure(REMIND, rules=TWO, people={"lead": {}, "director": {"left": True}})
+    assert team.says(thread, "deputy") == "counted"

@@ -102,7 +102,8 @@ def test_a_timeout_that_comes_first_is_neither_counted_as_closed_nor_run(world, 
 
     monkeypatch.setattr(BulkClosing, "_group", overtaken)
     ran = world.cli(*CLOSE)
-    assert (ran.code, "Closed 0 of 1" in ran.out, len(world.waits(thread))) == (1, True, int(not has_finished))
+    assert (ran.code, "Closed 0 of 1" in ran.out, "was answered or has changed" in ran.out) == (1, True, True)
+    assert len(world.waits(thread)) == int(not has_finished)
 
 
 @pytest.mark.parametrize("option", ["--assignee", "--type", "--node", "--thread"])

@@ -106,7 +106,7 @@ def test_empty_tables_beside_a_schema_with_threads_get_a_hint(world):
 def uncommented(world, source):
     """Run what `init` wrote, with its graph and its final steps uncommented."""
     text = command("init", "--dsn", world.dsn).out.replace("# - {after:", "- {after:")
-    text = re.sub(r"(after: 3d, .*)}", r"\1, min_notice: none}", text).replace("[NODE]", "[]")
+    text = re.sub(r"(after: 3d, .*)}", r"\1, min_notice: none}", text)
     graph = f"{{import: '{source}', guard: false, interrupt_before: []}}"
     world.path.write_text(f"{text}\ngraphs: {{g: {graph}}}\nsafety: {{grace: 0s}}")
     world.advance("3d")

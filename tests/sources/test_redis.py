@@ -215,3 +215,12 @@ def test_check_says_what_redis_lacks(tmp_path):
     assert "Redis has no retention" in command("check", "-c", path).err
     path.write_text(path.read_text() + "retention: {threads: finished, after: 90d}\n")
     assert "is only for Postgres and SQLite" in command("check", "-c", path).err
+
+
+@on_redis
+def test_an_answer_whose_nodes_output_is_yet_to_be_stored_gets_no_timeout(world):
+    world.use(agents.parallel(a=agents.asks("a"), b=agents.asks("b")))
+    world.answer(thread := world.pause(), "a")
+    head = world.redis.get(f"{world.prefix}_latest:{thread}:__empty__").rpartition(":")[2]
+    assert world.redis.delete(*world.redis.keys(f"{world.prefix}_write:{thread}:*:{head}:*:[0-9]"))
+    assert list(world.ids(thread)) == ["b"]
