@@ -58,7 +58,5 @@ def async_saver(world):
     loop_thread = LoopThread()
     world.callback(loop_thread.close)
     dsn = world.database["dsn"]
-    parts = support_for(store_of(dsn)).for_worker(
-        Location(dsn, None, None, None, getattr(world, "prefixes", {})), 15, None
-    )
+    parts = support_for(store_of(dsn)).for_worker(Location(dsn, None, None, None), 15, None)
     return world.enter_context(closing(WorkerSavers(*parts, loop_thread.loop))).async_saver

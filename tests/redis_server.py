@@ -44,7 +44,18 @@ def own_server():
     for command in _commands():
         url = f"redis://127.0.0.1:{(port := free_port())}"
         with tempfile.TemporaryDirectory() as folder:
-            options = ["--bind", "127.0.0.1", "--port", str(port), "--dir", folder, "--save", ""]
+            options = [
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                str(port),
+                "--dir",
+                folder,
+                "--save",
+                "",
+                "--enable-debug-command",
+                "local",
+            ]
             with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL) as process:
                 try:
                     if _has_modules(url, process):

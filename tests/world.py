@@ -21,6 +21,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
+from urllib.parse import urlencode
 
 import httpx
 import psycopg
@@ -360,7 +361,7 @@ class RedisWorld(World):
         self.prefixes = {"checkpoint_prefix": self.prefix, "checkpoint_write_prefix": f"{self.prefix}_write"}
         self.redis = redis.Redis.from_url(url, decode_responses=True)
         super().__init__(dsn, folder)
-        self.database = {"dsn": url, "ledger_dsn": dsn, **self.prefixes}
+        self.database = {"dsn": f"{url}{'&' if '?' in url else '?'}{urlencode(self.prefixes)}", "ledger_dsn": dsn}
         self.arguments += (url,)
         self.callback(self.redis.close)
 
@@ -391,7 +392,7 @@ class RedisWorld(World):
         return {document["thread_id"] for document in self._documents(self.prefix).values()}
 
     def source(self):
-        return RedisSource(Location(self.url, None, None, None, self.prefixes))
+        return RedisSource(Location(self.database["dsn"], None, None, None))
 
     def stored(self, thread):
         return [*(list(self._documents(prefix, thread).items()) for prefix in self.prefixes.values()), []]

@@ -202,6 +202,7 @@ class AnswerEvidence:
     answered: bool = False  # its task ran on, so it was not merely abandoned
     finished: bool = False  # its task ran to the end
     stored: tuple[Any, ...] = ()  # the answer in its JSON form, where LangGraph kept one that can be read
+    is_lost: bool = False  # the store has deleted it, although nothing has happened to its thread
     encrypted: bool = False
     ended_at: datetime | None = None
     forked: bool = False  # two runs went on from it

@@ -96,13 +96,15 @@ def _database(config: Config) -> Findings:
 
 def _outlived(config: Config, lifetime: timedelta, now: datetime) -> Findings:
     """Under a calendar, a wait lasts longest if it begins before a weekend or a holiday."""
-    said = f"the store deletes a thread about {spell(lifetime)} after its last step"
+    said = f"the store deletes a thread about {spell(lifetime)} after the last step of its outermost graph"
     yield "note", f"{said}, even while it waits"
     starts = [now + timedelta(hours=hours) for hours in range(0, 366 * 24, 5)]
     for policy, final in ((policy, policy.final) for policy in config.policies if policy.final):
         if (longest := max(config.time_of(policy).add(start, final.after) - start for start in starts)) >= lifetime:
             fault = f"{said}, but the {final.action} of policy {policy.name} may come after {spell(longest)}"
             yield "FAIL", f"{fault}; lengthen the saver's ttl, or bring that step forward"
+        elif 2 * longest >= lifetime:
+            yield "warn", f"two waits of policy {policy.name} in a row, in one node or subgraph, could outlast that"
 
 
 def _ledger(config: Config) -> Findings:

@@ -38,5 +38,4 @@ def _location(config: Config) -> Location:
     database = config.database
     scan_dsn = database.scan_dsn.get_secret_value() if database.scan_dsn else None
     dsn = located(database.dsn.get_secret_value(), config.folder)
-    serde = configured_serde(database.serde, config.folder)
-    return Location(dsn, database.schema_name, scan_dsn, serde, database.store_settings)
+    return Location(dsn, database.schema_name, scan_dsn, configured_serde(database.serde, config.folder))

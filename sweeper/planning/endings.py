@@ -58,7 +58,7 @@ class EndingWriter:
             self.answered(row, by)
             return
         at, actor = max(row.since, min(evidence.ended_at or self._now, self._now)), None
-        ending = "deleted" if not thread.head else "answered" if evidence.answered else "superseded"
+        ending = "deleted" if evidence.is_lost or not thread.head else "answered" if evidence.answered else "superseded"
         if isinstance(by, Claim):
             at, actor, ending = by.claimed_at, by.actor, "superseded"
         elif ending != "deleted" and by is None and _may_have_been_ours(self._change, evidence):

@@ -24,24 +24,16 @@ class DatabaseSection(Section):
     """The folder of the embedded ledger, which is used if `dsn` is not Postgres and there is no `ledger_dsn`."""
     scan_dsn: Dsn | None = None
     """Search on a read replica."""
-    checkpoint_prefix: str | None = Field(default=None, min_length=1)
-    """As given to the agent's Redis saver. By default checkpoint."""
-    checkpoint_write_prefix: str | None = Field(default=None, min_length=1)
-    """As given to the agent's Redis saver. By default checkpoint_write."""
     serde: Reference | None = None
     """The agent's serializer, or a function that returns it."""
 
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
         if "ledger_dir" in self.model_fields_set and not self.has_embedded_ledger:
             yield ("ledger_dir",), "this is only for an embedded ledger; remove it"
-        some = {"schema": self.schema_name, "scan_dsn": self.scan_dsn, "serde": self.serde, **self.store_settings}
+        some = {"schema": self.schema_name, "scan_dsn": self.scan_dsn, "serde": self.serde}
         given = [key for key, value in some.items() if value]
         dsn = self.dsn.get_secret_value()
         yield from (((key,), f"this {why}; remove it") for key in given if (why := lacks_key(dsn, key)))
-
-    @property
-    def store_settings(self) -> dict[str, str]:
-        return self.model_dump(include={"checkpoint_prefix", "checkpoint_write_prefix"}, exclude_none=True)
 
     @property
     def store(self) -> Store:

@@ -4,7 +4,7 @@ A store hands over one thread's rows (`rows.py`), and the pending rule (`pending
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib import import_module
@@ -172,7 +172,7 @@ class Expiring(Protocol):
     """A source whose threads may delete themselves."""
 
     def lifetime(self) -> timedelta | None:
-        """How long a thread outlives its last step, or None if threads are kept."""
+        """How long a thread outlives its root's last checkpoint, or None if threads are kept."""
 
 
 class Location(NamedTuple):
@@ -182,7 +182,6 @@ class Location(NamedTuple):
     schema: str | None
     scan_dsn: str | None
     serde: Any
-    settings: Mapping[str, str] = {}  # the store's own keys of the configuration, as far as they are set
 
 
 class SourceSupport(Protocol):

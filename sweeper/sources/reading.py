@@ -58,6 +58,7 @@ class Aftermath(NamedTuple):
     others: int  # and those that input or an edit has
     sources: Collection[str | None]  # of the root's later checkpoints
     marks: Collection[str]
+    is_lost: bool = False  # as in `AnswerEvidence`
 
 
 class RowReader(ABC):
@@ -170,7 +171,8 @@ class RowReader(ABC):
         except ValueError:
             ended_at = None
         return AnswerEvidence(
-            answered=bool(after.ran or stored or after.steps or not (after.others or restarted)),
+            answered=bool(after.ran or stored or after.steps or not (after.others or restarted or after.is_lost)),
+            is_lost=after.is_lost,
             finished=bool(after.ran or after.steps),
             stored=stored,
             encrypted="+" in (after.kind or ""),

@@ -1,5 +1,7 @@
 """`sweeper close` clears an old backlog, and touches nothing else."""
 
+from contextlib import nullcontext
+
 import pytest
 from langgraph.types import Command
 
@@ -92,18 +94,14 @@ def test_a_timeout_that_comes_first_is_neither_counted_as_closed_nor_run(world, 
 
     def overtaken(*arguments):
         found = group(*arguments)
-        order = Order(*world.waits(thread)[0].key, "reject", "p", "g", answer=False, repeatable=True)
-        if has_finished:
+        with nullcontext() if has_finished else world.fault("raise-after"):
             world.advance("1h")
-        else:
-            with world.ledger.decisions.lock(thread) as lock:
-                transitions.begin_timeout(world.ledger, lock, world.source().read([thread])[0], [order])
         return found
 
     monkeypatch.setattr(BulkClosing, "_group", overtaken)
     ran = world.cli(*CLOSE)
     assert (ran.code, "Closed 0 of 1" in ran.out, "was answered or has changed" in ran.out) == (1, True, True)
-    assert len(world.waits(thread)) == int(not has_finished)
+    assert world.effects(thread) == ["a=timeout", "after"]
 
 
 @pytest.mark.parametrize("option", ["--assignee", "--type", "--node", "--thread"])

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import decimal
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -18,7 +19,9 @@ from pydantic import SecretStr
 from sweeper import AlreadyDecided
 from sweeper.base.errors import NotReady
 from sweeper.base.model import Opaque
+from sweeper.sources import Location
 from sweeper.sources.redis import client
+from sweeper.sources.redis.source import RedisSource
 from tests import agents, redis_server
 from tests.servers import lacking
 from tests.sources import conformance
@@ -114,8 +117,8 @@ def test_ids_that_the_index_takes_for_one_are_told_apart(world):
 @on_redis
 @pytest.mark.parametrize("key", ["checkpoint_prefix", "checkpoint_write_prefix"])
 def test_a_wrong_prefix_is_no_empty_backlog_and_creates_no_index(world, key):
-    world.configure(database={key: f"{world.prefix}-wrong"})
-    ran = world.cli("list")
+    assert [command(name, "--dsn", world.database["dsn"]).code for name in ("list", "init")] == [0, 0]
+    ran = command("list", "--dsn", f"{world.database['dsn']}&{key}={world.prefix}-wrong")
     assert (ran.code, "has no search index" in ran.err) == (1, True)
     assert f"{world.prefix}-wrong" not in world.redis.execute_command("FT._LIST")
 
@@ -144,7 +147,12 @@ def test_an_index_that_is_being_built_is_not_searched(monkeypatch):
 
 @pytest.mark.parametrize(
     ("dsn", "fault"),
-    [("redis://h/3", "database 0"), ("rediss://h?db=1", "database 0"), ("redis://u:hun/ter2@h", "percent")],
+    [
+        ("redis://h/3", "database 0"),
+        ("rediss://h?db=1", "database 0"),
+        ("redis://u:hun/ter2@h", "percent"),
+        ("redis://127.0.0.1:1?password=hunter2&x=1", "does not know"),
+    ],
 )
 def test_a_dsn_that_cannot_work(dsn, fault):
     ran = command("list", "--dsn", dsn)
@@ -157,10 +165,11 @@ def test_a_time_to_live_is_reported_is_not_renewed_and_is_kept_by_a_timeout(worl
     world.saver = world.open_saver(ttl={"default_ttl": 600, "refresh_on_read": True})
     world.use(agents.two_stages)
     thread = world.pause()
-    for after, code in (("11h", 1), ("1h", 0)):
+    for after, code in (("11h", 1), ("6h", 0), ("1h", 0)):
         world.configure(policy(reject(after)), graph="two_stages")
         ran = world.cli("doctor")
         assert (ran.code, "lengthen the saver's ttl" in ran.out) == (code, bool(code)), ran.out
+        assert ("two waits of policy p" in ran.out) == (after == "6h")
     head = world.redis.get(f"{world.prefix}_latest:{thread}:__empty__")
     world.redis.expire(head, 30_000)
     world.advance("1h")
@@ -224,3 +233,36 @@ def test_an_answer_whose_nodes_output_is_yet_to_be_stored_gets_no_timeout(world)
     head = world.redis.get(f"{world.prefix}_latest:{thread}:__empty__").rpartition(":")[2]
     assert world.redis.delete(*world.redis.keys(f"{world.prefix}_write:{thread}:*:{head}:*:[0-9]"))
     assert list(world.ids(thread)) == ["b"]
+
+
+def test_keys_that_have_expired_and_are_still_in_the_index_stop_no_read(own_url):
+    (saver := RedisSaver(own_url)).setup()
+    for thread in ("expired", "damaged", "alive"):
+        agents.single.compile(checkpointer=saver).invoke({"log": []}, {"configurable": {"thread_id": thread}})
+    with closing(redis.Redis.from_url(own_url)) as admin:
+        admin.execute_command("DEBUG", "SET-ACTIVE-EXPIRE", 0)
+        admin.json().delete(admin.get("checkpoint_latest:damaged:__empty__"), "$.checkpoint")
+        for key in admin.keys("checkpoint_write:expired:*"):
+            admin.pexpire(key, 1)
+    time.sleep(0.01)
+    threads = RedisSource(Location(own_url, None, None, None)).read(["expired", "damaged", "alive"])
+    assert [[wait.state for wait in thread.waits] for thread in threads] == [[], ["unreadable"], ["waiting"]]
+
+
+@on_redis
+@pytest.mark.parametrize("graph", ["single", "nested"])
+def test_a_question_that_expires_before_its_checkpoint_was_not_answered(world, graph):
+    world.use(getattr(agents, graph))
+    world.configure(policy(remind()))
+    thread = world.pause()
+    world.run()
+    world.redis.delete(*world.redis.keys(f"{world.prefix}_write:*"))
+    world.run()
+    assert world.story(thread) == ["close deleted"]
+
+
+@on_redis
+def test_a_node_that_returned_nothing_has_finished(world):
+    world.use(agents.parallel(a=lambda state: agents.asks("a")(state) and None, b=agents.asks("b")))
+    world.answer(thread := world.pause(), "a")
+    assert len(world.source().read([thread])[0].routes) == 1

@@ -1,11 +1,20 @@
 """The documents of a `RedisSaver`, its async twin or a shallow one. Nothing of ours is ever kept among them."""
 
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlencode, urlsplit
 
 from sweeper.sources import Store
 
 _EXAMPLE = "redis://host:6379"
+_PREFIXES = {"checkpoint_prefix": "checkpoint", "checkpoint_write_prefix": "checkpoint_write"}
+
+
+def parts_of(located: str) -> tuple[str, str, str]:
+    """The URL for redis-py, and the saver's two prefixes, which are options of the DSN that only the sweeper knows."""
+    url, _, query = located.partition("?")
+    options = _PREFIXES | dict(parse_qsl(query))
+    prefix, write_prefix = (options.pop(name) for name in _PREFIXES)
+    return f"{url}?{urlencode(options)}", prefix, write_prefix
 
 
 def _locate(dsn: str, folder: Path) -> str | None:
@@ -35,5 +44,4 @@ STORE = Store(
         "langgraph.checkpoint.redis.ashallow.AsyncShallowRedisSaver",
     ),
     driver="redis.exceptions",
-    keys=("checkpoint_prefix", "checkpoint_write_prefix"),
 )

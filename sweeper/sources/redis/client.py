@@ -23,11 +23,12 @@ _OUTAGES = ("READONLY", "LOADING", "OOM", "BUSY", "MISCONF", "MASTERDOWN")
 def connect(url: str, timeout: float) -> Any:
     """It connects when it is first used. A cursor's page must not be asked for twice, so nothing is retried."""
     try:
-        return redis.Redis.from_url(
-            url, socket_timeout=timeout, socket_connect_timeout=min(timeout, 10), retry=Retry(NoBackoff(), 0)
-        )
+        limits = {"socket_timeout": timeout, "socket_connect_timeout": min(timeout, 10), "retry": Retry(NoBackoff(), 0)}
+        connection = redis.Redis.from_url(url, **limits)
+        connection.connection_pool.make_connection()  # which reads the options, and does not connect
+        return connection
     except (ValueError, TypeError):
-        raise ConfigError("database.dsn has an option that redis-py cannot read") from None
+        raise ConfigError("the DSN has an option that redis-py does not know, or cannot read") from None
 
 
 def explain(error: BaseException) -> DatabaseError:
@@ -40,8 +41,8 @@ def explain(error: BaseException) -> DatabaseError:
         return NotReady("this Redis lacks the JSON or the search module, so no RedisSaver can be using it")
     if "no such index" in text.lower() or "unknown index" in text.lower() or "index not found" in text.lower():
         return NotReady(
-            "Redis has no search index for the saver's keys; check database.checkpoint_prefix and "
-            "database.checkpoint_write_prefix, and that the agent has called its saver's setup()"
+            "Redis has no search index for the saver's keys; check that the agent has called its saver's setup(). If "
+            "the saver has prefixes of its own, end the DSN with ?checkpoint_prefix=...&checkpoint_write_prefix=..."
         )
     if isinstance(error, redis.ResponseError) and not _is_outage(error):
         return DatabaseError(f"Redis refused a command: {text[:200]}")

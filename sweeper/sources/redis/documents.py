@@ -79,14 +79,6 @@ class Documents:
     prefix: str
     write_prefix: str
 
-    @classmethod
-    def named(cls, client: Client, settings: Mapping[str, str]) -> "Documents":
-        return cls(
-            client,
-            settings.get("checkpoint_prefix", "checkpoint"),
-            settings.get("checkpoint_write_prefix", "checkpoint_write"),
-        )
-
     def key(self, thread_id: str, namespace: str, checkpoint_id: str) -> str:
         return f"{self.prefix}:{thread_id}:{namespace or EMPTY}:{checkpoint_id}"
 
@@ -142,7 +134,8 @@ class Documents:
     def writes(self, thread_ids: Collection[str], condition: str, limit: int | None) -> list[Written]:
         """With a limit, each comes with its value unless that has more bytes. Redis cuts a larger one short."""
         fields, longest = (*PLACE, "task_id", "$.task_path", "channel", "type"), ((limit or 0) + 2) // 3 * 4
-        cut = ("APPLY", f"substr(@blob, 0, {min(longest + 1, 2**31 - 1)})", "AS", "blob")
+        # A document that has expired stays in the index for a while. It has no fields, for which APPLY would raise.
+        cut = ("FILTER", "exists(@blob)", "APPLY", f"substr(@blob, 0, {min(longest + 1, 2**31 - 1)})", "AS", "blob")
         more, steps = (("$.blob",), cut) if limit else ((), ())
         return [
             Written(

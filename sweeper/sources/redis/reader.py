@@ -175,8 +175,9 @@ class RedisReader(RowReader):
             steps, ts = sum(child.source == "loop" for child in children), None
             with suppress(*MALFORMED):
                 ts = time_in(children[0].id).isoformat()
+            is_lost = not (own or later or place.is_breakpoint)  # a read renews the TTL of the checkpoint alone
             kind, answers = (own[RESUME].kind, _bytes_of(own[RESUME])) if RESUME in own else (None, None)
-            yield Aftermath(ran, kind, answers, ts, steps, len(children) - steps, sources, self._marks(later))
+            yield Aftermath(ran, kind, answers, ts, steps, len(children) - steps, sources, self._marks(later), is_lost)
 
     def _marks(self, checkpoints: Sequence[Listed]) -> set[str]:
         marks = set()

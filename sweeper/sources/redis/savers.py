@@ -14,6 +14,7 @@ from sweeper.base.model import Identity
 from sweeper.sources import Location
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import NO_LIMIT, SIZE_LIMIT
+from sweeper.sources.redis import parts_of
 from sweeper.sources.redis.client import Client, connect
 from sweeper.sources.redis.client import explain as explain
 from sweeper.sources.redis.documents import KEPT, Documents
@@ -26,9 +27,10 @@ def for_worker(location: Location, patience: float, connections: None) -> tuple[
         raise ConfigError("to resume threads in Redis, install langgraph-sla-sweeper's `redis` extra")
     from sweeper.sources.redis.worker_saver import WorkerSaver
 
-    documents = Documents.named(Client(connect(location.dsn, patience)), location.settings)
+    url, *prefixes = parts_of(location.dsn)
+    documents = Documents(Client(connect(url, patience)), *prefixes)
     reader = RedisReader(documents, Decoder(), SIZE_LIMIT)
-    return lambda: WorkerSaver(location, documents, patience), reader
+    return lambda: WorkerSaver(url, documents, patience), reader
 
 
 def reader_of(saver: Any, wait_for: WaitFor) -> RedisReader:

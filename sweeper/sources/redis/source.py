@@ -11,6 +11,7 @@ from sweeper.base.model import Identity
 from sweeper.sources import BATCH, Location, Search, Source, in_batches
 from sweeper.sources.decoding import Decoder
 from sweeper.sources.reading import SIZE_LIMIT
+from sweeper.sources.redis import parts_of
 from sweeper.sources.redis.client import Client, connect
 from sweeper.sources.redis.documents import PLACE, Documents, Listed, any_of, namespace_of
 from sweeper.sources.redis.reader import RedisReader
@@ -25,8 +26,9 @@ class RedisSource(RedisReader, Source):
     """Every search is a full one, through the savers' own indexes."""
 
     def __init__(self, location: Location) -> None:
-        self._url, self._busy, self._client = location.dsn, 0.0, Client(connect(location.dsn, 30))
-        super().__init__(Documents.named(self._client, location.settings), Decoder(), SIZE_LIMIT)
+        self._url, *prefixes = parts_of(location.dsn)
+        self._busy, self._client = 0.0, Client(connect(self._url, 30))
+        super().__init__(Documents(self._client, *prefixes), Decoder(), SIZE_LIMIT)
 
     def limit(self, statement_timeout: float, size_limit: int) -> None:
         self._client.connection, self._limit = connect(self._url, statement_timeout), size_limit

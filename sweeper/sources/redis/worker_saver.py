@@ -13,7 +13,6 @@ from langgraph.checkpoint.redis.ashallow import AsyncShallowRedisSaver
 from langgraph.checkpoint.redis.jsonplus_redis import JsonPlusRedisSerializer
 from langgraph.checkpoint.redis.shallow import ShallowRedisSaver
 
-from sweeper.sources import Location
 from sweeper.sources.redis.client import explained
 from sweeper.sources.redis.documents import Documents, parsed
 from sweeper.sources.redis.savers import lost_classes, mended
@@ -26,10 +25,10 @@ class WorkerSaver(RedisSaver):
 
     is_mended, lost_classes = True, staticmethod(lost_classes)
 
-    def __init__(self, location: Location, documents: Documents, patience: float) -> None:
+    def __init__(self, url: str, documents: Documents, patience: float) -> None:
         BaseCheckpointSaver.__init__(self, serde=JsonPlusRedisSerializer())
         self.documents, self.conn = documents, documents.client.connection
-        self._url, self._patience = location.dsn, patience
+        self._url, self._patience = url, patience
         self._by_kind: dict[type, Any] = {}
         self._by_thread: dict[str, Any] = {}  # only the last thread's
         self._mutex = threading.Lock()
