@@ -62,7 +62,7 @@ class Tables(SqlReader):
         return any(found for (found,) in self._query(SQL["is_encrypted"], {"thread": thread_id}))
 
     def _aftermaths(self, asked: Asked) -> Iterable[Aftermath]:
-        return map(Aftermath._make, self._at_places("read_evidence", asked))
+        return (Aftermath(*row) for row in self._at_places("read_evidence", asked))
 
     def _past_rows(self, asked: Asked) -> Iterable[Row]:
         return self._at_places("read_past", asked)
