@@ -49,7 +49,7 @@ def test_the_shapes_that_are_missed_are_those_of_the_manual(own_url):
 @pytest.mark.parametrize("kind", [RedisSaver, ShallowRedisSaver, AsyncRedisSaver, AsyncShallowRedisSaver])
 @pytest.mark.slow
 def test_each_saver_sees_what_a_timeout_has_stored_and_its_guard_decides_once(world, kind):
-    world.configure(policy(reject()), graph="two_stages")
+    world.configure(policy(reject(update={"log": ["once"]})), graph="two_stages")
     late, early = f"{world.prefix}-late", f"{world.prefix}-early"  # the shallow savers' lists of writes have no prefix
 
     async def story(saver, call):
@@ -60,6 +60,8 @@ def test_each_saver_sees_what_a_timeout_has_stored_and_its_guard_decides_once(wo
             await call(graph, "invoke", Command(resume={first.id: "yes"}), world.on(late))
         (second,) = (await call(graph, "get_state", world.on(late))).interrupts
         assert [second.id] == [wait.interrupt_id for wait in world.waits(late)] != [first.id]
+        ended = await call(graph, "invoke", Command(resume={second.id: "no"}), world.on(late))
+        assert ended["log"].count("once") == 1
         result = await call(graph, "invoke", {"log": []}, world.on(early))
         for _ in range(2):
             result = await call(
@@ -75,7 +77,7 @@ def test_each_saver_sees_what_a_timeout_has_stored_and_its_guard_decides_once(wo
 
     asyncio.run(main())
     world.run()
-    assert (world.story(late), world.waits(early), world.attention()) == (["reject done"], (), {})
+    assert (world.story(late), world.waits(early), world.attention()) == (["reject done", "answer answered"], (), {})
 
 
 @on_redis
@@ -266,3 +268,10 @@ def test_a_node_that_returned_nothing_has_finished(world):
     world.use(agents.parallel(a=lambda state: agents.asks("a")(state) and None, b=agents.asks("b")))
     world.answer(thread := world.pause(), "a")
     assert len(world.source().read([thread])[0].routes) == 1
+
+
+@on_redis
+def test_the_guard_can_leave_a_shallow_saver_with_nothing_to_write(world):
+    config = {"configurable": {"thread_id": world.prefix, "checkpoint_ns": "", "checkpoint_id": "1"}}
+    world.open_saver(kind=ShallowRedisSaver).put_writes(config, [], "task")
+    assert world.redis.keys(f"{world.prefix}*") == []

@@ -17,7 +17,7 @@ from sweeper.sources.reading import NO_LIMIT, SIZE_LIMIT
 from sweeper.sources.redis import parts_of
 from sweeper.sources.redis.client import Client, connect
 from sweeper.sources.redis.client import explain as explain
-from sweeper.sources.redis.documents import KEPT, Documents
+from sweeper.sources.redis.documents import EMPTY, KEPT, Documents
 from sweeper.sources.redis.reader import RedisReader
 from sweeper.sources.savers import WaitFor
 
@@ -75,7 +75,27 @@ def _mended_class(saver_class: type) -> type:
             """A checkpoint that is stored after its writes says that it has none. An answer by id is then dropped."""
             return super()._load_pending_writes_with_registry_check(*place, **named | {"checkpoint_has_writes": True})
 
-    return Mended
+    class MendedShallow(Mended):
+        """It loads only the checkpoint's own writes. An earlier `update` or `goto` would be applied again."""
+
+        def put_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
+            if writes:  # the sync saver raises for none
+                super().put_writes(config, writes, task_id, task_path)
+
+        def _load_pending_writes(self, thread_id: str, checkpoint_ns: str, checkpoint_id: str) -> Any:
+            keys = self._redis.zrange(f"write_registry:{thread_id}:{checkpoint_ns or EMPTY}:shallow", 0, -1)
+            own = [key for key in keys if checkpoint_id in str(key)]
+            return self._as_writes([self._redis.json().get(key) for key in own])
+
+        async def _aload_pending_writes(self, thread_id: str, checkpoint_ns: str, checkpoint_id: str) -> Any:
+            keys = await self._redis.zrange(f"write_keys_zset:{thread_id}:{checkpoint_ns or EMPTY}:shallow", 0, -1)
+            own = [key for key in keys if checkpoint_id in str(key)]
+            return self._as_writes([await self._redis.json().get(key) for key in own])
+
+        def _as_writes(self, documents: list[Any]) -> Any:
+            return self._load_writes(self.serde, {(d["task_id"], d["idx"]): d for d in documents if d})
+
+    return MendedShallow if any(base.__module__.endswith("shallow") for base in saver_class.__mro__) else Mended
 
 
 def lost_classes(value: Any) -> Iterator[str]:

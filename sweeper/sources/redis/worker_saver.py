@@ -50,8 +50,7 @@ class WorkerSaver(RedisSaver):
 
     def put_writes(self, config: Any, writes: Any, task_id: str, task_path: str = "") -> None:
         with explained():
-            if writes:  # the sync shallow saver raises for none
-                self._for(config).put_writes(config, writes, task_id, task_path)
+            self._for(config).put_writes(config, writes, task_id, task_path)
 
     def _for(self, config: Any) -> Any:
         thread_id, documents = str(config["configurable"]["thread_id"]), self.documents
