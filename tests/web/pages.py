@@ -46,6 +46,7 @@ class Form(HTMLParser):
 
 def check_page(page):
     """It fits its window, and axe finds nothing serious, in light and in dark."""
+    page.wait_for_load_state()  # its text can be there before its stylesheet is
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
