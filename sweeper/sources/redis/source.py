@@ -1,15 +1,14 @@
 """The `Source` over Redis."""
 
-import time
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import chain
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from sweeper.base.errors import DatabaseError
 from sweeper.base.model import Identity
-from sweeper.sources import BATCH, Location, Search, Source, in_batches
+from sweeper.sources import BATCH, Location, Source
 from sweeper.sources.decoding import Decoder
+from sweeper.sources.full_search import FullySearched
 from sweeper.sources.reading import SIZE_LIMIT
 from sweeper.sources.redis import parts_of
 from sweeper.sources.redis.client import Client, connect
@@ -22,12 +21,12 @@ def open_source(location: Location) -> Source:
     return RedisSource(location)
 
 
-class RedisSource(RedisReader, Source):
-    """Every search is a full one, through the savers' own indexes."""
+class RedisSource(RedisReader, FullySearched):
+    """It searches through the savers' own indexes."""
 
     def __init__(self, location: Location) -> None:
         self._url, *prefixes = parts_of(location.dsn)
-        self._busy, self._client = 0.0, Client(connect(self._url, 30))
+        self._client = Client(connect(self._url, 30))
         super().__init__(Documents(self._client, *prefixes), Decoder(), SIZE_LIMIT)
 
     def limit(self, statement_timeout: float, size_limit: int) -> None:
@@ -48,23 +47,6 @@ class RedisSource(RedisReader, Source):
 
     def count_missing(self, known: Sequence[tuple[str, str]]) -> int:
         return self._at([(thread_id, "", head) for thread_id, head in known], [["$.source"]] * len(known)).count(None)
-
-    def now(self) -> datetime:
-        return datetime.now(UTC)
-
-    def search(self, now: datetime, breakpoints: Collection[str]) -> Search:
-        return Search(self._timed(self._may_be_waiting(breakpoints)), True, lambda: None)
-
-    def everything(self, breakpoints: Collection[str] = (), also: Sequence[str] = ()) -> Iterator[list[str]]:
-        self.check()
-        return in_batches(chain(self.search(self.now(), breakpoints).batches, [list(also)]))
-
-    def _timed(self, parts: Iterator[list[str]]) -> Iterator[list[str]]:
-        started = time.perf_counter()
-        for part in parts:
-            self._busy += time.perf_counter() - started
-            yield part
-            started = time.perf_counter()
 
     def _may_be_waiting(self, breakpoints: Collection[str]) -> Iterator[list[str]]:
         """The cursors are read to their ends first, because Redis forgets one that is left idle."""
@@ -91,9 +73,6 @@ class RedisSource(RedisReader, Source):
         was, ids = {thread_id: fingerprint for thread_id, _, fingerprint in known}, [thread[0] for thread in known]
         threads = (thread for start in range(0, len(ids), BATCH) for thread in self.read(ids[start : start + BATCH]))
         return [thread.id for thread in threads if thread.fingerprint != was[thread.id]]
-
-    def busy_seconds(self) -> float:
-        return self._busy
 
     def lifetime(self) -> timedelta | None:
         pages = self._heads_among(self.documents.prefix, "*")

@@ -3,17 +3,15 @@
 import json
 import os
 import sqlite3
-import time
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sweeper.base.errors import DatabaseError, NotReady
 from sweeper.base.model import Identity
-from sweeper.sources import Location, Search, Source, in_batches
+from sweeper.sources import Location, Source
 from sweeper.sources.decoding import Decoder
+from sweeper.sources.full_search import FullySearched
 from sweeper.sources.reading import SIZE_LIMIT
 from sweeper.sources.sqlite import path_in
 from sweeper.sources.sqlite.file import File
@@ -25,11 +23,11 @@ def open_source(location: Location) -> Source:
     return SqliteSource(path_in(location.dsn), location.serde)
 
 
-class SqliteSource(SqliteTables, Source):
+class SqliteSource(SqliteTables, FullySearched):
     """It opens the file read-only for everything but removal."""
 
     def __init__(self, path: Path, serde: Any = None) -> None:
-        self._path, self._busy = path, 0.0
+        self._path = path
         super().__init__(lambda query, params: self._file.read(query, params), Decoder(serde))
         self.limit(30, SIZE_LIMIT)
 
@@ -61,28 +59,11 @@ class SqliteSource(SqliteTables, Source):
         ((count,),) = self._file.read(SQL["count_missing"], {"given": json.dumps(known)})
         return int(count)
 
-    def now(self) -> datetime:
-        return datetime.now(UTC)
-
-    def search(self, now: datetime, breakpoints: Collection[str]) -> Search:
-        return Search(self._timed(may_be_waiting(self._file, self._decode, breakpoints)), True, lambda: None)
-
-    def everything(self, breakpoints: Collection[str] = (), also: Sequence[str] = ()) -> Iterator[list[str]]:
-        self.check()
-        return in_batches(chain(self.search(self.now(), breakpoints).batches, [list(also)]))
-
-    def _timed(self, parts: Iterator[list[str]]) -> Iterator[list[str]]:
-        started = time.perf_counter()
-        for part in parts:
-            self._busy += time.perf_counter() - started
-            yield part
-            started = time.perf_counter()
+    def _may_be_waiting(self, breakpoints: Collection[str]) -> Iterator[list[str]]:
+        return may_be_waiting(self._file, self._decode, breakpoints)
 
     def changed(self, known: Sequence[tuple[str, str, str]]) -> list[str]:
         return [thread_id for (thread_id,) in self._file.read(SQL["changed"], {"given": json.dumps(known)})]
-
-    def busy_seconds(self) -> float:
-        return self._busy
 
     def diagnose(self, scan_every: float, must_write: bool) -> Iterator[tuple[str, str]]:
         self.check()
