@@ -95,10 +95,11 @@ def pytest_collection_finish():
 def pytest_generate_tests(metafunc):
     """A test that is marked `every_store` runs on each. SWEEPER_TEST_STORE=sqlite moves the others to that one.
 
-    The mark may name keys of the configuration that the store has to have.
+    The mark may name keys of the configuration that the store has to have. Agent Server has tests/served instead,
+    since its threads cannot be made in this process.
     """
     if mark := metafunc.definition.get_closest_marker("every_store"):
-        stores = [store.name.lower() for store in STORES if set(mark.args) <= set(store.keys)]
+        stores = [store.name.lower() for store in STORES if store.example and set(mark.args) <= set(store.keys)]
         metafunc.parametrize("world", stores, indirect=True)
 
 

@@ -39,7 +39,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import ConnectionPool
 
 from sweeper import cli, guard
-from sweeper.agent.wrapper import shared_ledger
+from sweeper.agent.session import shared_ledger
 from sweeper.config.loading import load
 from sweeper.engine.engine import Engine
 from sweeper.engine.metrics import Metrics

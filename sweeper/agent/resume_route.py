@@ -7,14 +7,13 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from sweeper.agent.session import explaining_format
-from sweeper.agent.wrapper import executor, shared_ledger
+from sweeper.agent.session import executor, explaining_format, shared_ledger
 from sweeper.base import signing
 from sweeper.base.causes import words_for
 from sweeper.base.errors import DatabaseError, Refused
 from sweeper.base.model import Cause, Order
 from sweeper.decisions.carrying_out import LocalRunner
-from sweeper.decisions.resume_message import STATUS, decode
+from sweeper.decisions.resume_message import STATUS, decode, told
 from sweeper.graph.handle import GraphHandle
 from sweeper.graph.inventory import Inventory
 from sweeper.graph.loop_thread import as_coroutine
@@ -74,7 +73,7 @@ def handle_resume(
     options = source.once(order.context, partial(stored_state, handle.saver, handle.graph, order.thread_id))
     try:
         ledger = shared_ledger(ledger_dsn, schema)
-        _check(ledger, handle, order)
+        check_setup(ledger, handle, order)
         if graph.context_schema and context is None and not (hook or order.context or order.close):
             raise Refused(Cause.WRONG_GRAPH, f"handle_resume: {NO_CONTEXT}")
         result = LocalRunner(ledger, handle, options, LOCK_FOR).carry_out([order])
@@ -82,11 +81,10 @@ def handle_resume(
         result = result_of(error)
     if tracebacks and result.traceback:
         log.error("a timeout's run on thread %r raised:\n%s", order.thread_id, result.traceback)
-    said = {name: getattr(result, name) for name in ("outcome", "cause", "detail", "advice", "may_pass")}
-    return STATUS[result.outcome], said | {"attention": result.cause and words_for(result.cause).reason}
+    return STATUS[result.outcome], told(result) | {"attention": result.cause and words_for(result.cause).reason}
 
 
-def _check(ledger: Ledger, handle: GraphHandle, order: Order) -> None:
+def check_setup(ledger: Ledger, handle: GraphHandle, order: Order) -> None:
     """What the daemon and a worker check once, when they start."""
     with explaining_format(ledger):  # a decision in a ledger that the daemon does not read would protect nothing
         require_tables(handle.saver, handle.wait_for, ledger.decisions.look(order.thread_id)[1].sources)

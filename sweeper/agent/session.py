@@ -1,11 +1,16 @@
 """What all the guarded calls of a process share, and what the guard knows of each one."""
 
+import asyncio
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from sweeper.base.errors import DatabaseError, GuardUnavailable, TablesMissing
@@ -20,10 +25,33 @@ from sweeper.ledger.records import Decision
 from sweeper.sources import Finished, savers
 
 log = logging.getLogger("sweeper.guard")
+T = TypeVar("T")
 
 INPUT_TIMEOUT = 2.0  # seconds for which one statement may keep new input waiting
 REST_AFTER_OUTAGE = 30.0  # seconds for which new input on an idle thread does not try a ledger that was slow to fail
 MARK_EVERY = 600.0  # seconds after which a call marks the ledger again, in case that has been made anew
+
+
+@cache
+def shared_ledger(dsn: str, schema: str) -> Ledger:
+    """A service that compiles a graph for each call must not open a pool for each."""
+    if not isinstance(dsn, str):
+        raise TypeError(f"ledger_dsn must be a Postgres DSN, not {type(dsn).__name__}")
+    return Ledger(dsn, schema)
+
+
+@cache
+def executor(purpose: str) -> ThreadPoolExecutor:
+    """Each purpose has threads of its own, or callers that wait for a lock could starve the run that holds it."""
+    return ThreadPoolExecutor(max_workers=512, thread_name_prefix=f"sweeper-{purpose}")
+
+
+os.register_at_fork(after_in_child=executor.cache_clear)  # a child has none of its parent's threads
+
+
+def in_thread(purpose: str, work: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+    """With the caller's context variables, on which a server's saver may depend."""
+    return asyncio.wrap_future(executor(purpose).submit(copy_context().run, work, *args))
 
 
 class GuardSession:
@@ -56,18 +84,25 @@ class GuardSession:
             savers.require_tables(handle.saver, handle.wait_for, sources)
             self._paired[handle.saver] = sources
         if self.owes_mark(handle.graph):
-            ledger.decisions.note_guard(mark_of(handle.graph))
-            self._marked_at[_shape(handle.graph)] = time.monotonic()
+            self._mark(ledger, handle.graph)
+
+    def _mark(self, ledger: Ledger, graph: Graph) -> None:
+        ledger.decisions.note_guard(mark_of(graph))
+        self._marked_at[_shape(graph)] = time.monotonic()
 
     def owes_mark(self, graph: Graph) -> bool:
         return time.monotonic() >= self._marked_at.get(_shape(graph), -MARK_EVERY) + MARK_EVERY
 
-    def adopt(self, graph: Graph) -> None:
+    def adopt(self, graph: Graph, has_saver: bool) -> None:
         """A graph has just been guarded. A service may make the same one for every call."""
 
         def attempt() -> None:
             if self.owes_mark(graph):
-                self.trust(self.quick_ledger, GraphHandle(graph), self.quick_ledger.decisions.look("")[1].sources)
+                ledger, sources = self.quick_ledger, self.quick_ledger.decisions.look("")[1].sources
+                if has_saver:
+                    self.trust(ledger, GraphHandle(graph), sources)
+                else:
+                    self._mark(ledger, graph)
 
         if _shape(graph) not in self._made:
             self._made.add(_shape(graph))

@@ -33,6 +33,7 @@ class Cause(StrEnum):
     DOUBLE_OUTCOME = "double_outcome"
     STUCK = "stuck"
     UNREACHABLE = "unreachable"
+    NOT_SHOWN = "not_shown"
     AGENT_FAILED = "agent_failed"
     DEAD_INPUT = "dead_input"
     UNCLEAR_ANSWER = "unclear_answer"

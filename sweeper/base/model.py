@@ -154,6 +154,8 @@ class Thread:
     detached: tuple[Wait, ...] = ()  # questions that update_state took away while their nodes are still due
     is_javascript: bool = False  # LangGraph.js wrote it, so no Python graph may run it
     lacks_metadata: bool = False  # the saver did not store the caller's values, so nothing is known of them
+    lacks_guard: bool = False  # the store has looked for a guard around this thread's graph, and found none
+    fault: str | None = None  # why the store could not show it this time. Its waits are then unknown, and not ended.
 
     def wait(self, key: Key) -> Wait | None:
         return self._by_key.get(key)

@@ -1,10 +1,14 @@
-"""The POSTs that the daemon makes itself: notices to webhooks, and resumes over HTTP."""
+"""The requests that the daemon makes itself: notices to webhooks, resumes over HTTP, and calls of a server's API."""
 
 import ipaddress
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
@@ -12,6 +16,8 @@ import httpx
 from sweeper.base.errors import Unreachable
 
 MOST_BYTES = 65536  # of a reply that are kept
+
+Client = TypeVar("Client", bound=httpx.Client)
 
 
 def is_loopback(host: str | None) -> bool:
@@ -45,7 +51,7 @@ class Outbound:
         is_direct = is_loopback(urlsplit(url).hostname)
         with self._mutex:
             if is_direct not in self._clients:
-                self._clients[is_direct] = _open_client(is_direct)
+                self._clients[is_direct] = open_client(url, httpx.Client)
             return self._clients[is_direct]
 
     def post(self, url: str, body: bytes, headers: dict[str, str], seconds: float, *, read: bool) -> Reply:
@@ -79,11 +85,24 @@ class Outbound:
                 client.close()
 
 
-def _open_client(is_direct: bool) -> httpx.Client:
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds. The header has a number of seconds, or a date."""
+    value = headers.get("retry-after", "")
     try:
-        # Given a transport, httpx reads no proxy from the environment.
-        transport = httpx.HTTPTransport() if is_direct else None
-        return httpx.Client(headers={"user-agent": "langgraph-sla-sweeper"}, transport=transport)
+        seconds = int(value) if value.isdigit() else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
+    except (ValueError, TypeError):
+        return None
+    return max(seconds, 0)
+
+
+def open_client(url: str, kind: type[Client], **options: Any) -> Client:
+    """Raises `Unreachable`. Given a transport, httpx reads no proxy from the environment."""
+    limits = httpx.Limits(keepalive_expiry=2)  # Uvicorn drops a connection at 5 s, even as a request is on its way
+    try:
+        transport = httpx.HTTPTransport(limits=limits) if is_loopback(urlsplit(url).hostname) else None
+        client = kind(transport=transport, limits=limits, **options)
+        client.headers["user-agent"] = "langgraph-sla-sweeper"
+        return client
     except ImportError:
         raise Unreachable('the environment names a SOCKS proxy; install "httpx[socks]", or unset it') from None
     except Exception as error:  # its text may hold the proxy's password

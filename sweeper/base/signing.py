@@ -1,9 +1,14 @@
 """Standard Webhooks signatures, for notices and for resumes over HTTP."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from standardwebhooks import Webhook, WebhookVerificationError
+
+SHORTEST_SECRET = 32  # characters, of one that lets its holder decide
+TOO_SHORT = f"it needs at least {SHORTEST_SECRET} characters, so make one with `openssl rand -hex 32`"
 
 
 def _signer(secret: str) -> Webhook:
@@ -22,6 +27,19 @@ def headers(message_id: str, body: bytes, secret: str | None) -> dict[str, str]:
     if secret:
         result["webhook-signature"] = _signer(secret).sign(message_id, now, body)
     return result
+
+
+def wrapped(body: bytes, secret: str) -> str:
+    """A signed message as one text, for a channel that has no headers."""
+    return json.dumps([body.decode(), headers("msg", body, secret)])
+
+
+def unwrapped(text: object, secret: str) -> bytes | None:
+    """The body, if the text is such a message and `is_genuine`."""
+    with suppress(ValueError, TypeError, AttributeError):
+        body, given = json.loads(str(text))
+        return bytes(body.encode()) if is_genuine(body.encode(), given, secret) else None
+    return None
 
 
 def is_genuine(body: bytes, given: Mapping[str, str], secret: str) -> bool:

@@ -183,7 +183,8 @@ def _waiting(config: Config, guards: Sequence[GuardMark] = ()) -> Iterator[Asses
 
 def _graphs(config: Config) -> Findings:
     with closing(Pool(config)) as pool:
-        for name, graph in config.graphs.items():
+        yield from _served(config) if config.server else ()
+        for name, graph in ((name, graph) for name, graph in config.graphs.items() if not graph.served):
             yield _reachable(name, graph.url.get_secret_value()) if graph.url else ("ok", f"{name} loads")
         yield from (("warn", warning) for warning in pool.notes.warnings)
         yield from _guards(config, pool.notes.guards)
@@ -204,6 +205,20 @@ def _guards(config: Config, imported: list[GuardMark]) -> Findings:
             first = "" if preview.has_ledger else "if the agent has a guard, run `sweeper migrate`. As it is, "
             why = with_advice(Cause.UNGUARDED, UNGUARDED)
             yield "FAIL", f"{first}no thread of {', '.join(names)} will be run, because {why}"
+
+
+def _served(config: Config) -> Findings:
+    from sweeper.sources.server.client import Api  # the server's SDK is slow to import
+
+    with closing(Api(config.server_access)) as api:
+        if config.database.dsn and not api.is_aegra():
+            yield "FAIL", "only Aegra's threads are read from its database; write `ledger_dsn` in place of `dsn`"
+        known = sorted({assistant["graph_id"] for assistant in api.sdk.assistants.search(limit=100)})
+        for name, graph in config.graphs.items():
+            if graph.served in known or api.sdk.assistants.search(graph_id=graph.served, limit=1):
+                yield "ok", f"{name} is on the server"
+            else:
+                yield "FAIL", f'{name}: the server has no graph "{graph.served}"; it has {cell(", ".join(known), 500)}'
 
 
 def _reachable(name: str, url: str) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """`sweeper list`."""
 
 import json
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any
 
-from pydantic import SecretStr
+from pydantic import SecretStr, ValidationError
 from typer import Option
 
 from sweeper.base.errors import ConfigError, SweeperError
@@ -24,8 +25,9 @@ from sweeper.cli.output import AsJson, print_array, print_table, warn, with_prog
 from sweeper.decisions.standing import state_of, with_ledger
 from sweeper.engine.preview import Preview
 from sweeper.ledger.records import Decision, DecisionState, Record, WaitRow
-from sweeper.policy.database import DatabaseSection
+from sweeper.policy.database import ServerSection
 from sweeper.policy.durations import duration_of, spell
+from sweeper.policy.fields import Faults
 from sweeper.policy.governing import facts_of, governing, parties_of, template_names
 from sweeper.policy.people import folded
 from sweeper.policy.rules import Policy
@@ -37,6 +39,10 @@ from sweeper.sources.stores import lacks_key, located
 IN_MEMORY = 64 << 20  # bytes
 STATES = (*OPEN_STATES, State.STUCK, State.EXPIRED)
 SchemaName = Annotated[str | None, Option("--schema", help="With --dsn: where LangGraph's tables are.")]
+KEY_VARIABLE = "LANGGRAPH_API_KEY"
+ServerUrl = Annotated[
+    str | None, Option(metavar="URL", help=f"Read this Agent Server, with the key in ${KEY_VARIABLE} if it needs one.")
+]
 Type = Annotated[str | None, Option("--type", help="Only this type; a glob will do.")]
 StateName = Annotated[str | None, Option(help="Only waiting, paused, unreadable, stuck or expired.")]
 ThreadGlob = Annotated[str | None, Option(help="Only this thread; a glob will do.")]
@@ -66,26 +72,37 @@ class Listed:
     assignee: str | None = None
 
 
-def with_database(config: Config | None, dsn: str | None, schema: str | None) -> Config:
+def with_store(config: Config | None, dsn: str | None, schema: str | None, server: str | None) -> Config:
     """The configuration with what the command line overrides, or one with no policies."""
-    given: dict[str, Any] = {"dsn": SecretStr(_checked(dsn, schema)), "scan_dsn": None} if dsn is not None else {}
+    for option, value in {"dsn": dsn, "server": server}.items():
+        if value == "":
+            raise ConfigError(f"--{option} is empty; is the variable set?")
+    given: dict[str, Any] = {"dsn": dsn and SecretStr(_checked(dsn)), "scan_dsn": None} if dsn or server else {}
     given |= {"schema_name": schema} if schema else {}
-    if config is None:
-        return Config.model_validate({"database": {"dsn": "host=none"}, "policies": []}).with_sections(
-            database=DatabaseSection.model_construct(**given)
-        )
-    return config.with_sections(database=config.database.model_copy(update=given))
+    config = config or Config.model_validate({"database": {"dsn": "host=none"}, "policies": []})
+    database = config.database.model_copy(update=given)
+    if schema and (why := lacks_key(database.store, "schema")):
+        raise ConfigError(f"--schema {why}")
+    return config.with_sections(database=database, server=_server_at(server) if server else config.server)
 
 
-def _checked(dsn: str, schema: str | None) -> str:
+def _checked(dsn: str) -> str:
     """A path on the command line starts from the working directory, wherever the configuration is."""
     try:
-        dsn = located(dsn, Path.cwd())
+        return located(dsn, Path.cwd())
     except ValueError as error:
         raise ConfigError(f"--dsn: {error}") from None
-    if schema and (why := lacks_key(dsn, "schema")):
-        raise ConfigError(f"--schema {why}")
-    return dsn
+
+
+def _server_at(url: str) -> ServerSection:
+    """It never gets the key of the file's server, or one that is set for tracing."""
+    try:
+        return ServerSection.model_validate({"url": url, "api_key": os.environ.get(KEY_VARIABLE) or None})
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        cause = error["ctx"]["error"]
+        why = cause.faults[0][1] if isinstance(cause, Faults) else cause
+        raise ConfigError(f"{f'${KEY_VARIABLE}' if error['loc'] == ('api_key',) else '--server'}: {why}") from None
 
 
 def backlog(config: Config) -> Iterator[tuple[datetime, Listed]]:
@@ -151,6 +168,7 @@ def show(
     file: File = None,
     dsn: Annotated[str | None, Option(help="Read this database; no configuration is needed.")] = None,
     schema: SchemaName = None,
+    server: ServerUrl = None,
     as_json: AsJson = False,
     kind: Type = None,
     state: StateName = None,
@@ -160,11 +178,10 @@ def show(
     assignee: Assignee = None,
     older_than: OlderThan = None,
 ) -> None:
-    if dsn == "":
-        raise ConfigError("--dsn is empty; is the variable set?")
-    if not (dsn or config_path(file).exists() or file):
-        raise ConfigError("name the database with --dsn, or a configuration with -c")
-    config = with_database(load_config(file) if file or not dsn else None, dsn, schema)
+    needs_file = dsn is None and server is None
+    if needs_file and not (file or config_path(file).exists()):
+        raise ConfigError("name the database with --dsn, the server with --server, or a configuration with -c")
+    config = with_store(load_config(file) if file or needs_file else None, dsn, schema, server)
     is_wanted = filter_of(config, kind, state, thread, node, policy, assignee, older_than)
     read = Counter[bool]()  # by whether they are wanted
 

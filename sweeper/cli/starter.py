@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -11,10 +11,10 @@ from urllib.parse import unquote
 
 from typer import Option
 
-from sweeper.base.errors import Refused
-from sweeper.base.model import State
+from sweeper.base.errors import ConfigError, Refused
+from sweeper.base.model import State, Thread
 from sweeper.base.plain import as_text, one_line
-from sweeper.cli.listing import BREAKPOINT_HINT, SchemaName, with_database
+from sweeper.cli.listing import BREAKPOINT_HINT, KEY_VARIABLE, SchemaName, ServerUrl, with_store
 from sweeper.cli.output import warn, with_progress
 from sweeper.engine.preview import Preview
 from sweeper.policy.schema import Config
@@ -31,8 +31,7 @@ _HEAD = """\
 #   sweeper check    validates it       sweeper doctor   tries the database, graphs and receivers
 #   sweeper plan     shows what is due  sweeper run      starts the daemon
 version: 1
-database:
-{database}
+{store}
 
 {graphs}
 
@@ -48,6 +47,12 @@ _NO_GRAPH = """\
 # graphs:
 #   agent:
 #     import: "my_agent.graph:graph\""""
+_SERVED = """\
+# A final step needs your graph, wrapped in guard() with this daemon's ledger and the same secret; see docs/servers.md.
+# graphs:
+#   agent:
+#     served: {graph}   # its id in langgraph.json{others}
+#     secret: ${{SWEEPER_SECRET}}"""
 _POLICY = """
   # {found}
   - name: {name}
@@ -124,27 +129,32 @@ def _may_vary(value: Any) -> bool:
 
 
 def init(
-    dsn: Annotated[str, Option(help="The agent's database.")],
+    dsn: Annotated[str | None, Option(help="The agent's database.")] = None,
     schema: SchemaName = None,
+    server: ServerUrl = None,
     graph: Annotated[str | None, Option(help="Import this graph, as MODULE:NAME, and declare what it shows.")] = None,
 ) -> None:
-    seen, graphs = None, _NO_GRAPH
+    if dsn is None and server is None:
+        raise ConfigError("name the agent's database with --dsn, or its server with --server")
+    if graph and server:
+        raise ConfigError("a server runs its own graphs, so leave out --graph")
+    config, seen, graphs = with_store(None, dsn, schema, server), None, _NO_GRAPH
     if graph:
         from sweeper.cli.starter_graph import SeenGraph  # LangGraph is slow to import
 
         seen = SeenGraph.of(graph)
         graphs = "\n    ".join(["graphs:\n  agent:", f"import: {_quoted(graph)}", *seen.lines])
     by_type, hidden = defaultdict[str, _Found](_Found), 0
-    for item in _waiting(with_database(None, dsn, schema)):
+    served = Counter[str]()
+    for thread, item in _waiting(config):
+        served[str(thread.metadata.get("graph_id", "agent"))] += 1
         hidden += item.wait.state is State.UNREADABLE
         if item.type and item.wait.state is State.WAITING:
             by_type[item.type].add(item)
-    is_secret = re.search(r"password\s*=|://.*:.*@", unquote(dsn), re.I | re.S)
-    database = [
-        "  dsn: ${DATABASE_URL}   # export it; it holds a password" if is_secret else f"  dsn: {_quoted(dsn)}",
-        *([f"  schema: {_quoted(schema)}"] if schema else []),
-    ]
-    parts = [_HEAD.format(database="\n".join(database), graphs=graphs)]
+    if server:
+        first, *others = [_quoted(name) for name, _ in served.most_common(5)] or ["agent"]
+        graphs = _SERVED.format(graph=first, others=f"; threads also wait in {', '.join(others)}" * bool(others))
+    parts = [_HEAD.format(store="\n".join(_store_lines(config, dsn, schema)), graphs=graphs)]
     names: set[str] = set()
     for kind in sorted(by_type, key=lambda kind: (-by_type[kind].count, kind))[:MOST_TYPES]:
         name = re.sub(r"[^\w-]+", "-", kind)[:60].strip("-") or "policy"
@@ -159,6 +169,17 @@ def init(
     if hidden:
         parts.append(f"\n# {hidden} more cannot be read: set LANGGRAPH_AES_KEY, or database.serde.")
     print("\n".join(parts))
+
+
+def _store_lines(config: Config, dsn: str | None, schema: str | None) -> Iterator[str]:
+    if config.server:
+        yield f"server:\n  url: {_quoted(config.server.url.get_secret_value())}"
+        yield from [f"  api_key: ${{{KEY_VARIABLE}}}"] if config.server.api_key else ()
+    if dsn:
+        is_secret = re.search(r"password\s*=|://.*:.*@", unquote(dsn), re.I | re.S)
+        yield "database:"
+        yield "  dsn: ${DATABASE_URL}   # export it; it holds a password" if is_secret else f"  dsn: {_quoted(dsn)}"
+        yield from [f"  schema: {_quoted(schema)}"] if schema else ()
 
 
 def _policy(name: str, match: str, found: _Found, graph: "SeenGraph | None") -> str:
@@ -184,12 +205,12 @@ def _policy(name: str, match: str, found: _Found, graph: "SeenGraph | None") -> 
     )
 
 
-def _waiting(config: Config) -> Iterator[Facts]:
+def _waiting(config: Config) -> Iterator[tuple[Thread, Facts]]:
     with closing(Preview(config)) as preview:
         preview.open()
         warn(preview.warning)
         for batch in with_progress(preview.batches()):
-            yield from (Facts(wait, {}) for _, thread in preview.read(batch) for wait in thread.waits)
+            yield from ((thread, Facts(wait, {})) for _, thread in preview.read(batch) for wait in thread.waits)
 
 
 def _takes(preset: str, item: Facts) -> bool:

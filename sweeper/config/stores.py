@@ -5,7 +5,7 @@ from asyncio import AbstractEventLoop
 from sweeper.ledger import Ledger
 from sweeper.policy.schema import Config
 from sweeper.postgres.embedded import EmbeddedServer
-from sweeper.sources import Location, Source
+from sweeper.sources import Location, Signing, Source
 from sweeper.sources.decoding import configured_serde
 from sweeper.sources.savers import support_for
 from sweeper.sources.stores import located
@@ -15,14 +15,22 @@ from sweeper.sources.worker_savers import WorkerSavers
 def open_ledger(config: Config, *, read_only: bool = False) -> Ledger:
     database = config.database
     server = EmbeddedServer(config.ledger_folder) if database.has_embedded_ledger else None
-    dsn = server.dsn if server else (database.ledger_dsn or database.dsn).get_secret_value()
+    given = database.ledger_dsn or database.dsn
+    dsn = server.dsn if server else given.get_secret_value() if given else ""
     return Ledger(dsn, database.ledger_schema, read_only=read_only, server=server)
 
 
 def open_source(config: Config, statement_timeout: float | None = None) -> Source:
     source = config.database.store.source.open_source(_location(config))
-    source.limit(statement_timeout or config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
+    configure_source(source, config, statement_timeout)
     return source
+
+
+def configure_source(source: Source, config: Config, statement_timeout: float | None = None) -> None:
+    """Apply the settings that may change while it is open."""
+    source.limit(statement_timeout or config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
+    if isinstance(source, Signing):
+        source.sign_with(config.server_access.secrets)
 
 
 def open_savers(config: Config, ledger: Ledger, loop: AbstractEventLoop) -> WorkerSavers:
@@ -37,5 +45,7 @@ def open_savers(config: Config, ledger: Ledger, loop: AbstractEventLoop) -> Work
 def _location(config: Config) -> Location:
     database = config.database
     scan_dsn = database.scan_dsn.get_secret_value() if database.scan_dsn else None
+    if not database.dsn:
+        return Location("", None, None, None, config.server_access)
     dsn = located(database.dsn.get_secret_value(), config.folder)
     return Location(dsn, database.schema_name, scan_dsn, configured_serde(database.serde, config.folder))

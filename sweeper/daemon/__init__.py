@@ -220,9 +220,12 @@ class Daemon:
         """Gives the changed keys that keep their old values. Unless it `is_asked`, workers restart only at need."""
         old = self.view.config
         waiting = [f"database.{key}" for key in _changed(config.database, old.database)]
+        waiting += ["server"] * (config.server != old.server)
         waiting += ["http.listen"] * (config.http.listen != old.http.listen)
+        if bool(config.server) != bool(old.server):
+            raise ConfigError("adding or removing `server` needs a restart")
         config = config.with_sections(
-            database=old.database, http=config.http.model_copy(update={"listen": old.http.listen})
+            database=old.database, server=old.server, http=config.http.model_copy(update={"listen": old.http.listen})
         )
         self._work.reconfigure(config, keep_workers=not is_asked and {*_changed(config, old)} <= {"http", "people"})
         self.view.dry_config = config

@@ -20,9 +20,12 @@ def undecided_questions(thread: Thread, record: Record) -> list[Wait]:
 
 
 def awaits_matching(overview: Overview, thread: Thread, record: Record) -> bool:
-    """A match counts only if it was made under today's policies, of the thread as it is now."""
+    """A match counts only if it was made under today's policies, of the thread as it is now.
+
+    The daemon may add more of its own to the stamp and to the fingerprint.
+    """
     known = record.thread
-    is_current = known.stamp.startswith(overview.stamp) and known.fingerprint == thread.fingerprint
+    is_current = known.stamp.startswith(overview.stamp) and known.fingerprint.startswith(thread.fingerprint)
     return bool(overview.approver_policies and undecided_questions(thread, record) and not is_current)
 
 

@@ -1,13 +1,19 @@
-"""The request and the reply of a resume over HTTP, as both sides know them."""
+"""The request and the reply of a resume over HTTP or through a server, as both sides know them."""
 
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime
+from typing import Any
 
-from sweeper.base.model import Order, Outcome
+from sweeper.base.model import Cause, Order, Outcome, Result
+from sweeper.base.plain import one_line
 from sweeper.ledger.records import unpack_order
 
 RESUME, CLOSE = "sweeper.resume", "sweeper.close"
+# In a server's run: the signed orders among its configurable values, and their result in its `custom` stream.
+ORDERS, RESULT = "__sweeper_orders__", "sweeper_result"
+# The command of such a run. LangGraph raises for it before anything runs, so only a guard can act on it.
+EMPTY_COMMAND: Any = {"goto": []}
 STATUS = {
     Outcome.DONE: 200,
     Outcome.GONE: 409,
@@ -37,3 +43,15 @@ def decode(body: bytes) -> Order:
     except (KeyError, TypeError, AttributeError):
         pass
     raise ValueError
+
+
+def told(result: Result) -> dict[str, Any]:
+    """Without the traceback, which may quote a payload."""
+    return {name: getattr(result, name) for name in ("outcome", "cause", "detail", "advice", "may_pass")}
+
+
+def heard(said: Any) -> Result:
+    """Raises `ValueError`, `KeyError` or `TypeError`. A route of the user's own gives only the cause's reason."""
+    outcome, cause = Outcome(said["outcome"]), said.get("cause") or said.get("attention")
+    detail, advice = (said.get(key) and one_line(said[key], 500) for key in ("detail", "advice"))
+    return Result(outcome, cause and Cause(cause), detail, advice, may_pass=said.get("may_pass") is True)

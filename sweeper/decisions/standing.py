@@ -188,6 +188,8 @@ def state_of(thread: Thread, wait: Wait, record: Record, now: datetime) -> WaitS
         return WaitState(wait.state, Cause.COPIED, COPIED)
     if not decision and wait.is_open:
         return WaitState(wait.state) if thread.wait(wait.key) else WaitState(State.STUCK, Cause.DETACHED, DETACHED)
+    if thread.fault:
+        return WaitState(wait.state, Cause.NOT_SHOWN, thread.fault)
     if not decision and isinstance(wait.payload, Opaque):
         return WaitState(wait.state, wait.payload.reason, _HIDDEN[wait.payload.reason])
     if wait.state is State.STUCK or wait.failed:

@@ -22,7 +22,8 @@ from rich.console import Console
 from rich.text import Text
 
 from sweeper import AlreadyDecided
-from sweeper.agent.wrapper import guard, shared_ledger
+from sweeper.agent.session import shared_ledger
+from sweeper.agent.wrapper import guard
 from sweeper.base import logs
 from sweeper.base.errors import SweeperError
 from sweeper.base.importing import resolve

@@ -11,7 +11,7 @@ from functools import partial
 from sweeper.base.logs import log
 from sweeper.base.model import SWEEPER, Entry, Thread
 from sweeper.base.outbound import Outbound
-from sweeper.config.stores import open_ledger, open_source
+from sweeper.config.stores import configure_source, open_ledger, open_source
 from sweeper.engine.metrics import NO_POLICY, Metrics
 from sweeper.engine.pairing import PairingCheck
 from sweeper.ledger.finals import Replica
@@ -88,8 +88,8 @@ class Context:
     def reconfigure(self, config: Config, destinations: dict[str, Destination], directory: Directory) -> None:
         self.config, self.destinations, self.directory = config, destinations, directory
         self.for_pages.config, self.for_pages.directory = config, Directory(config)
-        self.source.limit(config.scan.statement_timeout.total_seconds(), config.scan.max_bytes)
-        self.for_pages.source.limit(PAGE_SECONDS, config.scan.max_bytes)
+        configure_source(self.source, config)
+        configure_source(self.for_pages.source, config, PAGE_SECONDS)
 
     @property
     def has_pager(self) -> bool:

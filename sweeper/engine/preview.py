@@ -10,7 +10,7 @@ from sweeper.base.causes import with_advice
 from sweeper.base.errors import DatabaseError, NotReady, Refused
 from sweeper.base.logs import log
 from sweeper.base.model import GuardMark, Key, Order, Outcome, Result, Thread
-from sweeper.config.stores import open_ledger, open_source
+from sweeper.config.stores import configure_source, open_ledger, open_source
 from sweeper.engine.context import read_in_parts
 from sweeper.engine.pairing import Comparison
 from sweeper.engine.scan import Pacer
@@ -82,6 +82,7 @@ class DryRun:
 
     def reconfigure(self, config: Config, *, keep_workers: bool) -> None:
         self.preview.config = config
+        configure_source(self.preview.source, config)
 
     def scan(self, *, force: bool = False) -> None:
         if self._pacer.is_resting and not force:

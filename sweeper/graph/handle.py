@@ -25,7 +25,7 @@ class GraphHandle:
         """By default, threads are read through the saver, and the loop is an async saver's own."""
         self.saver = mended(graph.checkpointer)
         self.graph: Graph = internals.clone(graph, plain_class(graph), checkpointer=self.saver)
-        self.decoder = Decoder(self.saver.serde)
+        self.decoder: Decoder = getattr(self.saver, "decoder", None) or Decoder(self.saver.serde)
         self.reader = reader or support_of(self.saver).reader_of(self.saver, self.wait_for)
         self._loop = getattr(self.saver, "loop", loop)
 

@@ -16,7 +16,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import context as tracers
 from langgraph._internal._config import ensure_config
-from langgraph._internal._constants import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_TASK_ID
 from langgraph._internal._typing import MISSING as MISSING
 from langgraph.channels import BaseChannel
 from langgraph.checkpoint.base import CheckpointTuple, copy_checkpoint
@@ -46,6 +46,14 @@ def effective_config(graph: Graph, config: RunnableConfig | None) -> RunnableCon
 
 def is_nested(config: RunnableConfig) -> bool:
     return CONFIG_KEY_TASK_ID in config.get("configurable", {})
+
+
+def without_saver(config: Any) -> Any:
+    """LangGraph prefers a saver in the config to the graph's own."""
+    values = {
+        name: value for name, value in (config or {}).get("configurable", {}).items() if name != CONFIG_KEY_CHECKPOINTER
+    }
+    return config and {**config, "configurable": values}
 
 
 def task_path(namespace: str, node: str, task_id: str) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import timedelta
 
+from sweeper.base.outbound import retry_after
 from sweeper.notify.messages import Message
 from sweeper.policy.people import Person
 
@@ -74,14 +74,6 @@ class Destination:
 def http_failure(status: int, headers: Mapping[str, str], final: Collection[int] = (410,)) -> Failure:
     """By default as Standard Webhooks has it: a 404 or a 401 may be a deploy, and only 410 is for good."""
     advice = "; it redirects, so configure the address that it leads to" if 300 <= status < 400 else ""
-    rest = _retry_after(headers.get("retry-after", "")) or (REST if status == 429 else None)
+    asked = timedelta(seconds=min(retry_after(headers) or 0, LONGEST_REST.total_seconds()))
+    rest = asked or (REST if status == 429 else None)
     return Failure(f"the receiver answered {status}{advice}", status in final, rest)
-
-
-def _retry_after(value: str) -> timedelta | None:
-    """It is a number of seconds or an HTTP date."""
-    try:
-        seconds = int(value) if value.isdigit() else (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
-    except (ValueError, TypeError):
-        return None
-    return timedelta(seconds=min(max(seconds, 0), LONGEST_REST.total_seconds()))

@@ -17,7 +17,7 @@ from sweeper.base.plain import one_line
 from sweeper.decisions.audit import row_of
 from sweeper.decisions.standing import is_being_replaced, standing_claim, state_of, state_of_unfinished, with_ledger
 from sweeper.ledger.parsing import DAMAGED
-from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, WaitRow, unpack_order
+from sweeper.ledger.records import Attempt, Decision, DecisionState, Record, Status, ThreadRow, WaitRow, unpack_order
 from sweeper.ledger.reports import Ending
 from sweeper.ledger.threads import Change
 from sweeper.planning.attempt_rules import Ready
@@ -52,14 +52,20 @@ def assess(
 
     `unseen` has the questions of the guarded answers that no scan had seen.
     """
+    if thread.fault and record.waits:
+        return _set_aside(thread, record, replace(record.thread, fingerprint=""), Cause.NOT_SHOWN, thread.fault)
     try:
         return _Assessor(config, status, with_ledger(thread, record), record, claimed).assess(evidence, unseen or {})
     except Exception as error:  # one bad thread never stops a scan
         if not record.waits:  # there is no row to flag, so the caller has to report it
             raise
-        detail = f"{DAMAGED} ({describe(error)})"
-        rows = [replace(row, **_UNPLANNED).flagged(Cause.DAMAGED, detail) for row in record.waits]
-        return Assessment(thread, record, Change(replace(record.thread, due=None), rows), rows)
+        return _set_aside(thread, record, record.thread, Cause.DAMAGED, f"{DAMAGED} ({describe(error)})")
+
+
+def _set_aside(thread: Thread, record: Record, known: ThreadRow, cause: Cause, detail: str) -> Assessment:
+    """The waits stay as they are known, with nothing due."""
+    rows = [replace(row, **_UNPLANNED).flagged(cause, detail) for row in record.waits]
+    return Assessment(thread, record, Change(replace(known, due=None), rows), rows)
 
 
 class _Assessor:

@@ -21,7 +21,8 @@ def lacks_guard(config: Config, policy: Policy | None, status: Status, thread: T
     """A guard counts if its graph has the node at which the thread waits, and the agent's name that the thread has."""
     outermost = next(iter(rows.steps(wait.place.namespace)), (wait.node,))[0]
     marks = (mark for mark in status.guards if thread.metadata.get(AGENT_NAME, mark.name) == mark.name)
-    is_known = not thread.is_javascript and any(outermost is None or outermost in mark.nodes for mark in marks)
+    is_possible = not (thread.is_javascript or thread.lacks_guard)
+    is_known = is_possible and any(outermost is None or outermost in mark.nodes for mark in marks)
     return not is_known and any(config.graphs[name].guard for name in config.graphs_of(policy))
 
 

@@ -22,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from sweeper.base.signing import SHORTEST_SECRET, TOO_SHORT
 from sweeper.policy import templates
 from sweeper.policy.calendars import Hours, parse_days, parse_hours, public_holidays
 from sweeper.policy.durations import Duration, parse_duration
@@ -156,10 +157,6 @@ def _http_url(url: SecretStr) -> SecretStr:
     except ValueError:
         pass
     raise ValueError("not an http:// or https:// URL")
-
-
-SHORTEST_SECRET = 32  # characters
-TOO_SHORT = f"it needs at least {SHORTEST_SECRET} characters, so make one with `openssl rand -hex 32`"
 
 
 def _long_secret(secret: SecretStr) -> SecretStr:

@@ -10,14 +10,13 @@ from pydantic import BeforeValidator, Field, PrivateAttr, TypeAdapter, WrapValid
 
 from sweeper.base.model import ALL_NODES, PolicySet
 from sweeper.base.plain import digest
+from sweeper.base.signing import SHORTEST_SECRET, TOO_SHORT
 from sweeper.language import ENGLISH, LANGUAGES, Language, language_of
 from sweeper.policy import templates
 from sweeper.policy.calendars import WallTime, WorkingTime
-from sweeper.policy.database import DatabaseSection
+from sweeper.policy.database import DatabaseSection, ServerSection
 from sweeper.policy.events import Tell
 from sweeper.policy.fields import (
-    SHORTEST_SECRET,
-    TOO_SHORT,
     Address,
     Day,
     DayRange,
@@ -43,6 +42,7 @@ from sweeper.policy.fields import (
 from sweeper.policy.people import People, Person
 from sweeper.policy.rules import Policy, PolicyIndex
 from sweeper.questions.facts import channel_of
+from sweeper.sources import ServerAccess
 from sweeper.sources.stores import lacks_key
 
 
@@ -99,13 +99,23 @@ class Http(Section):
         return host.strip("[]") or "0.0.0.0", int(port)
 
 
+_OF_A_RUN = ("durability", "context", "configurable", "recursion_limit")
+_ONLY_WITH = {"import": ("call", "store", "hook", *_OF_A_RUN), "url": ("secret",), "served": ("secret", *_OF_A_RUN)}
+_CANNOT_PROVE = (
+    "without the guard, the server's API cannot prove that a node took its answer, and one that skipped its question "
+    'would go on as if approved; guard the graph "{}" and give it a `secret`, or {}'
+)
+
+
 class Graph(Section):
-    """A graph that timeouts can resume, by import or over HTTP."""
+    """A graph that timeouts can resume: by import, over HTTP, or on the `server`."""
 
     source: Reference | None = Field(default=None, alias="import")
     """A builder, a compiled graph, or a factory or context manager that gives one."""
     url: HttpUrl | None = None
     """Resume by a signed POST instead."""
+    served: str | None = Field(default=None, min_length=1)
+    """Resume on the `server` instead. This is the graph's id in langgraph.json."""
     secret: Secret | None = None
     interrupt_before: Names = Field(default=[])
     """The breakpoints that the agent compiles the builder with."""
@@ -131,19 +141,25 @@ class Graph(Section):
     """hook(thread_id, metadata) gives the `context` and the config of one run. It may also take `state`."""
 
     def _faults(self, context: dict[str, Any]) -> Iterator[Fault]:
-        if (self.source is None) == (self.url is None):
-            yield (), "a graph needs exactly one of `import: module:name` or `url: https://...`"
+        if [self.source, self.url, self.served].count(None) != 2:
+            yield (), "a graph needs exactly one of `import: module:name`, `url: https://...` or `served: ID`"
             return
         if self.url and not self.secret:
             yield (), "a graph with a url needs a `secret`, or anybody could answer its questions"
-        of_import = {"call", "durability", "context", "configurable", "store", "hook", "recursion_limit"}
-        for key in sorted((of_import if self.url else {"secret"}) & self.model_fields_set):
-            yield (key,), f"{key} is only for a graph with `{'import' if self.url else 'url'}`"
+        if self.served and self.guard and not self.secret:
+            yield (), "add the `secret` that its guard() has. Or write `guard: false`, with which it can only expire"
+        elif self.served and self.secret and not self.guard:
+            yield ("guard",), "a `secret` is for a graph that has a guard; remove one of the two"
+        elif self.served and self.secret and len(self.secret.get_secret_value()) < SHORTEST_SECRET:
+            yield ("secret",), f"whoever guesses it can decide as anybody; {TOO_SHORT}"
+        for key in sorted(self.model_fields_set - {*_ONLY_WITH[self.runner]}):
+            if kinds := " or ".join(f"`{kind}`" for kind, keys in _ONLY_WITH.items() if key in keys):
+                yield (key,), f"{key} is only for a graph with {kinds}"
 
     @property
     def runner(self) -> str:
         """Its key in `runners.choice.RUNNERS`."""
-        return "import" if self.source else "url"
+        return "import" if self.source else "url" if self.url else "served"
 
 
 class Receiver(Section):
@@ -257,7 +273,8 @@ class Config(Section):
     """langgraph-sla-sweeper's configuration."""
 
     version: Literal[1, "1"] = 1
-    database: DatabaseSection
+    database: DatabaseSection = Field(default_factory=DatabaseSection)
+    server: ServerSection | None = None
     type_field: str = Field(default="type", min_length=1)
     """Where in a payload its type is."""
     scan: Scan = Field(default_factory=Scan)
@@ -284,8 +301,41 @@ class Config(Section):
             if graph.version_of and graph.version_of not in others:
                 known = ", ".join(others) or "there is none"
                 yield ("graphs", name, "version_of"), f"name another graph, which is no version itself ({known})"
-        if self.retention and (why := lacks_key(self.database.dsn.get_secret_value(), "retention")):
+            if graph.served and not self.server:
+                yield ("graphs", name, "served"), "name its server, as in `server: {url: https://...}`"
+            elif self.server and not graph.served:
+                yield ("graphs", name), "the server must run its own threads; name the graph with `served: ID`"
+        if not (self.database.dsn or self.server):
+            yield (
+                ("database",),
+                "name the agent's database with `database: {dsn: ...}`, or its server with `server: {url: ...}`",
+            )
+        elif self.retention and self.server:
+            yield ("retention",), "a server would go on listing the threads; remove this, and use the server's TTL"
+        elif self.retention and (why := lacks_key(self.database.store, "retention")):
             yield ("retention",), f"this {why}; remove it"
+        for index, policy in enumerate(self.policies):
+            yield from ((("policies", index, *where), why) for where, why in self._unguarded_faults(policy))
+
+    def _unguarded_faults(self, policy: Policy) -> Iterator[Fault]:
+        """What a server cannot do for a graph that has no guard."""
+        graphs = (self.graphs[name] for name in self.graphs_of(policy) if name in self.graphs)
+        final, last = policy.final, ("steps", len(policy.steps) - 1)
+        for graph in (graph for graph in graphs if graph.served and not graph.guard):
+            if policy.choices:
+                yield ("choices",), _CANNOT_PROVE.format(graph.served, "remove the choices")
+            if final and final.action != "expire":
+                yield (*last, "action"), _CANNOT_PROVE.format(graph.served, "write `action: expire`")
+            elif final and final.closes and self.database.dsn:
+                yield last, "Aegra does not learn that a thread was closed; guard the graph, or add `close: false`"
+            elif final and final.closes and final.update:
+                yield (*last, "update"), "without the guard, the server closes a thread with no values; remove this"
+
+    @property
+    def server_access(self) -> ServerAccess:
+        assert self.server
+        secrets = {g.served: g.secret.get_secret_value() for g in self.graphs.values() if g.served and g.secret}
+        return ServerAccess(self.server.url.get_secret_value(), self.server.all_headers, secrets)
 
     @property
     def folder(self) -> Path:

@@ -16,9 +16,17 @@ from sweeper.runners.route import RouteRunner
 from sweeper.runners.workers import Pool
 from sweeper.sources import Reader
 
+
+def _served(config: Config, ledger: Ledger, reader: Reader, http: Outbound) -> Runner:
+    from sweeper.runners.served import ServedRunner  # the server's SDK is slow to import
+
+    return ServedRunner(config, ledger, reader)
+
+
 RUNNERS: dict[str, Callable[[Config, Ledger, Reader, Outbound], Runner]] = {
     "import": lambda config, *_: Pool(config),
     "url": RouteRunner,
+    "served": _served,
 }
 
 
@@ -44,7 +52,8 @@ class Runners:
 
     def __init__(self, config: Config, ledger: Ledger, reader: Reader, http: Outbound) -> None:
         self._graphs, self._expiry = config.graphs, ExpiryRunner(ledger, reader)
-        self._by_key = {key: make(config, ledger, reader, http) for key, make in RUNNERS.items()}
+        used = {graph.runner for graph in config.graphs.values()}
+        self._by_key = {key: make(config, ledger, reader, http) for key, make in RUNNERS.items() if key in used}
         self.notes: list[GraphNotes] = [runner.notes for runner in self._by_key.values()]
 
     @contextmanager

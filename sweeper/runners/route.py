@@ -10,15 +10,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from sweeper.base import signing
 from sweeper.base.errors import Unreachable
 from sweeper.base.model import Cause, Order, Outcome, Result, Thread
 from sweeper.base.outbound import Outbound
-from sweeper.base.plain import one_line
 from sweeper.decisions import transitions
-from sweeper.decisions.resume_message import STATUS, encode
+from sweeper.decisions.resume_message import STATUS, encode, heard
 from sweeper.decisions.standing import standing_claim, with_ledger
 from sweeper.ledger import Ledger
 from sweeper.ledger.records import DecisionState, Record, WaitRow
@@ -124,13 +122,11 @@ class RouteRunner(Runner):
         if reply.is_success or reply.status == STATUS[Outcome.GONE]:
             return Result(Outcome.DONE if reply.is_success else Outcome.GONE)
         try:
-            said: Any = json.loads(reply.body)
-            if STATUS[outcome := Outcome(said["outcome"])] == reply.status:
-                cause = said.get("cause") or said["attention"]  # a route of the user's own gives only the reason
-                detail, advice = (said.get(key) and one_line(said[key], 500) for key in ("detail", "advice"))
+            said = json.loads(reply.body)
+            if STATUS[(result := heard(said)).outcome] == reply.status and "attention" in said:
                 # `handle_resume` records its own decisions, so a later answer must not be taken for this request's.
                 self.ledger.finals.mark_posted(order, None)
-                return Result(outcome, cause and Cause(cause), detail, advice, may_pass=said.get("may_pass") is True)
+                return result
         except (ValueError, KeyError, TypeError):
             pass
         outcome = Outcome.FAILED if reply.status == STATUS[Outcome.FAILED] else Outcome.REFUSED

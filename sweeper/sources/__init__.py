@@ -4,7 +4,7 @@ A store hands over one thread's rows (`rows.py`), and the pending rule (`pending
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib import import_module
@@ -175,6 +175,22 @@ class Expiring(Protocol):
         """How long a thread outlives its root's last checkpoint, or None if threads are kept."""
 
 
+@runtime_checkable
+class Signing(Protocol):
+    """A source that asks the agent's guards, which answer only if the request is signed with their secret."""
+
+    def sign_with(self, secrets: Mapping[str, str]) -> None:
+        """As in `ServerAccess`."""
+
+
+class ServerAccess(NamedTuple):
+    """How to reach Agent Server or Aegra."""
+
+    url: str
+    headers: Mapping[str, str]
+    secrets: Mapping[str, str]  # of the guarded graphs, by their ids on the server
+
+
 class Location(NamedTuple):
     """Where the configuration says that the agent's threads are, and how they are encoded."""
 
@@ -182,6 +198,7 @@ class Location(NamedTuple):
     schema: str | None
     scan_dsn: str | None
     serde: Any
+    server: ServerAccess | None = None
 
 
 class SourceSupport(Protocol):
@@ -199,11 +216,11 @@ class Store:
 
     name: str
     package: str
-    example: str  # of a DSN
+    savers: tuple[str, ...]  # the full names of the savers' classes for it
+    driver: str = ""  # the package whose errors those savers raise
+    example: str = ""  # of a DSN, if one names this store
     # The DSN with any path in it starting from the given folder, or None if it is another store's. Raises `ValueError`.
-    locate: Callable[[str, Path], str | None]
-    savers: tuple[str, ...]  # the full names of LangGraph's classes for it
-    driver: str  # the package whose errors those savers raise
+    locate: Callable[[str, Path], str | None] = lambda dsn, folder: None
     keys: tuple[str, ...] = ()  # those of the configuration that need an ability which only some stores have
     can_hold_ledger: bool = False
     keeps_state_whole: bool = False  # it stores a checkpoint as one value, so every write stores every channel again

@@ -7,11 +7,12 @@ can make it run nothing. Only a serializer that the user hands over ever sees a 
 import base64
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 from decimal import Decimal
 from functools import cache, partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 from uuid import UUID
 
@@ -25,8 +26,9 @@ from sweeper.base.plain import jsonable
 _HIDDEN = "**********"
 _OBJECT_CODES = range(6)  # extension values that hold (module, name, arguments)
 
+Meanings = Mapping[tuple[str, str], Callable[[Any], Any]]
 # Arguments that mean something else without their class.
-_MEANINGS: dict[tuple[str, str], Callable[[Any], Any]] = {
+_MEANINGS: Meanings = {
     ("builtins", "set"): partial(sorted, key=repr),  # each process stores a set in an order of its own
     ("builtins", "frozenset"): partial(sorted, key=repr),
     ("decimal", "Decimal"): Decimal,
@@ -37,14 +39,14 @@ _MEANINGS: dict[tuple[str, str], Callable[[Any], Any]] = {
 }
 
 
-def _unpack(data: bytes, seen: set[str] | None = None) -> Any:
+def _unpack(data: bytes, meanings: Meanings, seen: set[str] | None = None) -> Any:
     def extension(code: int, content: bytes) -> Any:
         if code not in _OBJECT_CODES:
             return Opaque()
-        module, name, arguments, *_ = _unpack(content, seen)
+        module, name, arguments, *_ = _unpack(content, meanings, seen)
         if seen is not None:
             seen.add(f"{module}.{name}")
-        meaning = _MEANINGS.get((module, name))
+        meaning = meanings.get((module, name))
         return meaning(arguments) if meaning else arguments
 
     return ormsgpack.unpackb(data, ext_hook=extension, option=ormsgpack.OPT_NON_STR_KEYS)
@@ -98,6 +100,8 @@ def default_serde() -> Any:
 class Decoder:
     """Turns a stored value into plain data, or into `Opaque` if it cannot be read."""
 
+    _meanings = _MEANINGS
+
     def __init__(self, serde: Any = None) -> None:
         self._serde = serde
         self.skipped = 0  # how many values it has been given without their data
@@ -112,7 +116,7 @@ class Decoder:
         try:
             inner, content = self._decrypt(kind or "", data)
             if inner == "msgpack":
-                return _unpack(content)
+                return _unpack(content, self._meanings)
             if inner == "null":
                 return None
             if self._serde and not (inner == "json" and type(self._serde).__module__.startswith("langgraph.")):
@@ -126,7 +130,7 @@ class Decoder:
         seen: set[str] = set()
         kind, data = self._decrypt(kind, data)
         if kind == "msgpack":
-            _unpack(data, seen)
+            _unpack(data, self._meanings, seen)
         elif kind == "json":
             json.loads(data, object_hook=partial(_note_class, seen))
         return seen
@@ -147,6 +151,12 @@ class Decoder:
         inner, _, cipher_name = kind.partition("+")
         cipher = getattr(self._serde or default_serde(), "cipher", None) if cipher_name else None
         return (inner, cipher.decrypt(cipher_name, data)) if cipher else (kind, data)
+
+
+class JsonFormDecoder(Decoder):
+    """Gives values as Agent Server's API does. Outside a run, its saver drops their classes before we see them."""
+
+    _meanings = MappingProxyType({("uuid", "UUID"): _MEANINGS["uuid", "UUID"]})
 
 
 def configured_serde(reference: str | None, folder: Path) -> Any:

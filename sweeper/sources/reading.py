@@ -125,9 +125,7 @@ class RowReader(ABC):
                 self._large[thread_id] += self._decode.skipped - skipped
             return interpret(arranged, breakpoints)
         except MALFORMED:  # show the thread, never act on it, and go on to the next
-            place = Place("", max(str(row[3] or "") for row in rows), "")
-            wait = Wait(thread_id, UNREADABLE_ID, 0, State.UNREADABLE, place, datetime.now(UTC), False, None, Opaque())
-            return Thread(thread_id, (wait,), head=place.checkpoint_id, unsettled=True)
+            return unreadable(thread_id, max(str(row[3] or "") for row in rows))
 
     def with_state(self, threads: Sequence[Thread], needs: Callable[[Thread, Wait], Collection[str]]) -> list[Thread]:
         wanted = [
@@ -198,6 +196,13 @@ class SqlReader(RowReader):
     def __init__(self, query: Query, decoder: Decoder | None = None, size_limit: int = SIZE_LIMIT) -> None:
         super().__init__(decoder, size_limit)
         self._query = query
+
+
+def unreadable(thread_id: str, head: str) -> Thread:
+    """A thread of which nothing can be read, with one wait that shows it."""
+    place = Place("", head, "")
+    wait = Wait(thread_id, UNREADABLE_ID, 0, State.UNREADABLE, place, datetime.now(UTC), False, None, Opaque())
+    return Thread(thread_id, (wait,), head=head, unsettled=True)
 
 
 def _is_oversized(value: Any = None) -> bool:

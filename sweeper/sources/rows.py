@@ -87,6 +87,11 @@ def steps(namespace: str) -> list[tuple[str, str]]:
     return [(node, task_id) for node, _, task_id in parts]
 
 
+def question_id(namespace: str, node: str | None, task_id: str, answers: int) -> str:
+    """The id of the question that a task asks when it has so many answers."""
+    return xxh3_128_hexdigest("|".join(filter(None, [namespace, f"{node}:{task_id}", str(answers or "")])).encode())
+
+
 def is_called_by(namespace: str, caller: Place, node: str | None) -> bool:
     """Whether a namespace belongs to a graph that the given task of the given node calls, at any depth."""
     outer, inner = steps(caller.namespace), steps(namespace)
@@ -160,9 +165,9 @@ class ThreadRows:
         """How many answers the task had then, or None if it has no question of its own. The id is a hash of that."""
         with suppress(LookupError, TypeError):
             ids = {question["id"] for question in task.writes[INTERRUPT].value}
-            name = "|".join(filter(None, [task.place.namespace, f"{self.node(task)}:{task.place.task_id}"]))
+            namespace, _, task_id = task.place
             counts = range(len(task.writes[RESUME].value) + 1 if RESUME in task.writes else 1)
-            return next((n for n in counts if xxh3_128_hexdigest((f"{name}|{n}" if n else name).encode()) in ids), None)
+            return next((n for n in counts if question_id(namespace, self.node(task), task_id, n) in ids), None)
         return None
 
     def ancestors(self, namespace: str) -> list[str]:

@@ -48,8 +48,9 @@ def support_of(saver: Any) -> SaverSupport:
     """Raises `TypeError` for a saver of any other store."""
     if store := _store_of(saver):
         return support_for(store)
-    known = ", ".join(name.rpartition(".")[2] for store in STORES for name in store.savers)
-    raise TypeError(f"expected a graph that was compiled with one of these savers: {known}")
+    known = ", ".join(name.rpartition(".")[2] for store in STORES if store.example for name in store.savers)
+    served = "If Agent Server or Aegra supplies the saver, give guard() a `secret`"
+    raise TypeError(f"expected a graph that was compiled with one of these savers: {known}. {served}")
 
 
 def mended(saver: Any) -> Any:

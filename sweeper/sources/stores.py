@@ -3,16 +3,18 @@
 import re
 from pathlib import Path
 
-from sweeper.sources import Store, postgres, redis, sqlite
+from sweeper.sources import Store, postgres, redis, server, sqlite
 
-STORES = (postgres.STORE, sqlite.STORE, redis.STORE)
+STORES = (postgres.STORE, sqlite.STORE, redis.STORE, server.STORE)
 
 
 def store_of(dsn: str) -> Store:
     """Raises `ValueError` unless the DSN is for a store that we can read."""
     if store := next((store for store in STORES if store.locate(dsn, Path())), None):
         return store
-    known = " or ".join(f"{store.name} ({store.example})" for store in STORES)
+    known = " or ".join(f"{store.name} ({store.example})" for store in STORES if store.example)
+    if re.match(r"\s*https?://", dsn, re.I):
+        raise ValueError("this is a URL; name Agent Server with `server: {url: ...}` in the file, or with --server")
     if scheme := re.match(r"\s*([a-zA-Z][a-zA-Z0-9]{0,19})(\+\w+)?://", dsn):
         raise ValueError(f'"{scheme[1]}" is not a store that the sweeper supports; it reads {known}')
     raise ValueError(f"not a Postgres DSN, or that of any other store; write one for {known}")
@@ -23,10 +25,10 @@ def located(dsn: str, folder: Path) -> str:
     return store_of(dsn).locate(dsn, folder) or dsn
 
 
-def lacks_key(dsn: str, key: str) -> str | None:
-    """Why this key of the configuration cannot go with the DSN, if it cannot."""
-    store, having = store_of(dsn), " and ".join(store.name for store in STORES if key in store.keys)
-    return None if key in store.keys else f"is only for {having}, and the DSN is for {store.name}"
+def lacks_key(store: Store, key: str) -> str | None:
+    """Why this key of the configuration cannot go with the store, if it cannot."""
+    having = " and ".join(other.name for other in STORES if key in other.keys)
+    return None if key in store.keys else f"is only for {having}, and the threads are in {store.name}"
 
 
 def check_postgres(dsn: str) -> None:

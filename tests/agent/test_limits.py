@@ -10,7 +10,7 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.types import Command
 
 from sweeper import GuardUnavailable, guard, ledger, postgres
-from sweeper.agent import wrapper
+from sweeper.agent import session
 from tests import agents
 from tests.servers import eventually
 
@@ -41,9 +41,9 @@ def test_answers_past_the_limit_queue_for_the_whole_wait_and_then_the_error_name
 
 
 def test_callers_that_wait_for_a_lock_do_not_keep_its_holder_from_letting_go(world, monkeypatch):
-    monkeypatch.setattr(wrapper, "ThreadPoolExecutor", lambda **_: ThreadPoolExecutor(2))
-    wrapper.executor.cache_clear()
-    world.callback(wrapper.executor.cache_clear)
+    monkeypatch.setattr(session, "ThreadPoolExecutor", lambda **_: ThreadPoolExecutor(2))
+    session.executor.cache_clear()
+    world.callback(session.executor.cache_clear)
     world.use(agents.single, guarded=True)
     yes = Command(resume={world.ids(thread := world.pause())["a"]: "yes"})
 

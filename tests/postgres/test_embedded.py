@@ -8,7 +8,7 @@ import pytest
 from langgraph.types import Command
 
 from sweeper import AlreadyDecided, guard
-from sweeper.agent.wrapper import shared_ledger
+from sweeper.agent.session import shared_ledger
 from sweeper.postgres import programs
 from tests import agents
 from tests.servers import eventually

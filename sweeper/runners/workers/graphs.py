@@ -145,7 +145,7 @@ class LoadedGraph:
         has_breakpoints = not {"interrupt_before", "interrupt_after"}.isdisjoint(spec.model_fields_set)
         if self.is_builder and self._is_imported and not has_breakpoints:
             yield _NO_BREAKPOINTS
-        if graph.context_schema and spec.context is None and not (spec.context_from or spec.hook or spec.url):
+        if graph.context_schema and spec.context is None and not (spec.context_from or spec.hook or not spec.source):
             yield NO_CONTEXT
 
     @property

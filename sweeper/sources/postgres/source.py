@@ -26,7 +26,7 @@ INDEX_PAYS = 0.005  # the share of time that searching takes, from which the ind
 
 
 def open_source(location: Location) -> Source:
-    return PostgresSource(*location)
+    return PostgresSource(location.dsn, location.schema, location.scan_dsn, location.serde)
 
 
 class PostgresSource(Tables):
