@@ -51,9 +51,7 @@ class Served(Guarded):
         effective = internals.effective_config(graph, config)
         if not (graph._is_needed(effective) and (_is_aegra() or _is_agent_server())):
             chunks = Guarded.astream(graph, input, config, **options)
-        elif (
-            isinstance(input, Command) and input == Command()
-        ):  # on which LangGraph itself would raise, and run nothing
+        elif isinstance(input, Command) and input.resume is None and not (input.goto or input.update):
             run = ServedRun(self.session, GraphHandle(graph), effective, options)
             orders = effective["configurable"].get(ORDERS)
             chunks = OrderRun(run, self._secret).chunks(orders) if orders else run.as_it_stands()

@@ -93,14 +93,12 @@ class ServedRun:
     async def _queue_empty_run(self) -> bool:
         """It follows this run, runs no node, and sets the status anew. It is for the thread's own assistant."""
         try:
-            thread, own = await self.read(), self.config["configurable"]["assistant_id"]
+            given = self.config["configurable"]["assistant_id"]
+            own = (await self.read()).metadata.get("assistant_id", given)
             async with get_client(api_key=None) as server:  # with no URL, it calls the server in this process
-                await server.runs.create(
-                    self.thread_id,
-                    thread.metadata.get("assistant_id", own),
-                    command=EMPTY_COMMAND,
-                    multitask_strategy="enqueue",
-                )
+                # The server reads the state through the graph of the run before, so another's run needs two.
+                for _ in {own, given}:
+                    await server.runs.create(self.thread_id, own, command=EMPTY_COMMAND, multitask_strategy="enqueue")
         except Exception as error:
             log.warning("could not ask the server to set a thread's status after a refusal: %s", describe(error))
             return False

@@ -213,9 +213,11 @@ def _served(config: Config) -> Findings:
     with closing(Api(config.server_access)) as api:
         if config.database.dsn and not api.is_aegra():
             yield "FAIL", "only Aegra's threads are read from its database; write `ledger_dsn` in place of `dsn`"
-        known = sorted({assistant["graph_id"] for assistant in api.sdk.assistants.search(limit=100)})
+        known = sorted(
+            {one["graph_id"] for one in api.sdk.assistants.search(metadata={"created_by": "system"}, limit=1000)}
+        )
         for name, graph in config.graphs.items():
-            if graph.served in known or api.sdk.assistants.search(graph_id=graph.served, limit=1):
+            if graph.served in known:
                 yield "ok", f"{name} is on the server"
             else:
                 yield "FAIL", f'{name}: the server has no graph "{graph.served}"; it has {cell(", ".join(known), 500)}'

@@ -6,6 +6,7 @@ import pytest
 
 from sweeper.decisions.resume_message import EMPTY_COMMAND, ORDERS
 from tests.served.graphs import SECRET
+from tests.served.servers import AEGRA
 from tests.servers import eventually
 from tests.world import policy, reject
 
@@ -52,12 +53,11 @@ def test_the_run_has_the_context_of_the_run_that_asked(world):
     assert world.state(thread)["log"] == ["a=timeout", "north"]
 
 
+@pytest.mark.on_server(AEGRA)  # Agent Server deletes a run's checkpoints with it
 def test_without_that_run_a_graph_with_a_context_schema_is_left_until_the_file_gives_one(world):
     world.configure(policy(reject()), graph="regional")
     thread = world.pause(region="north")
     world.sdk.runs.delete(thread, world.sdk.runs.list(thread)[0]["run_id"])
-    if not world.waits(thread):
-        pytest.skip("this server deletes a run's checkpoints with it")
     world.advance("1h")
     assert (world.attention(), world.status(thread)) == ({"bad_value": 1}, "interrupted")
     world.configure(policy(reject()), graph={"served": "regional", "secret": SECRET, "context": {"region": "south"}})

@@ -26,8 +26,7 @@ class Server(NamedTuple):
 
 def as_url(dsn):
     parts = conninfo_to_dict(dsn)
-    login = ":".join(filter(None, [parts["user"], parts.get("password")]))
-    return f"postgresql://{login}@{parts['host']}:{parts['port']}/{parts['dbname']}"
+    return f"postgresql://{parts['user']}@/{parts['dbname']}?host={parts['host']}"
 
 
 @contextmanager

@@ -21,11 +21,11 @@ from sweeper.sources.server.discovery import INTERRUPTED, Finder, Listed
 from sweeper.sources.server.states import checkpoints_in
 
 AT_ONCE = 4  # requests for the threads of one batch
-HISTORY_PAGE = 20  # checkpoints, each of which comes with its whole state
+HISTORY_LIMITS = (5, 50, 1000)  # checkpoints, tried in turn. Each comes with its whole state.
 FIRST_WITH_OWN_IDS = (1, 2, 25)  # the LangGraph from which on two questions of one node have different ids
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _IS_AEGRA = "this server is Aegra, whose threads are read from its database; name that with `database.dsn` or --dsn"
-_SHARES_IDS = "the server does not run Python's LangGraph 1.2.25 or later, so a node's second question may be timed from its first"
+_SHARES_IDS = "the server lacks Python's LangGraph 1.2.25, so a node's second question may be timed from its first"
 
 
 def open_source(location: Location) -> Source:
@@ -175,13 +175,12 @@ class ServerSource(CheckpointReader, Source):
                 found.setdefault(saved.id, saved)
 
         add([threads.get_state(thread_id, subgraphs=True)])
-        while found:
+        for limit in HISTORY_LIMITS if found else ():
             base = last_step((saved.namespace, saved.id, saved.source) for saved in found.values())
             if base and min(found) <= (needed.since or base):
                 break
-            count = len(found)
-            add(threads.get_history(thread_id, limit=HISTORY_PAGE, before=min(found)))
-            if len(found) == count:
+            add(history := threads.get_history(thread_id, limit=limit))
+            if len(history) < limit:
                 break
         if found and needed.first_input:
             add(threads.get_history(thread_id, limit=1, metadata={"source": "input"}))
