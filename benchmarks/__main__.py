@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import acting, crowding, footprint, record, redis, scanning, sqlite
+from benchmarks import acting, crowding, footprint, record, redis, scanning, server, sqlite
 from sweeper.base import logs
-from sweeper.demo.postgres import server
+from sweeper.demo import postgres
 
 BENCHMARKS = {
     function.__name__: function
@@ -18,6 +18,7 @@ BENCHMARKS = {
         scanning.many_policies,
         sqlite.sqlite_scan,
         redis.redis_scan,
+        server.server_scan,
         acting.lateness,
         acting.rejects,
         acting.guard_cost,
@@ -37,7 +38,7 @@ if __name__ == "__main__":
         sys.exit(f"choose from: {' '.join(BENCHMARKS)}")
     logs.configure(logging.ERROR)
     print("| what | measured | target | |\n|---|---|---|---|")
-    with server("shared_buffers=2GB", "max_wal_size=8GB") as admin, tempfile.TemporaryDirectory() as folder:
+    with postgres.server("shared_buffers=2GB", "max_wal_size=8GB") as admin, tempfile.TemporaryDirectory() as folder:
         for name in names:
             print(f"{name} ...", file=sys.stderr)
             BENCHMARKS[name](admin, Path(folder))

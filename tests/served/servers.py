@@ -28,20 +28,28 @@ def programs(kind):
     return folder / "bin" if (folder / ".done").exists() else lacking(f"there is no {kind}; run `make servers`")
 
 
-def write_project(folder, names, source):
-    """`source` is a module that gives each of those graphs its name."""
-    (folder / "served.py").write_text(source)
-    project = json.dumps({"dependencies": ["."], "graphs": {name: f"./served.py:{name}" for name in names}})
+def write_project(folder, graphs, source):
+    """`graphs` gives each id the name that its graph has in `source`."""
+    (folder / "agent.py").write_text(source)
+    project = json.dumps({"dependencies": ["."], "graphs": {key: f"./agent.py:{name}" for key, name in graphs.items()}})
     for name in ("langgraph.json", "aegra.json"):
         (folder / name).write_text(project)
 
 
 @contextmanager
-def running(kind, folder, environment, port=None):
+def running(kind, folder, environment, reloads=False):
     """Gives its URL. Aegra needs DATABASE_URL in the environment."""
-    address = ["--host", "127.0.0.1", "--port", str(port := port or free_port())]
+    address = ["--host", "127.0.0.1", "--port", str(port := free_port())]
     command = {
-        AGENT_SERVER: ["langgraph", "dev", "--no-browser", "--no-reload", "--n-jobs-per-worker", "20", *address],
+        AGENT_SERVER: [
+            "langgraph",
+            "dev",
+            "--no-browser",
+            *["--no-reload"] * (not reloads),
+            "--n-jobs-per-worker",
+            "20",
+            *address,
+        ],
         AEGRA: ["python", "-m", "uvicorn", "aegra_api.main:app", *address],
     }[kind]
     command[0], url = programs(kind) / command[0], f"http://127.0.0.1:{port}"

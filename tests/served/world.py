@@ -36,7 +36,11 @@ def serving(kind, admin_dsn, folder):
         own = as_url(stack.enter_context(scratch_database(admin_dsn))) if kind == AEGRA else None
         ledger = stack.enter_context(closing(Ledger(dsn, "sweeper")))
         ledger.migrate()
-        write_project(folder, graphs.NAMES, "from tests.served.graphs import served\nglobals().update(served())")
+        write_project(
+            folder,
+            {name: name for name in graphs.NAMES},
+            "from tests.served.graphs import served\nglobals().update(served())",
+        )
         url = stack.enter_context(running(kind, folder, {"LEDGER_URL": dsn, "DATABASE_URL": own or ""}))
         last = set(graphs.OWN["chat"].nodes)
         eventually(lambda: any(set(mark.nodes) == last for mark in ledger.threads.status().guards))
