@@ -28,8 +28,11 @@ from tests import agents, chat_agents
 from tests.references import generated
 from tests.world import ROOT, command, policy, reject
 
-PAGES = {path.name: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
-VARIABLES = defaultdict(lambda: "http://an-address-or-a-long-secret.invalid", DATABASE_URL="host=h", SMTP_PASSWORD="p")
+PAGES = {path.name: path.read_text() for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("*.md")]}
+PAGES["docs/README.md"] = (ROOT / "docs/README.md").read_text()
+VARIABLES = defaultdict(
+    lambda: "http://an-address-or-a-long-secret.invalid", DATABASE_URL="host=h", LEDGER_URL="host=h", SMTP_PASSWORD="p"
+)
 
 
 def blocks(language, page):
@@ -46,7 +49,12 @@ def test_each_configuration_is_valid(page, text, tmp_path):
     (tmp_path / "people.yaml").write_text(text if (is_people := text.startswith("# people.yaml")) else PEOPLE)
     text = "people: {file: people.yaml}\n" if is_people else text
     given = YAML(typ="safe").load(text)
-    missing = {"database": "database: {dsn: 'host=h'}\n", "policies": "policies: []\n"}
+    missing = {  # what a short example leaves out
+        "database": "database: {dsn: 'host=h'}\n",
+        "policies": "policies: []\n",
+        "graphs": "graphs: {agent: {import: 'my_agent:graph'}}\n",
+        "receivers": "receivers: {approvers: {webhook: 'http://a.invalid'}}\n",
+    }
     (tmp_path / "s.yaml").write_text(text + "".join(line for key, line in missing.items() if key not in given))
     warnings = load(tmp_path / "s.yaml", {name: VARIABLES[name] for name in re.findall(r"\$\{(\w+)", text)}).warnings
     assert [warning for warning in warnings if "working weekends" not in warning] == []
@@ -108,7 +116,7 @@ def test_chat_while_waiting_leaves_no_tool_call_without_a_reply(world, is_async)
 
 
 def test_each_tenant_has_its_own_times_and_approvers(world, hook):
-    settings = YAML(typ="safe").load(blocks("yaml", "how-to.md")[1])
+    settings = YAML(typ="safe").load(blocks("yaml", "how-to.md")[0])
     policies = [
         rules | {"steps": [rules["steps"][0], rules["steps"][1] | {"never_run": []}]} for rules in settings["policies"]
     ]
@@ -142,44 +150,78 @@ def test_the_endpoint_and_webhook_examples(world):
     assert names["event"]["data"] == data
 
 
-def keys(kind):
+def fields(kind, prefix=""):
+    """Each key of the configuration with its path, which leaves out the names and places of entries."""
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         for name, field in kind.model_fields.items():
-            yield field.alias or name
-            yield from keys(field.annotation)
+            yield (path := prefix + (field.alias or name)), field
+            yield from fields(field.annotation, f"{path}.")
     for argument in typing.get_args(kind):
-        yield from keys(argument)
+        yield from fields(argument, prefix)
+
+
+def rows(page):
+    """The cells of each row of a table, with the names that its first cell has in backticks."""
+    cells = (line.strip("| ").split(" | ") for line in PAGES[page].splitlines() if line.startswith("| `"))
+    return [(re.findall(r"`([^`]+)`", row[0]), row) for row in cells]
 
 
 def test_what_is_made_from_the_code_is_current():
     assert [path.name for path, text in generated() if path.read_text() != text] == []
 
 
-def test_every_key_flag_and_alert_is_described():
-    assert [key for key in keys(Config) if not re.search(rf"[`.]{key}[`.]", PAGES["configuration.md"])] == []
-    grouped = re.findall(r"^  ([a-z]+)  ", command("--help").out, re.M)
-    assert sorted(grouped) == sorted(cli.COMMANDS)
-    for name in cli.COMMANDS:
-        known = typer.main.get_command(cli.app).get_command(None, name)
-        (row,) = [
-            line for line in PAGES["commands.md"].splitlines() if line.startswith("|") and f"`sweeper {name}" in line
-        ]
-        flags = {flag for option in known.params for flag in option.opts if flag.startswith("--")} - {
-            "--config",
-            "--interrupt",
-        }
-        assert {flag for flag in flags if flag not in row} == set()
-    alerts = re.findall(r"alert: (\w+)", (ROOT / "deploy/prometheus/alerts.yaml").read_text())
-    metrics = re.findall(r'"(sweeper_[a-z_]+)"', (ROOT / "sweeper/engine/metrics.py").read_text())
-    assert [name for name in alerts if f"`{name}`" not in PAGES["runbook.md"]] == []
-    assert [name for name in metrics if f"`{name}" not in PAGES["monitoring.md"]] == []
+def test_the_reference_has_every_key_with_its_default_and_no_other():
+    known = dict(fields(Config))
+    names = {path.rpartition(".")[2] for path in known}
+    assert [name for name in names if not re.search(rf"[`.]{name}[`.]", PAGES["configuration.md"])] == []
+    listed = {name: row for own, row in rows("configuration.md") for name in own}
+    assert listed.keys() - {*known, *names} == set()
+    plain = {path: field.default for path, field in known.items() if isinstance(field.default, str | int | float)}
+    defaults = {path: listed[path][1].strip("`") for path in plain.keys() & listed.keys()}
+    assert (len(defaults) > 15, defaults) == (True, {path: str(plain[path]).lower() for path in defaults})
+
+
+def test_the_reference_has_every_command_with_exactly_its_flags():
+    assert sorted(re.findall(r"^  ([a-z]+)  ", command("--help").out, re.M)) == sorted(cli.COMMANDS)
+    usages = [(usage.split(), row) for own, row in rows("commands.md") for usage in own if usage.startswith("sweeper ")]
+    listed = {words[1]: set(re.findall(r"--[a-z-]+", " ".join(row))) for words, row in usages}
+    known = {name: typer.main.get_command(cli.app).get_command(None, name).params for name in cli.COMMANDS}
+    flags = {name: {flag for option in known[name] for flag in option.opts if flag.startswith("--")} for name in known}
+    assert listed == {name: own - {"--config", "--interrupt"} for name, own in flags.items()} | {
+        "--version": {"--version"}
+    }
+
+
+@pytest.mark.parametrize(
+    ("page", "source", "pattern"),
+    [
+        ("runbook.md", "deploy/prometheus/alerts.yaml", r"\bSweeper[A-Z]\w+"),
+        ("monitoring.md", "sweeper/engine/metrics.py", r"\b(sweeper_[a-z_]+?)(?:_total)?\b"),
+        ("api.md", "sweeper/web/openapi.yaml", r"/api/(?!openapi)\w+"),
+    ],
+)
+def test_the_reference_has_exactly_the_alerts_metrics_and_routes(page, source, pattern):
+    listed = set(re.findall(pattern, " ".join(row[0] for _, row in rows(page))))
+    assert (len(listed) > 5, listed) == (True, set(re.findall(pattern, (ROOT / source).read_text())))
+
+
+def test_the_index_leads_to_every_page():
+    assert [path.name for path in ROOT.glob("docs/[a-z]*.md") if f"({path.name})" not in PAGES["docs/README.md"]] == []
+
+
+def test_both_readmes_have_the_same_examples_and_links():
+    def outline(text):
+        code = [re.sub(r" *#.*", "", block) for block in re.findall(r"```.*?```", text, re.S)]
+        return code, re.findall(r"\]\((?!README)([^)]+)\)", text), len(re.findall(r"^(?:## |- )", text, re.M))
+
+    assert outline(PAGES["README.zh-CN.md"]) == outline(PAGES["README.md"])
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    folder = ROOT if (ROOT / page).exists() else ROOT / "docs"
+    own = ROOT / page if (ROOT / page).exists() else ROOT / "docs" / page
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
-        path = folder / (target or page)
+        path = own.parent / target if target else own
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
