@@ -59,7 +59,8 @@ class Guarded:
         name = effective.get("metadata", {}).get("actor", configurable.get("langgraph_auth_user_id") or None)
         actor = None if name is None else one_line(name)
         thread_id, pinned = str(configurable["thread_id"]), configurable.get("checkpoint_id")
-        call = GuardedCall(self.session, GraphHandle(graph), thread_id, actor, pinned, options)
+        run_id = one_line(configurable["run_id"]) if configurable.get("run_id") else None
+        call = GuardedCall(self.session, GraphHandle(graph), thread_id, actor, pinned, options, run_id)
         if not is_edit and (given is None or isinstance(given, Command)):
             return partial(Answering(call).enter, given)
         return partial(Superseding(call, configurable.get("checkpoint_ns", "") if is_edit else None).enter, given)

@@ -144,9 +144,14 @@ class Answering:
         new, again, entries = [], [], []
         for wait, answer in admission.answers:
             if (earlier := record.decision(wait.key)) and earlier.is_guarded and earlier.digest == digest(answer):
-                again.append(earlier)
+                again.append(replace(earlier, run_id=call.run_id))
             else:
-                how: dict[str, Any] = {"via": GUARD, "actor": call.actor, "digest": digest(answer)}
+                how: dict[str, Any] = {
+                    "via": GUARD,
+                    "actor": call.actor,
+                    "digest": digest(answer),
+                    "run_id": call.run_id,
+                }
                 new.append(
                     Decision(*wait.key, Author.PERSON, DecisionState.RUNNING, wait.place, thread.head, now, now, **how)
                 )
@@ -161,7 +166,8 @@ class Answering:
             if winner := record.decision(min(lost)) or record.claim(min(lost)):
                 refuse(winner)
             raise call.thread_is_busy()
-        others = [decision for decision in record.decisions if decision.is_guarded and decision not in again]
+        repeated = {decision.id for decision in again}
+        others = [decision for decision in record.decisions if decision.is_guarded and decision.id not in repeated]
         self._given = won + [decision for decision in others if decision.key in admission.retries]
         self._earlier = [decision for decision in others if decision.key not in admission.retries]
         if admission.by_id and admission.resume:

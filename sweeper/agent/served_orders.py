@@ -95,8 +95,8 @@ class OrderRun:
         except (DatabaseError, Refused) as error:
             return result_of(error)
         options = self._options()
-        runner = LocalRunner(ledger, handle, lambda _: options, LOCK_FOR, self._progress.set, self._stopping.is_set)
-        return runner.carry_out(orders)
+        host = self._progress.set, self._stopping.is_set
+        return LocalRunner(ledger, handle, lambda _: options, LOCK_FOR, *host, may_roll_back=True).carry_out(orders)
 
     def _verified(self, sent: Mapping[str, Any]) -> list[Order]:
         with suppress(ValueError, TypeError, KeyError):

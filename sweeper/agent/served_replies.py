@@ -97,7 +97,7 @@ class ServedRun:
             own = (await self.read()).metadata.get("assistant_id", given)
             async with get_client(api_key=None) as server:  # with no URL, it calls the server in this process
                 # The server reads the state through the graph of the run before, so another's run needs two.
-                for _ in {own, given}:
+                for _ in range(1 if given == own else 2):
                     await server.runs.create(self.thread_id, own, command=EMPTY_COMMAND, multitask_strategy="enqueue")
         except Exception as error:
             log.warning("could not ask the server to set a thread's status after a refusal: %s", describe(error))

@@ -134,6 +134,7 @@ class GuardedCall:
     actor: str | None
     pinned: str | None  # the checkpoint that its config names
     options: Mapping[str, Any]  # its keyword arguments
+    run_id: str | None  # which a server gives each of its runs
     made_at: float = field(default_factory=time.monotonic)
 
     def read(self) -> Thread:

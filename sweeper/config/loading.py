@@ -144,16 +144,19 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 def _stand_ins(raw: dict[str, Any]) -> dict[str, Any]:
     address = {"url": "http://offline.invalid", "secret": "offline" * 5}
+
+    def of_graph(graph: Any) -> Any:
+        if "url" in _mapping(graph):
+            return graph | address
+        return graph | {"secret": address["secret"]} if "secret" in _mapping(graph) else graph
+
     return {
         "database": {} if raw.get("server") else {"dsn": "host=offline.invalid"},
         "server": {"url": address["url"]} if raw.get("server") else None,
         "http": {},
         "people": None,
         "receivers": {name: {"webhook": address["url"]} for name in _mapping(raw.get("receivers"))},
-        "graphs": {
-            name: graph | {key: address[key] for key in address if key in graph} if isinstance(graph, dict) else graph
-            for name, graph in _mapping(raw.get("graphs")).items()
-        },
+        "graphs": {name: of_graph(graph) for name, graph in _mapping(raw.get("graphs")).items()},
     }
 
 

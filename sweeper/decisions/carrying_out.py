@@ -43,6 +43,7 @@ class LocalRunner:
     lock_for: timedelta
     on_progress: Callable[[], None] = lambda: None
     is_stopping: Callable[[], bool] = lambda: False
+    may_roll_back: bool = False  # a server may delete the checkpoints of a run that has been stopped
 
     def carry_out(self, orders: Sequence[Order]) -> Result:
         try:
@@ -130,6 +131,9 @@ class LocalRunner:
     def _check_repeats(self, lock: Lock, run: Run, orders: Sequence[Order]) -> None:
         """Leave to repeat is good for one run."""
         attempts = {o.key: row.attempt for o in orders if (row := lock.record.row(o.key)) and row.attempt}
+        run.check_not_rolled_back(
+            max((attempt.checkpoint or "" for attempt in attempts.values()), default=""), orders[0]
+        )
         if any(attempt.may_repeat for attempt in attempts.values()):
             self.ledger.finals.note_attempt(list(attempts), may_repeat=False, has_begun=False)
         else:
@@ -140,6 +144,11 @@ class LocalRunner:
         places = {decision.key: decision.place for decision in decisions}
         orders = [unsealed_order(decision.order, self.handle.decoder.unseal) for decision in unanswered]
         result = run.carry_out(places, orders, again=again)
+        is_unsure = self.may_roll_back and (self.is_stopping() or result.outcome is not Outcome.DONE)
+        if is_unsure and run.checkpointed:
+            self.ledger.finals.note_attempt(list(places), checkpoint=max(run.checkpointed.values()))
+        if is_unsure and result.outcome is Outcome.DONE:
+            raise Busy("its run was cancelled as it ended, and the next attempt looks whether it was rolled back")
         if run.was_stopped:
             self.ledger.finals.note_attempt(list(places), may_repeat=True)
         elif result.outcome is Outcome.TRIPPED:
@@ -212,5 +221,5 @@ def _earlier_outcome(lock: Lock, thread: Thread, orders: Sequence[Order]) -> Res
     if own := next(filter(None, (marked.get(order.key) for order in orders)), None):  # the daemon never got that result
         return Result(Outcome.FAILED, Cause.NOT_TAKEN, own)
     if other := next(filter(None, marked.values()), None):
-        raise Refused(Cause.NOT_TAKEN, f"when another question of this thread timed out, {other}")
+        raise Refused(Cause.NOT_TAKEN, f"when another question of this thread was given its answer, {other}")
     return None

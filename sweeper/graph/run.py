@@ -16,7 +16,7 @@ from langgraph.types import Command
 
 from sweeper.base import errors
 from sweeper.base.forks import end_if_forked
-from sweeper.base.model import ABANDONED_AFTER, Cause, Key, Order, Outcome, Place, Result, State, Thread
+from sweeper.base.model import ABANDONED_AFTER, ALL_NODES, Cause, Key, Order, Outcome, Place, Result, State, Thread
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
 from sweeper.graph.edges import bound_to_run, forbidden_route
@@ -67,7 +67,7 @@ class Run:
         self.has_stored = False  # or may have
         self.cannot_be_read = False  # no node has read the answers, and none would in another run
         self.met_a_change = False  # that is so only because a question has changed
-        self._checkpointed: set[str] = set()
+        self.checkpointed: dict[str, str] = {}  # namespace -> the last checkpoint that it has stored there
         self._tripped: str | None = None
         self.thread_after = self.thread  # as the tables show it when `carry_out` has ended
         self.host = Host()
@@ -146,6 +146,12 @@ class Run:
                 how = f"has raised {error}" if error else "may have begun, and has not finished"
                 raise errors.Refused(Cause.UNFINISHED, f'"{node}" {how}, so it is not started again')
 
+    def check_not_rolled_back(self, reached: str, order: Order) -> None:
+        """Without the checkpoints of an earlier run, the nodes that it ran look as if they had never begun."""
+        if max(self.thread.heads.values(), default="") < reached and not order.may_repeat(ALL_NODES):
+            detail = "its run was rolled back on the server, so nodes that may have run are not started again"
+            raise errors.Refused(Cause.UNFINISHED, detail)
+
     def is_half_done(self) -> bool:
         """Whether a run on this thread may have stopped anywhere but at its end, a question or a breakpoint."""
         position = self._position
@@ -162,7 +168,7 @@ class Run:
         try:
             if self._closes:
                 closing = self._closing(again)
-                self.has_stored, self._checkpointed = True, {""}
+                self.has_stored, self.checkpointed = True, {"": ""}
                 closing.store()
             else:
                 self._resume(orders, again)
@@ -180,7 +186,7 @@ class Run:
         asked = {(place, key.ordinal) for key, place in places.items()}
         if any((wait.place, wait.ordinal) in asked for wait in after.waits):
             return Result(Outcome.FAILED, Cause.STUCK, "the graph ran, but the question is still open")
-        if any(after.heads.get(name) == self.thread.heads.get(name, "") for name in self._checkpointed):
+        if any(after.heads.get(name) == self.thread.heads.get(name, "") for name in self.checkpointed):
             detail = "the run's checkpoints did not become the thread's newest"
             return Result(Outcome.FAILED, Cause.STUCK, detail, "Check the clocks of both machines.")
         return Result(Outcome.DONE)
@@ -274,7 +280,7 @@ class Run:
             raised = error
         self._tripped, self._failed = blocker.tripped, blocker.failed
         self.has_stored |= buffer.has_stored
-        self._checkpointed |= buffer.checkpointed if buffer.has_stored else set()
+        self.checkpointed |= buffer.checkpointed if buffer.has_stored else {}
         if fault := proof.verdict(raised or buffer.failure):
             raise fault
         if proof.deferred and not self._tripped and self.host.is_stopping():

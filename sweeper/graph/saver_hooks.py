@@ -79,7 +79,7 @@ class WriteBuffer:
         self._mutex, self._async_mutex = threading.Lock(), asyncio.Lock()
         self.has_stored = False  # or has tried to
         self.failure: Exception | None = None
-        self.checkpointed: set[str] = set()  # the namespaces that the run has given a new checkpoint
+        self.checkpointed: dict[str, str] = {}  # namespace -> the last checkpoint that the run has given it
 
     def add(self, call: Callable[[], Any]) -> Any:
         """The call's result, or None if it has to wait."""
@@ -183,7 +183,7 @@ def with_buffer(saver: Any, buffer: WriteBuffer) -> Any:
 
     def pending(store: Any, config: Any, content: Any, *rest: Any, **named: Any) -> Callable[[], Any]:
         if isinstance(content, dict):  # a checkpoint, and not a task's writes
-            buffer.checkpointed.add(config["configurable"]["checkpoint_ns"])
+            buffer.checkpointed[config["configurable"]["checkpoint_ns"]] = content["id"]
         return partial(store, config, content if isinstance(content, dict) else list(content), *rest, **named)
 
     def put(store: Any, config: Any, *rest: Any, **named: Any) -> Any:

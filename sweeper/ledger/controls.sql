@@ -103,7 +103,7 @@ UPDATE threads SET hold_until = NULL, hold_reason = NULL WHERE thread_id = %(thr
 {retry_now};
 UPDATE waits SET attempt = attempt - 'not_taken', setback = setback - 'failures' - 'gave_up' WHERE thread_id = %(thread)s;
 -- Only a node that the operator has been shown as begun may be repeated, and not by a run that has begun.
-UPDATE waits SET attempt = coalesce(attempt, '{}') || '{"may_repeat": true}'
+UPDATE waits SET attempt = coalesce(attempt, '{}') - 'checkpoint' || '{"may_repeat": true}'
 WHERE thread_id = %(thread)s AND setback ->> 'cause' IN ('unfinished', 'tripped')
   AND NOT EXISTS (SELECT FROM threads WHERE thread_id = %(thread)s AND leased_until > ledger_now());
 UPDATE decisions SET attempts = 0 WHERE thread_id = %(thread)s AND {is_unfinished} AND state = 'running';

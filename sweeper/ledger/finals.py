@@ -87,7 +87,7 @@ class Finals(Statements):
         own = {"threads": [order.thread_id], "posted": posted, "order": None if order.person else pack_order(order)}
         self._run(SQL["mark_posted"], {**order.key._asdict(), **own})
 
-    def note_attempt(self, keys: Sequence[Key], **fields: bool) -> None:
+    def note_attempt(self, keys: Sequence[Key], **fields: bool | str) -> None:
         waits = [key.in_thread for key in keys]
         self._run(SQL["note_attempt"], {"threads": [keys[0].thread_id], "waits": waits, "fields": dump(fields)})
 

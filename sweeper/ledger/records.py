@@ -61,6 +61,7 @@ class Attempt:
     posted: str | None = None  # "sent" to a graph's URL, or "taken" by it
     has_begun: bool = False  # its node has been handed an answer
     may_repeat: bool = False  # the next run may start what looks begun: an operator said so, or we stopped it ourselves
+    checkpoint: str | None = None  # the newest that its last run has stored, if a server could roll that run back
     not_taken: str | None = None  # how a run went past the question; only an operator lets the node run again
 
 

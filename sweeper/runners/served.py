@@ -4,9 +4,10 @@ The orders go to the graph's guard as a run, which has the context of the run th
 commits the decisions and proves the answer, as a worker does. So a result that is lost on its way costs only a retry.
 """
 
+import itertools
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,10 +26,21 @@ from sweeper.sources.server import view
 from sweeper.sources.server.checkpoints import Needed
 from sweeper.sources.server.client import Api, RequestRefused
 
+RUNS_AT_ONCE = 20
 SETTLE = 3.0  # seconds for which other runs of the thread are given to end, before Aegra's status is looked at
 # Configurable values that the server sets for each run, or that pin a run to a checkpoint.
-_NOT_INHERITED = ("__", "langgraph_", "checkpoint_", "x-")
-_OF_ONE_RUN = {"run_id", "thread_id", "graph_id", "assistant_id", "cron_id"}
+_NOT_INHERITED = ("__", "langgraph_")
+_OF_ONE_RUN = {
+    "run_id",
+    "thread_id",
+    "graph_id",
+    "assistant_id",
+    "cron_id",
+    "x-request-id",
+    "checkpoint_id",
+    "checkpoint_ns",
+    "checkpoint_map",
+}
 _NO_GUARD = 'no guard with this `secret` answers for the graph "{}" on the server'
 _NOT_THERE = "the server does not show this thread to our key. Aegra shows a thread only to its owner"
 
@@ -49,6 +61,7 @@ class ServedRunner(Runner):
     def __init__(self, config: Config, ledger: Ledger, reader: Reader) -> None:
         self._config, self._ledger, self._reader = config, ledger, reader
         self._api = Api(config.server_access, config.scan.statement_timeout.total_seconds())
+        self._is_aegra = bool(config.database.dsn)  # the only server whose tables are read
         self._closed = threading.Event()
 
     def close(self) -> None:
@@ -70,7 +83,7 @@ class ServedRunner(Runner):
             assistant, earlier = self._origin(thread, graph)
             if graph.secret:
                 self._require_guard(thread_id, graph)
-            elif self._config.database.dsn:
+            elif self._is_aegra:
                 raise Refused(
                     Cause.UNGUARDED, "Aegra does not learn that a thread was closed, unless a guard closes it"
                 )
@@ -79,8 +92,9 @@ class ServedRunner(Runner):
             if not graph.secret:
                 return close_unguarded(self._api, self._ledger, self._reader, orders)
             result = self._run(orders, assistant, _run_options(orders, graph, earlier))
-            with suppress(DatabaseError):
-                self._mend_status(thread_id, assistant)
+            if self._is_aegra:
+                with suppress(DatabaseError):
+                    self._mend_status(orders[0], assistant, result)
             return result
         except Refused as refusal:
             return Result.refused(refusal)
@@ -92,17 +106,38 @@ class ServedRunner(Runner):
             return Result(Outcome.REFUSED, Cause.UNREACHABLE, str(error))
 
     def _origin(self, thread: Thread, graph: Graph) -> tuple[str, Mapping[str, Any] | None]:
-        """The assistant, and the run that wrote the newest checkpoint. Somebody may have deleted either."""
+        """The assistant, and the run that asked. Somebody may have deleted either."""
         sdk = self._api.sdk
         if (listed := _unless_missing(sdk.threads.get, thread.id)) is None:
             raise Refused(Cause.UNREACHABLE, _NOT_THERE)
-        run_id = thread.metadata.get("run_id")
-        earlier = _unless_missing(sdk.runs.get, thread.id, run_id) if run_id else None
+        earlier = self._run_that_asked(thread)
         assistant_id = (earlier or listed["metadata"]).get("assistant_id")
         assistant = _unless_missing(sdk.assistants.get, assistant_id) if assistant_id else None
         if (own := (assistant or listed["metadata"]).get("graph_id")) != graph.served:
             raise Refused(Cause.WRONG_GRAPH, f'the graph "{one_line(own)}" ran this thread, and not "{graph.served}"')
         return assistant["assistant_id"] if assistant else own, earlier
+
+    def _run_that_asked(self, thread: Thread) -> Mapping[str, Any] | None:
+        """The last that ran the graph. It has written no checkpoint, if it only came to its node's next question.
+
+        A run that the guard has refused is an `error` on Agent Server. On Aegra only its lack of a decision shows that.
+        """
+        decisions = self._ledger.threads.record(thread.id).decisions
+        admitted = {thread.metadata.get("run_id"), *(d.run_id for d in decisions if d.head == thread.head)}
+        for run in self._runs(thread.id):
+            has_run = (
+                not self._is_aegra and run["status"] == "success" and run["kwargs"].get("command") != EMPTY_COMMAND
+            )
+            if has_run or run["run_id"] in admitted:
+                return run
+        return None
+
+    def _runs(self, thread_id: str) -> Iterator[Mapping[str, Any]]:
+        """Newest first."""
+        for offset in itertools.count(0, RUNS_AT_ONCE):
+            yield from (page := self._api.sdk.runs.list(thread_id, limit=RUNS_AT_ONCE, offset=offset))
+            if len(page) < RUNS_AT_ONCE:
+                return
 
     def _require_guard(self, thread_id: str, graph: Graph) -> None:
         """Any other graph would raise for our run, and so leave the thread with the status `error`."""
@@ -141,11 +176,15 @@ class ServedRunner(Runner):
         how = f"was lost ({describe(run.error)})" if run.error else "was cancelled, or has failed"
         raise Busy(f"its run on the server {how} before the guard had given a result", Cause.STUCK)
 
-    def _mend_status(self, thread_id: str, assistant: str) -> None:
+    def _mend_status(self, order: Order, assistant: str, result: Result) -> None:
         """Aegra lets runs overlap, and takes the status from the last to end. An empty run sets it anew."""
-        sdk, give_up_at = self._api.sdk, time.monotonic() + SETTLE
-        while self._config.database.dsn and time.monotonic() < give_up_at:
-            if any(run["status"] in ("pending", "running") for run in sdk.runs.list(thread_id, limit=5)):
+        sdk, thread_id, give_up_at = self._api.sdk, order.thread_id, time.monotonic() + SETTLE
+        while time.monotonic() < give_up_at:
+            if live := [run for run in sdk.runs.list(thread_id, limit=5) if run["status"] in ("pending", "running")]:
+                # An earlier run of ours that a crash has ended is listed as running for ever.
+                for run in live if result.outcome is Outcome.DONE else ():
+                    if run["config"]["configurable"].get(ORDERS, {}).get("run_id", order.run_id) != order.run_id:
+                        sdk.runs.cancel(thread_id, run["run_id"])
                 time.sleep(0.1)
                 continue
             status, (thread,) = sdk.threads.get(thread_id)["status"], self._reader.read([thread_id], None)
@@ -178,6 +217,7 @@ def _run_options(orders: Sequence[Order], graph: Graph, earlier: Mapping[str, An
     values |= {**graph.configurable, **(graph.context or {}), **(orders[0].context or {})}
     values[ORDERS] = {
         "orders": [signing.wrapped(encode(order), graph.secret.get_secret_value()) for order in orders],
+        "run_id": orders[0].run_id,
         "has_context": bool(earlier or graph.context is not None or graph.context_from),
     }
     limit = graph.recursion_limit or config.get("recursion_limit")

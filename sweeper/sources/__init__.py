@@ -152,7 +152,9 @@ class Removable(Protocol):
 
 def removal_of(source: Source) -> Removal:
     if not isinstance(source, Removable):
-        raise ConfigError("the sweeper cannot remove threads from this kind of store")
+        raise ConfigError(
+            "the sweeper cannot remove threads from this kind of store; delete them there, and then run `forget`"
+        )
     return source.removal
 
 

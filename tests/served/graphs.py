@@ -5,6 +5,7 @@ import datetime
 import decimal
 import os
 
+from langgraph.func import task
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
@@ -32,6 +33,19 @@ async def _never_ends(state):
     await asyncio.sleep(600)
 
 
+def _twice(state, runtime: Runtime[Context]):
+    return {"log": [ask("q1"), ask("q2"), runtime.context.region]}
+
+
+@task
+def _passing_on(label):
+    return agents.question(label).result()
+
+
+def _nested_tasks(state):
+    return {"log": [future.result() for future in [_passing_on("a"), _passing_on("b")]]}
+
+
 _inner = {"graph": chain(set=lambda _: {"amount": 5}, form=asks("q1", "q2")).compile()}
 _KNOWN = (
     "single two_stages form siblings nested tasks changeable truthy truthy_later_inside routed gated_before anything"
@@ -39,6 +53,9 @@ _KNOWN = (
 OWN = {name: getattr(agents, name) for name in _KNOWN.split()} | {
     "hidden": chain(call=lambda state: _inner["graph"].invoke({}), pay=does("pay")),
     "regional": StateGraph(State, context_schema=Context).add_node("gate", _regional).add_edge(START, "gate"),
+    "twice": StateGraph(State, context_schema=Context).add_node("gate", _twice).add_edge(START, "gate"),
+    "nested_tasks": chain(gate=_nested_tasks),
+    "paying": chain(gate=asks("a"), pay=does("pay"), after=does("after")),
     "priced": chain(gate=_priced),
     "never_ends": chain(gate=_never_ends),
     "sending": agents.parallel(a=lambda _: Command(goto=[agents.Send("item", {})] * 2)).add_node("item", asks("a")),

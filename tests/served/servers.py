@@ -37,9 +37,9 @@ def write_project(folder, graphs, source):
 
 
 @contextmanager
-def running(kind, folder, environment, reloads=False):
+def running(kind, folder, environment, reloads=False, port=None):
     """Gives its URL. Aegra needs DATABASE_URL in the environment."""
-    address = ["--host", "127.0.0.1", "--port", str(port := free_port())]
+    address = ["--host", "127.0.0.1", "--port", str(port := port or free_port())]
     command = {
         AGENT_SERVER: [
             "langgraph",

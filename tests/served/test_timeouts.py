@@ -6,7 +6,7 @@ import pytest
 
 from sweeper.decisions.resume_message import EMPTY_COMMAND, ORDERS
 from tests.served.graphs import SECRET
-from tests.served.servers import AEGRA
+from tests.served.servers import AEGRA, AGENT_SERVER
 from tests.servers import eventually
 from tests.world import policy, reject
 
@@ -32,6 +32,7 @@ def test_a_timeout_runs_once_and_the_servers_status_and_runs_show_it(world):
         pytest.param("form", 3, ["q3=timeout"], marks=costly),
         pytest.param("nested", 3, ["q1=timeout", "q2=timeout", "q3=timeout"], marks=costly),
         pytest.param("tasks", 3, ["q1=timeout", "q2=timeout", "q3=timeout"], marks=costly),
+        pytest.param("nested_tasks", 1, ["a=timeout", "b=timeout"], marks=costly),
         pytest.param("siblings", 1, ["a=timeout", "b=timeout"], marks=costly),
         pytest.param("sending", 1, ["a=timeout", "a=timeout"], marks=costly),
     ],
@@ -51,6 +52,38 @@ def test_the_run_has_the_context_of_the_run_that_asked(world):
     world.sdk.runs.wait(thread, "regional", input={"log": []}, context={"region": "north"})
     world.advance("1h")
     assert world.state(thread)["log"] == ["a=timeout", "north"]
+
+
+def test_the_run_that_asked_may_have_written_no_checkpoint_and_is_never_one_that_was_refused(world):
+    world.configure(policy(reject()), graph="twice")
+    thread = world.sdk.threads.create()["thread_id"]
+    world.sdk.runs.wait(thread, "twice", input={"log": []}, context={"region": "north"})
+    first = {world.ids(thread)["q1"]: "yes"}
+    world.sdk.runs.wait(thread, "twice", command={"resume": first}, context={"region": "south"})
+    late = {"command": {"resume": dict.fromkeys(first, "no")}, "context": {"region": "west"}}
+    assert "AlreadyDecided" in str(list(world.sdk.runs.stream(thread, "twice", **late, stream_mode="events")))
+    world.status(thread)
+    world.advance("1h")
+    assert world.state(thread)["log"] == ["q1=yes", "q2=timeout", "south"]
+
+
+@pytest.mark.on_server(AGENT_SERVER)
+def test_a_question_that_was_asked_again_after_an_edit_keeps_the_breakpoints_of_that_run(world):
+    world.configure(policy(reject()), graph="paying")
+    thread = world.pause()
+    world.sdk.threads.update_state(thread, {"amount": 6})
+    world.sdk.runs.wait(thread, "paying", interrupt_before=["pay"], **world.context(**{"x-tenant": "north"}))
+    world.advance("1h")
+    assert (world.effects(thread), world.sdk.threads.get_state(thread)["next"]) == (["a=timeout"], ["pay"])
+    assert world.sdk.runs.list(thread)[0]["kwargs"]["config"]["configurable"]["x-tenant"] == "north"
+
+
+@pytest.mark.on_server(AGENT_SERVER)
+def test_a_copy_of_a_waiting_thread_is_timed_out_too(world):
+    world.configure(policy(reject()), graph="single")
+    copy = world.sdk.threads.copy(world.pause())["thread_id"]
+    world.advance("1h")
+    assert world.state(copy)["log"] == ["a=timeout", "after"]
 
 
 @pytest.mark.on_server(AEGRA)  # Agent Server deletes a run's checkpoints with it
@@ -195,6 +228,23 @@ def test_a_cancelled_timeout_stops_after_its_step_and_goes_on_later(world):
     world.advance("1m")
     assert (world.effects(thread), world.story(thread)) == (["a=timeout", "after"], ["reject done"])
     assert world.status(thread) == "idle"
+
+
+@pytest.mark.on_server(AGENT_SERVER)
+@pytest.mark.parametrize("node", ["pay", "after"])
+def test_what_a_rolled_back_run_has_done_is_not_done_again_until_an_operator_says_so(world, node):
+    world.configure(policy(reject()), graph="paying")
+    thread = world.pause()
+    with world.fault(f"hang-{node}"):
+        world.sdk.runs.cancel(thread, start_timeout(world, thread, node), action="rollback")
+        world.engine.context.stopping.wait(1)  # for the server to tell the run
+    eventually(lambda: world.engine.dispatch().is_idle and len(world.sdk.runs.list(thread)) == 1)
+    done = world.effects(thread)
+    world.advance("1m")
+    assert (world.effects(thread), done[-1], world.attention()) == (done, node, {"unfinished": 1})
+    assert world.cli("retry", thread).code == 0
+    world.run()
+    assert (world.effects(thread), world.story(thread)[-1]) == ([*done, "pay", "after"], "reject done")
 
 
 @costly

@@ -1,5 +1,6 @@
 """A world whose agent is on a server. Its side is played through the SDK, as a user's application would."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from sweeper.demo.postgres import scratch_database
 from sweeper.ledger import Ledger
 from tests.served import graphs
 from tests.served.servers import AEGRA, running, write_project
-from tests.servers import eventually
+from tests.servers import eventually, free_port
 from tests.world import World
 
 
@@ -22,6 +23,7 @@ class Server(NamedTuple):
     ledger_dsn: str
     own_dsn: str | None  # Aegra's
     marks: list  # that its guards have made
+    restart: Callable  # after a kill
 
 
 def as_url(dsn):
@@ -41,10 +43,18 @@ def serving(kind, admin_dsn, folder):
             {name: name for name in graphs.NAMES},
             "from tests.served.graphs import served\nglobals().update(served())",
         )
-        url = stack.enter_context(running(kind, folder, {"LEDGER_URL": dsn, "DATABASE_URL": own or ""}))
+        process, port = stack.enter_context(ExitStack()), free_port()
+
+        def start():
+            process.close()
+            return process.enter_context(
+                running(kind, folder, {"LEDGER_URL": dsn, "DATABASE_URL": own or ""}, port=port)
+            )
+
+        url = start()
         last = set(graphs.OWN["chat"].nodes)
         eventually(lambda: any(set(mark.nodes) == last for mark in ledger.threads.status().guards))
-        yield Server(kind, url, dsn, own, ledger.threads.status().guards)
+        yield Server(kind, url, dsn, own, ledger.threads.status().guards, start)
 
 
 class ServedWorld(World):

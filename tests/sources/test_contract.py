@@ -81,4 +81,4 @@ def test_check_names_an_ability_that_the_store_lacks(world, monkeypatch):
         stores, "STORES", [replace(store, keys=()) if store is own else store for store in stores.STORES]
     )
     ran = world.cli("check")
-    assert (ran.code, "retention: this is only for" in ran.err, f"is for {own.name}" in ran.err) == (2, True, True)
+    assert (ran.code, "retention: this is only for" in ran.err, f"are in {own.name}" in ran.err) == (2, True, True)

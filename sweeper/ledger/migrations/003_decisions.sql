@@ -84,7 +84,7 @@ CREATE TABLE decisions (
     question     text,              -- a payload that no scan saw and that the tables no longer hold, until it is settled
     approvers    jsonb NOT NULL,    -- all whose approvals it is made of
     principals   jsonb NOT NULL,    -- those for whom any of them stood in
-    run_id       text               -- of the last run that the sweeper began with it
+    run_id       text               -- of the last run that began with it, if that had an id
 );
 -- This index is the promise: a wait has one decision that stands, and the first writer wins.
 CREATE UNIQUE INDEX decisions_standing ON decisions (thread_id, interrupt_id, ordinal)

@@ -23,6 +23,7 @@ FULL_EVERY = 600.0  # seconds
 INTERRUPTED = "interrupted"
 _STATUSES = (INTERRUPTED, "error", "busy")
 _FIELDS = ["thread_id", "status", "updated_at"]
+_RECENT_FIELDS = [*_FIELDS, "created_at", "interrupts"]
 
 Listed = Mapping[str, Any]
 
@@ -80,7 +81,7 @@ class Finder:
 
     def _search(self, before: Known) -> Iterator[list[str]]:
         recent: dict[str, Listed] = {}
-        for page in self._pages(FIRST_PAGE, sort_by="updated_at", sort_order="desc", select=[*_FIELDS, "interrupts"]):
+        for page in self._pages(FIRST_PAGE, sort_by="updated_at", sort_order="desc", select=_RECENT_FIELDS):
             new = list(takewhile(lambda row: not before.newest or parse_time(row["updated_at"]) > before.newest, page))
             recent |= {row["thread_id"]: row for row in new}
             if len(new) < len(page) or len(recent) >= MOST_RECENT:
@@ -121,5 +122,6 @@ def _version(row: Listed) -> Version:
 
 
 def _may_wait(row: Listed) -> bool:
-    """A thread that is merely busy changes again when its run ends."""
-    return row["status"] in (INTERRUPTED, "error") or bool(row.get("interrupts"))
+    """A thread that is merely busy changes again when its run ends. A copy of any thread is listed like a new one."""
+    may_be_copy = row["status"] == "idle" and row["updated_at"] == row["created_at"]
+    return row["status"] in (INTERRUPTED, "error") or bool(row.get("interrupts")) or may_be_copy

@@ -104,7 +104,7 @@ class ServerSource(CheckpointReader, Source):
     def _has_changed(self, thread_id: str, fingerprint: str) -> bool:
         """A guard may have been added, or its secret corrected, which a full search finds out."""
         version = self._finder.latest.versions.get(thread_id)
-        read_at, _, unguarded_graph = fingerprint.partition(" ")[2].partition(" ")
+        read_at, _, unguarded_graph = fingerprint.partition(" ")[2].partition(" ")  # as `_thread` has joined them
         may_have_guard = self._finder.was_full and unguarded_graph in self._secrets
         return version is None or version.updated_at != read_at or may_have_guard
 
@@ -138,7 +138,7 @@ class ServerSource(CheckpointReader, Source):
             waits = unreadable(thread_id, "?").waits if listed["status"] == INTERRUPTED else ()
             return Thread(thread_id, waits, head="?", fault=fault)
         thread = super()._thread(thread_id, rows[1:], breakpoints)
-        parts = [thread.fingerprint, listed["updated_at"], *[_graph_of(listed)] * (not has_guard)]
+        parts = thread.fingerprint, listed["updated_at"], "" if has_guard else _graph_of(listed)
         return replace(thread, fingerprint=" ".join(parts), lacks_guard=not has_guard)
 
     def checkpoints(self, thread_id: str, needed: Needed) -> list[Saved]:

@@ -32,14 +32,18 @@ def checkpoints_in(state: State, channels: Sequence[str]) -> Iterator[Saved]:
 def _writes(namespace: str, task: State) -> Iterator[tuple[str, str, str, Any]]:
     task_id, questions = task["id"], task["interrupts"]
     path = f"~{PULL}, {task['name']}" if task["path"][0] == PULL else send_path(task["path"][1])
-    yield from [(task_id, path, INTERRUPT, questions)] * bool(questions)
-    yield from [(task_id, path, ERROR, None)] * bool(task["error"])
-    yield from [(task_id, path, OUTPUT, None)] * (task["result"] is not None)
+    if questions:
+        yield task_id, path, INTERRUPT, questions
+    if task["error"]:
+        yield task_id, path, ERROR, None
+    if task["result"] is not None:
+        yield task_id, path, OUTPUT, None
     for question in questions:
         ids = (question_id(namespace, task["name"], task_id, number) for number in range(MOST_QUESTIONS))
-        if (answers := next((n for n, own in enumerate(ids) if own == question["id"]), None)) is not None:
-            yield from [(task_id, path, RESUME, [None] * answers)] * bool(answers)
-        elif not task.get("state"):
+        answers = next((number for number, own in enumerate(ids) if own == question["id"]), None)
+        if answers:
+            yield task_id, path, RESUME, [None] * answers
+        elif answers is None and not task.get("state"):
             # It comes from somewhere inside the task that the API does not show. It gets a place of its own, so that
             # the next question from there starts its own clock, and answers, so that its time counts as unknown.
             yield question["id"], call_path(path), INTERRUPT, [question]

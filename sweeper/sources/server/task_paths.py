@@ -19,19 +19,25 @@ class Node(NamedTuple):
     triggers: Sequence[str]
 
 
-def call_path(caller: str) -> str:
+def call_path(caller: str, index: int = 0) -> str:
     """The path of a `@task` inside the task that has the given path."""
-    return f"~{PUSH}, {caller.rsplit(', ', 1)[0] if caller.startswith(f'~{PUSH}') else caller}, {0:010d}, True"
+    return f"~{PUSH}, {caller.rsplit(', ', 1)[0] if caller.startswith(f'~{PUSH}') else caller}, {index:010d}, True"
 
 
 def with_paths(saved: Saved, nodes: Sequence[Node], channels: Collection[str]) -> Saved:
-    """A task that no node accounts for is a `@task`. It belongs to the task that has a copy of its question."""
+    """A task that no node accounts for is a `@task`. It runs inside the last task before it that has its question.
+
+    A saver lists writes in the order of their paths. If one does not, the run fails its proof and stores nothing.
+    """
     paths = dict(_possible_tasks(saved, [*nodes, *_nodes_in(channels)])) if saved.writes else {}
-    writers = [task for task, *_ in saved.writes if task in paths]
+    tasks = list(dict.fromkeys(task for task, *_ in saved.writes if task != NULL_TASK))
+    placed = [task for task in tasks if task in paths]
     asked = {task: _ids(value) for task, _, channel, value in saved.writes if channel == INTERRUPT}
-    for task in {task for task, *_ in saved.writes} - {NULL_TASK, *paths} if writers else ():
-        callers = (other for other in writers if asked.get(other, set()) & asked.get(task, set()))
-        paths[task] = call_path(paths[next(callers, writers[0])])
+    calls = [task for task in tasks if task not in paths] if placed else []
+    for index, task in enumerate(calls):
+        callers = (other for other in reversed(placed) if asked.get(other, set()) & asked.get(task, set()))
+        paths[task] = call_path(paths[next(callers, placed[0])], index)
+        placed.append(task)
     return saved._replace(writes=[(task, paths.get(task, ""), name, value) for task, _, name, value in saved.writes])
 
 
