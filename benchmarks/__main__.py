@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import acting, crowding, footprint, record, redis, scanning, server, sqlite
+from benchmarks import acting, clicking, crowding, footprint, record, redis, scanning, server, sqlite
 from sweeper.base import logs
 from sweeper.demo import postgres
 
@@ -22,6 +22,7 @@ BENCHMARKS = {
         acting.lateness,
         acting.rejects,
         acting.guard_cost,
+        clicking.clicks,
         crowding.searches,
         record.reports,
         record.pruning,

@@ -5,24 +5,15 @@ import multiprocessing
 import statistics
 import time
 from contextlib import contextmanager, nullcontext, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from urllib.parse import quote, urlsplit
 
-import httpx
-import psycopg
-from langgraph.checkpoint.postgres import PostgresSaver
-
-from benchmarks import acting, agent, data
+from benchmarks import acting
+from benchmarks.clicking import TOKEN, office
 from benchmarks.measuring import report, seconds
-from benchmarks.processes import daemon
 from benchmarks.record import CLOSINGS
-from sweeper import guard
-from sweeper.base.model import Key
-from sweeper.config.loading import load
-from sweeper.people.links import personal_link
 from tests.servers import eventually
 
-TOKEN = "a token and a secret for the benchmark"
 CLIENTS, PATIENCE, ROUNDS, EACH = 50, 0.5, 4, 20
 
 
@@ -57,45 +48,27 @@ def crowd(url):
 
 def searches(admin, folder):
     """Rounds with and without the crowd take turns. The lateness of a timeout is counted to the end of its run."""
-    with (
-        data.database(admin) as dsn,
-        PostgresSaver.from_conn_string(dsn) as saver,
-        psycopg.connect(dsn, autocommit=True) as db,
-    ):
-        choices = {"approve": {"answer": "yes"}}
-        timed = {"name": "timed", "match": {"thread_id": "timed-*"}, "steps": [{**acting.REJECT, "after": "2s"}]}
-        clicked = {"name": "clicked", "match": {}, "assignee": "lead", "choices": choices}
-        http = {"listen": "127.0.0.1:0", "token": TOKEN, "link_secret": TOKEN, "public_url": "http://127.0.0.1"}
-        sections = {"graphs": acting.GRAPHS, "safety": acting.UNBRAKED, "resume": {"workers": 1}, "http": http}
-        path = data.configuration(folder, dsn, policies=[timed, clicked], **sections)
-        with daemon(path) as (_, url), httpx.Client(trust_env=False, timeout=60) as client:
-            db.execute(CLOSINGS.replace("1000000) i", "200000) i"))
-            db.execute("ANALYZE")
-            graph, signing = guard(agent.builder.compile(checkpointer=saver), dsn), load(path).config.http
+    timed = {"name": "timed", "match": {"thread_id": "timed-*"}, "steps": [{**acting.REJECT, "after": "2s"}]}
+    with office(admin, folder, timed) as desk:
+        desk.db.execute(CLOSINGS.replace("1000000) i", "200000) i"))
+        desk.db.execute("ANALYZE")
 
-            def ask(thread):
-                return Key(thread, graph.invoke({"ask": True}, agent.config(thread))["__interrupt__"][0].id, 0)
+        def lateness(prefix):
+            for _ in range(EACH):
+                desk.ask(prefix)
+                time.sleep(0.2)
+            ended = "SELECT d.moved_at - c.since FROM sweeper.decisions d JOIN sweeper.endings c USING (thread_id)"
+            rows = eventually(
+                lambda: (r := desk.db.execute(f"{ended} WHERE thread_id ^@ %s", [prefix]).fetchall())[EACH - 1 :] and r
+            )
+            return [(span - timedelta(seconds=2)).total_seconds() for (span,) in rows]
 
-            def click(key):
-                link = personal_link(signing, key, "lead", datetime.now(UTC), is_listed=False)
-                assert "has taken" in client.post(url + urlsplit(link).path, data={"choice": "approve"}).text
-
-            def lateness(prefix):
-                for number in range(EACH):
-                    ask(f"{prefix}-{number}")
-                    time.sleep(0.2)
-                ended = "SELECT d.moved_at - c.since FROM sweeper.decisions d JOIN sweeper.endings c USING (thread_id)"
-                rows = eventually(
-                    lambda: (r := db.execute(f"{ended} WHERE thread_id ^@ %s", [prefix]).fetchall())[EACH - 1 :] and r
-                )
-                return [(span - timedelta(seconds=2)).total_seconds() for (span,) in rows]
-
-            clicks, lates = ([], []), ([], [])
-            for number in range(2 * ROUNDS):
-                keys = [ask(f"clicked-{number}-{n}") for n in range(EACH)]
-                with crowd(url) if (is_crowded := number % 2) else nullcontext():
-                    lates[is_crowded].extend(lateness(f"timed-{number}"))
-                    clicks[is_crowded].extend(seconds(lambda key=key: click(key)) for key in keys)
+        clicks, lates = ([], []), ([], [])
+        for number in range(2 * ROUNDS):
+            keys = desk.known(EACH)
+            with crowd(str(desk.client.base_url)) if (is_crowded := number % 2) else nullcontext():
+                lates[is_crowded].extend(lateness(f"timed-{number}"))
+                clicks[is_crowded].extend(seconds(lambda key=key: desk.click(key)) for key in keys)
     for what, times in (("A click", clicks), ("The lateness of a timeout", lates)):
         idle, crowded = map(statistics.median, times)
         figure = f"{crowded * 1000:.0f} ms, {crowded / idle:.2f}x an idle daemon's ({idle * 1000:.0f} ms)"

@@ -282,14 +282,14 @@ def require_undecided(question: Question) -> None:
 
 def await_outcome(context: Context, given: StageReport, seconds: float) -> StageReport:
     """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
-    give_up_at, outcome, decision = time.monotonic() + seconds, given, given.decision
+    started, outcome, decision = time.monotonic(), given, given.decision
     with suppress(DatabaseError):
         while decision:
             record = context.ledger.threads.record(decision.thread_id)
             if (known := record.decision(decision.key)) is None or known.id != decision.id or known.is_damaged:
                 return outcome_of(read(context, [decision.key])[0])
             outcome = outcome_of_decision(context.config, known, record.row(decision.key))
-            if outcome.stage is not Stage.UNDER_WAY or time.monotonic() >= give_up_at:
+            if outcome.stage is not Stage.UNDER_WAY or (waited := time.monotonic() - started) >= seconds:
                 break
-            time.sleep(0.05)
+            time.sleep(min(0.015 + waited / 4, seconds - waited))  # so that a crowd does not slow what it waits for
     return outcome

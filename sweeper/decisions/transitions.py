@@ -81,7 +81,8 @@ def retry(ledger: Ledger, decisions: Decisions) -> Moved:
 
 def finish(ledger: Ledger, decisions: Decisions, audit: Audit = (), **noted: Any) -> Moved:
     """The run has reached its end, a question or a breakpoint."""
-    query = "end_guarded_run" if all(decision.is_guarded for decision in decisions) else "move_decisions"
+    is_usual = not audit and all(decision.is_guarded for decision in decisions)
+    query = "end_guarded_run" if is_usual else "move_decisions"
     return ledger.decisions.write(query, decisions, audit, state=DecisionState.TAKEN, **noted)
 
 

@@ -116,9 +116,12 @@ WITH moved AS (
 SELECT to_json(moved)::text FROM moved;
 
 -- name: end_guarded_run
--- The agent waits for this write. If a crash of the server loses it, the decision is as after a run that has died.
+-- The agent waits for this write, so it is the least that `move_decisions` would do. If a crash of the server loses it,
+-- the decision is as after a run that has died.
 SET LOCAL synchronous_commit = off;
-{move_decisions};
+{touch};
+UPDATE decisions d SET state = 'taken', moved_at = ledger_now(), paused = %(paused)s
+WHERE {is_as_read} RETURNING to_json(d)::text;
 
 -- name: delete_timeouts
 -- A timeout whose run stored nothing leaves no row. `not_taken` is noted on the waits.
