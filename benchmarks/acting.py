@@ -116,7 +116,7 @@ def first_notice(dsn, folder):
 
 
 def guard_cost(admin, folder):
-    targets = {"a plain run": 1.1, "a run that ends at a question": 1.25, "a resume": 2}
+    targets = {"a plain run": 1.1, "a run that ends at a question": 1.25, "a resume": 1.9}
     with data.database(admin) as dsn, PostgresSaver.from_conn_string(dsn) as saver:
         command("migrate", "-c", data.configuration(folder, dsn, {"after": "1h", "action": "remind"}))
         plain = agent.builder.compile(checkpointer=saver)

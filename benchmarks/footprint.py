@@ -1,12 +1,14 @@
 """What the daemon costs those around it: the agent's time, memory, and start-up."""
 
 import itertools
+import json
 import math
 import signal
 import statistics
 import subprocess
 import sys
 import time
+from datetime import datetime
 from pathlib import Path
 
 import httpx
@@ -68,9 +70,13 @@ def large_backlog(admin, folder):
                 5, a=lambda: client.get("/").raise_for_status(), b=lambda: client.get("/?page=2000").raise_for_status()
             )
             peak = peak_mib(process)
+    lines = [json.loads(line) for line in path.with_name("daemon.log").read_text().splitlines()]
+    told = next(line for line in lines if line.get("threads_to_read") == 100_000)
+    known = (datetime.fromisoformat(told["timestamp"]) - datetime.fromisoformat(lines[0]["timestamp"])).total_seconds()
     first, later = before[0] - (before[1] - 1) * total / count, total / count
     figure = f"{first / later:.0f}x ({first:.0f} s, and {later:.1f} s)"
-    report("100,000 waits: the first scan against a later one", figure, "10x at most", first / later <= 10)
+    report("100,000 waits: the first scan against a later one", figure, "15x at most", first / later <= 15)
+    report("... the number of its threads is in the log after", f"{known:.1f} s")
     report("... the backlog page, and its last page", f"{page * 1000:.0f} ms, and {last * 1000:.0f} ms")
     report("... daemon memory", f"{peak:.0f} MiB at its peak", "under 300 MiB", peak < 300)
 

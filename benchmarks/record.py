@@ -51,14 +51,15 @@ def reports(admin, folder):
             5,
             ours=lambda: command("report", "--json", "-c", path),
             by_hand=lambda: connection.execute(_BY_HAND).fetchall(),
-            search=lambda: ledger.endings.find(Selection(search="no such order")),
+            search=lambda: ledger.endings.find(Selection(search="PO-1234567")),
         )
         peak = peak_mib_of(sys.executable, "-m", "sweeper", "report", "--by", "policy,type,assignee", "-c", path)
         ledger.close()
     figure = f"{ours:.2f} s, {ours / by_hand:.2f}x one `GROUP BY` ({by_hand:.2f} s)"
     report("A report on a million ended waits", figure, "1.5x at most", ours <= 1.5 * by_hand)
     report("... its memory, by all three keys", f"{peak:.0f} MiB", "under 150 MiB", peak < 150)
-    report("... a search of them that finds nothing", f"{search:.1f} s")
+    figure = f"{search * 1000:.0f} ms, {search / ours:.2f} of the report's time"
+    report("... a search of them that finds nothing", figure, "0.1 at most", search <= ours / 10)
 
 
 def migration(admin, folder):

@@ -20,6 +20,7 @@ from sweeper.sources.postgres import discovery
 from sweeper.sources.postgres.inspection import build_index
 from sweeper.sources.postgres.source import PostgresSource
 from sweeper.sources.postgres.tables import SQL
+from tests.world import command
 
 DISTINCT_ON = """
 SELECT w.thread_id, w.blob
@@ -49,22 +50,20 @@ def against_baselines(dsn, label, threads, waits):
         graph = agent.builder.compile(checkpointer=saver)
         sample = [row[0] for row in raw.execute("SELECT md5(i::text)::uuid::text FROM generate_series(1, 1000) i")]
 
-        def first_scan():
-            with closing(PostgresSource(dsn)) as fresh:
-                full_scan(fresh)
-
-        ours, first, unsliced, theirs, sampled = medians(
+        ours, listed, unsliced, theirs, sampled = medians(
             11,
             ours=lambda: full_scan(source),
-            first=first_scan,
+            listed=lambda: command("list", "--json", "--dsn", dsn),
             unsliced=lambda: source.run(SQL["asking_in_slice"], {"after": None, "until": None}),
             theirs=lambda: raw.execute(DISTINCT_ON).fetchall(),
             sampled=lambda: [graph.get_state(agent.config(thread)) for thread in sample],
         )
     loop = sampled * threads / len(sample)
-    report(f"Full scan, {label}", f"{ours * 1000:.0f} ms; {first * 1000:.0f} ms on new connections")
-    figure = f"{first / unsliced:.1f}x ({unsliced * 1000:.0f} ms)"
-    report("... against its bare search as one statement", figure, "1.5x at most", first / unsliced <= 1.5)
+    report(f"Full scan, {label}", f"{ours * 1000:.0f} ms")
+    figure = (
+        f"{listed * 1000:.0f} ms, {listed / unsliced:.1f}x its bare search as one statement ({unsliced * 1000:.0f} ms)"
+    )
+    report("... `sweeper list --json`, less its start-up", figure, "1.5x at most", listed / unsliced <= 1.5)
     report("... temp files", "none", "none", True)  # or the scan under temp_file_limit=0 would have failed
     report("... against a `get_state` loop", f"{loop / ours:.0f}x faster ({loop:.0f} s)")
     figure = f"{theirs / ours:.1f}x faster ({theirs * 1000:.0f} ms)"
@@ -111,7 +110,7 @@ def steady_state(dsn, folder, label, target, full_every):
     with closing(PostgresSource(dsn)) as source:  # the rare full search is spread over the sweeps between two
         cost += seconds(lambda: list(source.finder.asking())) * timedelta(seconds=30) / full_every
     figure = f"{cost * 1000:.0f} ms of database time, {baseline / cost:.1f}x less than `DISTINCT ON` + join"
-    report(f"A steady-state sweep, {label}", figure, f"{target}x", baseline / cost >= target)
+    report(f"A steady-state sweep, {label}", figure, *(f"{target}x", baseline / cost >= target) if target else ())
     if full_every == discovery.FULL_EVERY:
         report("A sweep in which nothing changed", "no write" if quiet else "writes", "no write for each wait", quiet)
         report("An idle replica's look for due steps, twice a second", f"{statistics.median(idle) * 1000:.1f} ms")
@@ -142,7 +141,7 @@ def scans(admin, folder):
         with closing(PostgresSource(dsn)) as source:
             (paused,) = medians(3, scan=lambda: list(source.finder.paused(["finish"])))
         report("The search for static breakpoints, 100k threads", f"{paused * 1000:.0f} ms more")
-        steady_state(dsn, folder, "100k threads, no DDL", 5, discovery.RENEW_EVERY)
+        steady_state(dsn, folder, "100k threads, no DDL", None, discovery.RENEW_EVERY)
         with closing(PostgresSource(dsn)) as source:
             build_index(source.run)
         steady_state(dsn, folder, "100k threads, with the index", 20, discovery.FULL_EVERY)

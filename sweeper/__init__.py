@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sweeper.agent.resume_route import ahandle_resume, handle_resume
     from sweeper.agent.wrapper import guard
 
-__version__ = "2.0.0.dev0"
+__version__ = "2.0.0"
 __all__ = [
     "AlreadyDecided",
     "GuardUnavailable",

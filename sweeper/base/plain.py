@@ -23,6 +23,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 def jsonable(value: Any, room: int = MOST_DEPTH) -> Any:
     """The JSON form of a value. Decimals, times and anything unknown become strings."""
     match value:
+        case _ if type(value) is str:  # by far the commonest
+            return value
         case enum.Enum():
             return jsonable(value.value, room)
         case None | bool() | int():

@@ -1,5 +1,6 @@
 """`sweeper run` and `sweeper demo`."""
 
+import gc
 import logging
 import signal
 from collections.abc import Callable
@@ -49,6 +50,7 @@ def run(
     logs.configure(logging.WARNING if quiet else logging.INFO)
     for warning in warnings:
         logs.log.warning(warning)
+    gc.set_threshold(50_000)  # at Python's 700, an eighth of a large scan goes to looking for cycles that are not there
     try:
         if not once:
             from sweeper.daemon import Daemon

@@ -24,6 +24,7 @@ from sweeper.sources import BATCH, Source
 REPORT_EVERY = 5.0  # seconds
 INSPECT_EVERY = timedelta(minutes=5)
 FORK_BATCH = 500
+MANY = 2000  # threads to read, which take long enough for their number to be told at once
 
 
 class Pacer:
@@ -65,7 +66,7 @@ class Scanner:
         self._reported_at = 0.0
         self._warning: str | None = None
         self._inspected_at: datetime | None = None
-        self._tracked = 0
+        self._tracked = self._found = 0
         self._untracked: set[str] = set()  # found and not yet in the ledger; a cheap search would not find them again
 
     def scan(self, *, force: bool = False) -> bool:
@@ -77,7 +78,7 @@ class Scanner:
         if (now := controls.claim_scan(context.replica_id, LEASE, force)) is None:
             return False
         self._pacer.start()
-        self._reported_at, self._tracked = time.monotonic(), 0
+        self._reported_at, self._tracked, self._found = time.monotonic(), 0, 0
         try:
             controls.register(config.policy_set)
             if force or self._inspected_at is None or now > self._inspected_at + INSPECT_EVERY:
@@ -132,6 +133,9 @@ class Scanner:
         """Gives those that succeeded. Two batches go at once, so that one is assessed while the other is fetched."""
         pending = list(thread_ids)
         batches = [pending[start : start + BATCH] for start in range(0, len(pending), BATCH)]
+        self._found += len(pending)
+        if len(pending) > MANY:
+            self._report()
         tracked, trackers = set[str](), ThreadPoolExecutor(2, "track")
         try:
             for ids in trackers.map(partial(track_many, self._context), batches):
@@ -149,6 +153,10 @@ class Scanner:
             raise Stopped
         context.progress_at = time.monotonic()
         if context.progress_at > self._reported_at + REPORT_EVERY:
-            self._reported_at = context.progress_at
-            context.ledger.controls.claim_scan(context.replica_id, LEASE)
-            log.info("scanning", threads_read=self._tracked)
+            self._report()
+
+    def _report(self) -> None:
+        """It renews this replica's lease too."""
+        context, self._reported_at = self._context, time.monotonic()
+        context.ledger.controls.claim_scan(context.replica_id, LEASE, progress=[self._tracked, self._found])
+        log.info("scanning", threads_read=self._tracked, threads_to_read=self._found)

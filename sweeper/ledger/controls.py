@@ -30,9 +30,11 @@ class Controls(Statements):
     def policy_text(self, version: str) -> str | None:
         return next((text for (text,) in self._run(SQL["policy_text"], {"version": version})), None)
 
-    def claim_scan(self, replica: str, lease: timedelta, force: bool = False) -> datetime | None:
+    def claim_scan(
+        self, replica: str, lease: timedelta, force: bool = False, progress: list[int] | None = None
+    ) -> datetime | None:
         """Become or stay the replica that scans, and get the time; None if another one is."""
-        rows = self._run(SQL["claim_scan"], {"replica": replica, "lease": lease, "force": force})
+        rows = self._run(SQL["claim_scan"], {"replica": replica, "lease": lease, "force": force, "progress": progress})
         return rows[0][0] if rows else None
 
     def finish_scan(

@@ -30,7 +30,7 @@ SELECT text FROM policy_texts WHERE version = %(version)s;
 -- name: claim_scan
 -- Makes this replica the one that scans, unless another has the lease.
 SET LOCAL synchronous_commit = off;
-UPDATE status SET scanner = %(replica)s, scanner_until = ledger_now() + %(lease)s
+UPDATE status SET scanner = %(replica)s, scanner_until = ledger_now() + %(lease)s, scan_progress = to_jsonb(%(progress)s::int[])
 WHERE %(force)s OR scanner = %(replica)s OR coalesce(scanner_until <= ledger_now(), true)
 RETURNING ledger_now();
 
@@ -38,14 +38,14 @@ RETURNING ledger_now();
 -- Records a good scan, and when the next is due.
 SET LOCAL synchronous_commit = off;
 UPDATE status
-SET scanned_at = ledger_now(), next_scan_at = ledger_now() + %(rest)s,
+SET scanned_at = ledger_now(), next_scan_at = ledger_now() + %(rest)s, scan_progress = NULL,
     scanner_until = CASE WHEN scanner = %(replica)s THEN ledger_now() + %(lease)s ELSE scanner_until END,
     complete_at = greatest(complete_at, %(complete_at)s::timestamptz),
     breakpoint_nodes = CASE WHEN %(complete_at)s::timestamptz IS NULL THEN breakpoint_nodes ELSE %(nodes)s END;
 
 -- name: resign_scan
 -- Lets another replica take over the scanning at once.
-UPDATE status SET scanner = NULL, scanner_until = NULL WHERE scanner = %(replica)s;
+UPDATE status SET scanner = NULL, scanner_until = NULL, scan_progress = NULL WHERE scanner = %(replica)s;
 
 -- name: troubled
 -- Threads whose last attempt did not succeed, or that could not be read.

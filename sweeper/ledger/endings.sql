@@ -76,7 +76,8 @@ AND (%(search)s::text IS NULL OR {is_found});
 SET LOCAL work_mem = '64MB';
 WITH selected AS (
     SELECT ctid AS place, ended_at, thread_id IS NULL AS is_anonymous, {is_exact} AS is_exact FROM endings
-    WHERE ended_at >= coalesce(%(since)s::timestamptz, '-infinity') AND ended_at < coalesce(%(until)s::timestamptz, 'infinity')
+    WHERE (%(clue)s::text IS NULL OR strpos(searched, %(clue)s) > 0)  -- which rules nearly all out, in a tenth of the time
+      AND (%(since)s::timestamptz IS NULL OR ended_at >= %(since)s) AND (%(until)s::timestamptz IS NULL OR ended_at < %(until)s)
       AND (%(people)s::text[] IS NULL OR (approvers || ARRAY[actor, requester]) && %(people)s::text[])
       AND (%(outcome)s::text IS NULL OR outcome = %(outcome)s)
       AND (%(assignee)s::text IS NULL OR coalesce(assignee, '') = %(assignee)s)

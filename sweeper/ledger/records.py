@@ -429,6 +429,7 @@ class Status:
     paused: bool = False
     scanned_at: datetime | None = None
     next_scan_at: datetime | None = None
+    scan_progress: tuple[int, int] | None = None
     complete_at: datetime | None = None
     breakpoint_nodes: tuple[str, ...] = ()
     guard_seen_at: datetime | None = None

@@ -1,5 +1,6 @@
 """Views of the ledger for metrics, the page and the commands, and the endings of ended waits."""
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -125,7 +126,9 @@ class Selection:
     def params(self) -> dict[str, Any]:
         search = self.search and self.search.lower()
         smalls = "".join({letter for letter in search or "" if not letter.isascii() and len(letter.upper()) == 1})
-        return asdict(self) | {"search": search, "smalls": smalls, "capitals": smalls.upper()}
+        # A part that stands unchanged in `endings.searched`, which is JSON in which only ASCII is sure to be small.
+        clue = max(re.split(rf'["\\\x00-\x1f{smalls}]', search or ""), key=len) or None
+        return asdict(self) | {"search": search, "smalls": smalls, "capitals": smalls.upper(), "clue": clue}
 
     def admits(self, row: WaitRow, now: datetime, held: Collection[str]) -> bool:
         """For rows that are in no ledger. `is_selected` in reports.sql is the same rule."""

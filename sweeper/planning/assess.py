@@ -261,7 +261,8 @@ class _Assessor:
             row = self.planner.governed(row, policy, facts, is_edited=row.policy_version != before.policy_version)
         if not decision and (unread := self.planner.unread_answer(row)):
             row = row.flagged(Cause.ANSWER_WITHDRAWN, unread)
-        return replace(row.flagged(cause, detail, advice) if detail else row, state=state)
+        row = row.flagged(cause, detail, advice) if detail else row
+        return row if row.state is state else replace(row, state=state)
 
 
 def _is_same(row: WaitRow, wait: Wait) -> bool:

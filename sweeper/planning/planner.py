@@ -92,7 +92,7 @@ class Planner:
             row = row.flagged(Cause.BAD_VALUE, doubt)
         if final:
             row, final = self._final(row, plan, final, subject)
-        else:
+        elif row.setback:
             row = replace(row, setback=None)
         return _flagged(self._with_notices(row, plan, final, subject), subject)
 
@@ -252,8 +252,8 @@ def _as_asked(row: WaitRow, subject: Subject) -> WaitRow:
     is_revised = row.is_revised or any(
         asked.get(path) != was for path, was in row.asked.items() if path in subject.policy.show or path in asked
     )
-    row = replace(row, asked=asked, is_revised=is_revised)
-    return replace(row, approvals=tuple(approval for approval in row.approvals if approval.digest == row.digest))
+    approvals = tuple(approval for approval in row.approvals if approval.digest == replace(row, asked=asked).digest)
+    return replace(row, asked=asked, is_revised=is_revised, approvals=approvals)
 
 
 def _merged(reached: list[Reach]) -> tuple[Reach, ...]:

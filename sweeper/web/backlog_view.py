@@ -104,9 +104,12 @@ class BacklogView:
     def scanned(self) -> Backlog:
         """Raises rather than let a scan that never worked look like an empty backlog."""
         backlog = self.backlog()
-        if backlog is None or backlog.status.scanned_at is None:
-            raise NotReady("no scan has succeeded yet; the log says why")
-        return backlog
+        if backlog and backlog.status.scanned_at:
+            return backlog
+        read, found = (backlog and backlog.status.scan_progress) or (0, 0)
+        if found:
+            raise NotReady(f"the first scan has found {found:,} threads that may be waiting, and has read {read:,}")
+        raise NotReady("no scan has succeeded yet; the log says why")
 
     def now(self) -> datetime:
         """The database's clock, carried on from the last snapshot."""

@@ -18,6 +18,8 @@ RELEASED = ROOT / "tests/released"
 
 def upgraded(name, folder):
     """A released configuration, after the steps that CHANGELOG.md gives."""
+    if name.startswith("format-3"):
+        return RELEASED / name
     text = (
         (RELEASED / name)
         .read_text()
@@ -83,7 +85,7 @@ def test_a_report_says_how_many_waits_ended_under_format_1(world, restore):
     assert (sum(row["ended"] for row in ran.json), "leaves out 3 waits" in ran.err) == (0, True)
 
 
-@pytest.mark.parametrize("name", ["format-1.yaml", "format-2.yaml", "format-2-sqlite.yaml"])
+@pytest.mark.parametrize("name", [path.name for path in sorted(RELEASED.glob("*.yaml")) if "people" not in path.name])
 def test_every_key_of_a_released_configuration_is_still_taken(name, tmp_path):
     assert load(upgraded(name, tmp_path), {"DSN": "host=unused", "HOOK": "http://127.0.0.1:1/"}).config.version == 1
 
@@ -109,6 +111,31 @@ def test_format_2_opens_and_its_work_goes_on(world, hook, restore):
     assert (world.state("queued")["outcome"], world.rows("extended")[0].extended_to is None) == ("approved", False)
     rows = world.cli("report", "--since", "2000-01-01", "--json").json
     assert [(row["policy"], row["met"], row["timed_out"]) for row in rows] == [("assigned", 2, 0), ("at-once", 0, 3)]
+    assert (world.cli("prune", "--restore", "pruned").code, world.state("pruned")["outcome"]) == (0, "timed_out")
+    with pytest.raises(AlreadyDecided):
+        world.graph.invoke(Command(resume={"ok": True}), world.on("rejected"))
+
+
+def test_format_3_opens_and_its_work_goes_on(world, hook, restore):
+    restore("format-3")
+    before = {thread: world.story(thread) for thread in ("rejected", "pruned", "answered", "extended", "replaced")}
+    assert before == {
+        "rejected": ["reject done", "notify sent"],
+        "pruned": ["reject done", "notify sent"],
+        "answered": ["remind sent", "answer answered"],
+        "extended": ["remind sent", "extend done"],
+        "replaced": ["remind sent", "close superseded", "notify sent"],
+    }
+
+    world.move_clock("1h")  # past the leases of the process that wrote it
+    assert world.engine.run_once()
+    assert {thread: world.story(thread) for thread in before} == before
+    assert ("reassigned", "deputy") in [(event["data"]["thread_id"], event["data"]["person"]) for event in hook.events]
+    assert (world.state("queued")["outcome"], world.rows("extended")[0].extended_to is None) == ("approved", False)
+    assert [approval.person for approval in world.rows("counted")[0].approvals] == ["deputy"]
+    assert [entry.shown["payload.amount"] for entry in world.audit("queued") if entry.shown] == [500]
+    rows = world.cli("report", "--since", "2000-01-01", "--json").json
+    assert [(row["policy"], row["met"], row["timed_out"]) for row in rows] == [("assigned", 2, 0), ("at-once", 0, 2)]
     assert (world.cli("prune", "--restore", "pruned").code, world.state("pruned")["outcome"]) == (0, "timed_out")
     with pytest.raises(AlreadyDecided):
         world.graph.invoke(Command(resume={"ok": True}), world.on("rejected"))

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from psycopg.conninfo import conninfo_to_dict
 
+from sweeper.engine import scan, tracking
 from sweeper.web import backlog_view
 from tests import agents
 from tests.people.office import said
@@ -31,7 +32,7 @@ def served(office, *policies, **sections):
 
 def test_a_search_finds_ids_and_shown_values_of_open_and_ended_waits(office, world):
     served(office, policy(remind(), show="payload.order"))
-    for thread, order in (("Open-1", "PO-4711 Müller"), ("ended-2", "po-4712 MÜLLER"), ("other", 100)):
+    for thread, order in (("Open-1", "PO-4711 Müller"), ("ended-2", 'po-4712 MÜLLER "A\\B" 供应'), ("other", 100)):
         world.ask({"order": order, "iban": "never-shown"}, thread)
     world.run()
     world.answer("ended-2")
@@ -40,6 +41,7 @@ def test_a_search_finds_ids_and_shown_values_of_open_and_ended_waits(office, wor
         ("PO-471", (["Open-1"], ["ended-2"])),
         ("mÜller", (["Open-1"], ["ended-2"])),
         ("OPEN-1 ", (["Open-1"], [])),
+        *((search, ([], ["ended-2"])) for search in ('ller "a\\b" ', "供应", '"')),
         ("ENDED", ([], ["ended-2"])),
         ("100", (["other"], [])),
         *((search, ([], [])) for search in ("never-shown", "order", "%", "_")),
@@ -219,3 +221,21 @@ def test_a_failed_reload_and_a_dry_run_are_plain_to_see(world):
     world.write_configuration()
     eventually(lambda: "Not reloaded" in daemon.get("/").text)
     assert "the daemon is not running policy p as this file has it" in world.cli("unpause", "p").err
+
+
+def test_a_long_first_scan_says_at_once_how_much_it_has_found(office, world, monkeypatch):
+    served(office, policy(remind()))
+    threads, seen = [world.ask({"order": number}) for number in range(3)], []
+    monkeypatch.setattr(scan, "MANY", 2)
+
+    def track_many(context, thread_ids):
+        seen.append(office.open(f"{office.url}/api/backlog"))
+        return tracking.track_many(context, thread_ids)
+
+    monkeypatch.setattr(scan, "track_many", track_many)
+    world.run()
+    assert (seen[0].status_code, "has found 3 threads that may be waiting, and has read 0" in seen[0].text) == (
+        503,
+        True,
+    )
+    assert office.open(f"{office.url}/api/backlog").json()["waiting"] == len(threads)

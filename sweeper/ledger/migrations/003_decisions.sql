@@ -34,7 +34,8 @@ CREATE INDEX waits_answer_due ON waits (answer_due) WHERE answer_due IS NOT NULL
 
 ALTER TABLE closings RENAME TO endings;
 ALTER TABLE status RENAME closings_since TO endings_since;
-ALTER TABLE endings ADD requester text, ADD approvers text[];
+ALTER TABLE endings ADD requester text, ADD approvers text[],
+    ADD searched text COLLATE "C" GENERATED ALWAYS AS (lower(thread_id || coalesce(fields::text, ''))) STORED;
 ALTER TABLE audit
     ADD on_behalf_of text,
     ADD shown        jsonb,
@@ -42,6 +43,7 @@ ALTER TABLE audit
     ADD sealed       text;  -- what was shown, typed and answered, encrypted by the agent's serializer
 -- The policies that have `needs` or `distinct`, with the stamp of the configuration that they are in. The guard reads it.
 ALTER TABLE status ADD approver_policies jsonb;
+ALTER TABLE status ADD scan_progress jsonb;  -- of a long scan: how many threads it has read, and how many it has to read
 ALTER TABLE policies ADD text_version text;  -- `version` covers only what starts a grace
 ALTER TABLE notices
     ADD is_listed boolean,  -- `people` had an entry for its person
