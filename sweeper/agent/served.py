@@ -17,7 +17,7 @@ from sweeper.agent.served_orders import OrderRun
 from sweeper.agent.served_replies import ServedRun, with_shown_text
 from sweeper.agent.session import in_thread
 from sweeper.base.errors import AlreadyDecided, GuardUnavailable
-from sweeper.decisions.resume_message import ORDERS
+from sweeper.decisions.resume_message import ORDERS, is_empty
 from sweeper.graph import internals
 from sweeper.graph.handle import GraphHandle
 from sweeper.sources.server import view
@@ -51,7 +51,7 @@ class Served(Guarded):
         effective = internals.effective_config(graph, config)
         if not (graph._is_needed(effective) and (_is_aegra() or _is_agent_server())):
             chunks = Guarded.astream(graph, input, config, **options)
-        elif isinstance(input, Command) and input.resume is None and not (input.goto or input.update):
+        elif isinstance(input, Command) and is_empty(input.resume, input.goto, input.update):
             run = ServedRun(self.session, GraphHandle(graph), effective, options)
             orders = effective["configurable"].get(ORDERS)
             chunks = OrderRun(run, self._secret).chunks(orders) if orders else run.as_it_stands()

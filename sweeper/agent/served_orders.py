@@ -95,8 +95,16 @@ class OrderRun:
         except (DatabaseError, Refused) as error:
             return result_of(error)
         options = self._options()
-        host = self._progress.set, self._stopping.is_set
-        return LocalRunner(ledger, handle, lambda _: options, LOCK_FOR, *host, may_roll_back=True).carry_out(orders)
+        runner = LocalRunner(
+            ledger,
+            handle,
+            lambda _: options,
+            LOCK_FOR,
+            on_progress=self._progress.set,
+            is_stopping=self._stopping.is_set,
+            may_roll_back=True,
+        )
+        return runner.carry_out(orders)
 
     def _verified(self, sent: Mapping[str, Any]) -> list[Order]:
         with suppress(ValueError, TypeError, KeyError):

@@ -258,10 +258,17 @@ def outcome_of_decision(config: Config, decision: Decision, row: WaitRow | None 
     chose, setback, stage = _chose(config, decision), row.setback if row else None, Stage.FAILED
     if decision.by_operator:
         return StageReport(Stage.ENDED, tr("An operator has closed this request."), at=decision.decided_at)
+    if decision.is_presumed:
+        return StageReport(
+            Stage.ENDED, tr("This request has ended, and the record of how is lost. It may have been carried out.")
+        )
     if decision.by_timeout or decision.is_guarded:
         text = tr(_TIMED_OUT[decision.means]) if decision.by_timeout else tr("{chose}.", chose=chose)
         return StageReport(Stage.ENDED, text, at=decision.decided_at)
-    if decision.state is DecisionState.TRIPPED or (setback and setback.cause == Cause.TRIPPED):
+    if decision.is_cut_short:
+        stage, text = Stage.ENDED, tr("{chose}, but an operator stopped the agent's run before its end.", chose=chose)
+        text += " " + tr("Ask them what has been done.")
+    elif decision.state is DecisionState.TRIPPED or (setback and setback.cause == Cause.TRIPPED):
         text = tr("{chose}. That stands. The agent was about to go ahead all the same, so it was stopped.", chose=chose)
         text += " " + tr("An operator has to look at it.")
     elif decision.is_over:
@@ -281,7 +288,7 @@ def require_undecided(question: Question) -> None:
 
 
 def await_outcome(context: Context, given: StageReport, seconds: float) -> StageReport:
-    """Gives up waiting after so long, or when a database is away. The decision is then still under way."""
+    """Gives up after so long, in an outage or when the daemon stops. The decision is then still under way."""
     started, outcome, decision = time.monotonic(), given, given.decision
     with suppress(DatabaseError):
         while decision:
@@ -291,5 +298,7 @@ def await_outcome(context: Context, given: StageReport, seconds: float) -> Stage
             outcome = outcome_of_decision(context.config, known, record.row(decision.key))
             if outcome.stage is not Stage.UNDER_WAY or (waited := time.monotonic() - started) >= seconds:
                 break
-            time.sleep(min(0.015 + waited / 4, seconds - waited))  # so that a crowd does not slow what it waits for
+            # The pauses grow, so that a crowd does not slow what it is waiting for.
+            if context.stopping.wait(min(0.015 + waited / 4, seconds - waited)):
+                break
     return outcome

@@ -213,11 +213,10 @@ def _served(config: Config) -> Findings:
     with closing(Api(config.server_access)) as api:
         if config.database.dsn and not api.is_aegra():
             yield "FAIL", "only Aegra's threads are read from its database; write `ledger_dsn` in place of `dsn`"
-        known = sorted(
-            {one["graph_id"] for one in api.sdk.assistants.search(metadata={"created_by": "system"}, limit=1000)}
-        )
+        search = partial(api.sdk.assistants.search, metadata={"created_by": "system"}, limit=100)  # Aegra's most
+        known = sorted({one["graph_id"] for one in search()})
         for name, graph in config.graphs.items():
-            if graph.served in known:
+            if search(graph_id=graph.served):
                 yield "ok", f"{name} is on the server"
             else:
                 yield "FAIL", f'{name}: the server has no graph "{graph.served}"; it has {cell(", ".join(known), 500)}'
@@ -275,7 +274,9 @@ def check_receivers(config: Config) -> Findings:
     with suppress(DatabaseError), closing(open_ledger(config, read_only=True)) as ledger:
         for retries in ledger.reports.retries():
             yield "warn", f"{retries.receiver}: {retries.count} queued to be tried again: {cell(retries.detail, 500)}"
-        for why in dict.fromkeys(alarm.detail for alarm in ledger.reports.alarms() if alarm.reason == "notice_failed"):
+        for why in dict.fromkeys(
+            alarm.detail for alarm in ledger.reports.alarms() if alarm.reason == Cause.NOTICE_FAILED
+        ):
             yield "warn", f"a notice was given up in the last day: {cell(why, 500)}"
 
 

@@ -188,7 +188,8 @@ def show(
     def wanted() -> Iterator[tuple[datetime, Listed]]:
         for now, item in backlog(config):
             read[fits := is_wanted(now, item)] += 1
-            yield from [(now, item)] * fits
+            if fits:
+                yield now, item
 
     if as_json:
         print_array(_sorted_lines(item for _, item in wanted()))

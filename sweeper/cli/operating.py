@@ -13,6 +13,7 @@ from typer import Argument, Option
 
 from sweeper.base import logs
 from sweeper.base.errors import ConfigError, SweeperError
+from sweeper.base.model import Cause
 from sweeper.base.plain import one_line
 from sweeper.cli import Reason, ThreadId
 from sweeper.cli.configuration import Loaded
@@ -97,7 +98,11 @@ def retry(config: Loaded, thread_id: ThreadId) -> None:
         if not (failed := [row for row in record.waits if row.setback]):
             raise SweeperError(f"thread {thread_id!r} has no failed run of the sweeper's; see `sweeper explain`")
         ledger.controls.command("retry", operator(), thread=thread_id)
-    print(f"The daemon will run what has failed on {cell(thread_id)} again")
+    if any(row.setback and row.setback.cause in (Cause.UNFINISHED, Cause.TRIPPED) for row in failed):
+        print(f"The daemon will run what has failed on {cell(thread_id)} again")
+    else:
+        print(f"The daemon will try {cell(thread_id)} again. If it finds that a node has begun and not finished, it")
+        print("will show the wait as `unfinished`. Check what that node has done, and retry once more.")
     for name in {str(row.policy) for row in failed if status.stopped(str(row.policy)) and not row.answer_due}:
         print(f"Its policy {cell(name)} is {status.stopped(name)}, so a timeout waits until you unpause that")
 

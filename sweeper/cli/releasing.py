@@ -23,6 +23,7 @@ _ALLOWS = {
     "in flight": "the question can get another answer and time out, once a guarded invoke(None) has asked it again",
     "stored": "the thread takes only new input or an edit of its state, because LangGraph would use that answer again",
     "begun": "the rest of its run is left undone, unless the agent calls invoke(None)",
+    "rolled back": "the thread needs new input, because invoke(None) would run again what the rollback has erased",
     "barred": "the thread takes only new input or an edit of its state, because its run may lead to a never_run node",
 }
 _LATE = "the guard lets through a `goto`, a run after an edit, and an answer without an id, even a late one"
@@ -95,9 +96,9 @@ def _give_up(ledger: Ledger, lock: Lock, thread: Thread, wait_id: str | None) ->
         raise ConfigError(f"this thread has several decisions; add --wait with one of: {', '.join(sorted(ids))}")
     (decision, effect), cut_short = found[-1], f"cut short by {operator()}"
     if effect == "barred":
-        transitions.trip(ledger, [decision], thread.head, Result(Outcome.TRIPPED, Cause.TRIPPED, cut_short))
-    elif effect == "begun":
-        transitions.finish(ledger, [decision], detail=cut_short)
+        transitions.trip(ledger, [decision], thread.head, Result(Outcome.TRIPPED, Cause.TRIPPED, cut_short), operator())
+    elif effect in ("begun", "rolled back"):
+        transitions.finish(ledger, [decision], detail=cut_short, released_by=operator())
     else:
         transitions.release(ledger, lock, [decision], operator())
     if decision.state in (DecisionState.RUNNING, DecisionState.FAILED):
@@ -121,8 +122,15 @@ def _unended(thread: Thread, record: Record) -> dict[Decision, str]:
         if (decision.only_marks or not decision.by_timeout) and is_still_asked(decision, thread):
             found[decision] = "stored" if is_replayed(decision, thread) else "in flight" if is_in_flight else "asked"
         elif decision.is_unfinished and not (decision.by_timeout and wait):
-            found[decision] = "asked" if decision.awaits_run else "barred" if decision.order.never_run else "begun"
+            found[decision] = "asked" if decision.awaits_run else _rest_of_run(thread, record, decision)
     return found
+
+
+def _rest_of_run(thread: Thread, record: Record, decision: Decision) -> str:
+    if decision.order.never_run:
+        return "barred"
+    row = record.row(decision.key)
+    return "rolled back" if row and row.attempt and row.attempt.was_rolled_back(thread) else "begun"
 
 
 def _binding(thread: Thread, record: Record) -> list[Decision]:

@@ -220,8 +220,10 @@ class Daemon:
         """Gives the changed keys that keep their old values. Unless it `is_asked`, workers restart only at need."""
         old = self.view.config
         waiting = [f"database.{key}" for key in _changed(config.database, old.database)]
-        waiting += ["server"] * (config.server != old.server)
-        waiting += ["http.listen"] * (config.http.listen != old.http.listen)
+        if config.server != old.server:
+            waiting.append("server")
+        if config.http.listen != old.http.listen:
+            waiting.append("http.listen")
         if bool(config.server) != bool(old.server):
             raise ConfigError("adding or removing `server` needs a restart")
         config = config.with_sections(

@@ -39,7 +39,9 @@ def order_ended(row: WaitRow, decision: Decision, now: datetime) -> Entry:
     detail = (
         decision.detail or order.reason or (order.otherwise and f"closed by `otherwise`, because {order.otherwise}")
     )
-    outcome: str = "done" if decision.state is DecisionState.TAKEN else decision.state
+    outcome: str = decision.state
+    if decision.state is DecisionState.TAKEN:
+        outcome = "cut_short" if decision.is_cut_short else "done"
     action, outcome = ("close", "closed") if decision.by_operator and outcome == "done" else (decision.action, outcome)
     entry = _entry(row, now, action, outcome, actor=decision.actor, answer=storable(order.answer))
     detail = detail or (calls_in(order.tools) if outcome == "done" else None)
@@ -92,7 +94,8 @@ def notice_ended(
     notice: Notice, now: datetime, versions: Mapping[str, str], outcome: str, *, who: str | None, why: str | None
 ) -> Entry:
     """A notice was sent, has failed for good, or was dropped. `who` are its real recipients."""
-    detail = f"{notice.action} " * (notice.audited_as == "tell") + f"to {notice.receiver or 'the log'}"
+    event = f"{notice.action} " if notice.audited_as == "tell" else ""
+    detail = f"{event}to {notice.receiver or 'the log'}"
     detail += (f" ({who})" if who else "") + (f": {why}" if why else "")
     known = {
         "policy": notice.policy or None,

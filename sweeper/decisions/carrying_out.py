@@ -19,7 +19,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from sweeper.base.errors import Busy, DatabaseError, ReadOnly, Refused
-from sweeper.base.model import Cause, Key, Order, Outcome, Result, State, Thread
+from sweeper.base.model import ALL_NODES, Cause, Key, Order, Outcome, Result, State, Thread
 from sweeper.decisions import transitions
 from sweeper.decisions.recovery import Recovery
 from sweeper.decisions.sealing import unsealed_order
@@ -31,6 +31,12 @@ from sweeper.graph.run import Run, result_of
 from sweeper.ledger import Ledger
 from sweeper.ledger.decisions import Lock
 from sweeper.ledger.records import Decision, pack_order
+
+_ROLLED_BACK = "its run was rolled back on the server, so nodes that may have run are not started again"
+_AFTER_A_ROLLBACK = (
+    "Check what that run has done. `sweeper retry THREAD` runs all that follows the question a second time. Otherwise "
+    "give the decision up, and send the thread new input."
+)
 
 
 @dataclass(frozen=True)
@@ -116,9 +122,9 @@ class LocalRunner:
             if not recovery.needs_another_run(run.is_half_done):
                 transitions.finish(self.ledger, decisions)
                 return Result(Outcome.DONE)
+            self._check_repeats(lock, run, orders)
             if decisions[0].attempts >= decisions[0].order.max_attempts:
                 raise Refused(Cause.STUCK, f"gave up after {decisions[0].attempts} attempts")
-            self._check_repeats(lock, run, orders)
         except Refused:
             transitions.take_back(self.ledger, [decision for decision in decisions if decision.key in unanswered])
             raise
@@ -131,9 +137,8 @@ class LocalRunner:
     def _check_repeats(self, lock: Lock, run: Run, orders: Sequence[Order]) -> None:
         """Leave to repeat is good for one run."""
         attempts = {o.key: row.attempt for o in orders if (row := lock.record.row(o.key)) and row.attempt}
-        run.check_not_rolled_back(
-            max((attempt.checkpoint or "" for attempt in attempts.values()), default=""), orders[0]
-        )
+        if any(a.was_rolled_back(run.thread) for a in attempts.values()) and not orders[0].may_repeat(ALL_NODES):
+            raise Refused(Cause.UNFINISHED, _ROLLED_BACK, _AFTER_A_ROLLBACK)
         if any(attempt.may_repeat for attempt in attempts.values()):
             self.ledger.finals.note_attempt(list(attempts), may_repeat=False, has_begun=False)
         else:
@@ -145,8 +150,8 @@ class LocalRunner:
         orders = [unsealed_order(decision.order, self.handle.decoder.unseal) for decision in unanswered]
         result = run.carry_out(places, orders, again=again)
         is_unsure = self.may_roll_back and (self.is_stopping() or result.outcome is not Outcome.DONE)
-        if is_unsure and run.checkpointed:
-            self.ledger.finals.note_attempt(list(places), checkpoint=max(run.checkpointed.values()))
+        if is_unsure and (newest := run.newest_checkpoint):
+            self.ledger.finals.note_attempt(list(places), checkpoint=newest)
         if is_unsure and result.outcome is Outcome.DONE:
             raise Busy("its run was cancelled as it ended, and the next attempt looks whether it was rolled back")
         if run.was_stopped:

@@ -24,6 +24,11 @@ STATUS = {
 }
 
 
+def is_empty(resume: Any = None, goto: Any = None, update: Any = None) -> bool:
+    """Of a command's parts. The guard runs no node for such a command, unless it comes with orders."""
+    return resume is None and not (goto or update)
+
+
 def encode(order: Order) -> bytes:
     """Closing has a type of its own, so that a route that knows only resumes cannot take it for one."""
     now = datetime.now(UTC).isoformat(timespec="seconds")

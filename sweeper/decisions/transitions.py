@@ -91,9 +91,9 @@ def fail(ledger: Ledger, decisions: Decisions, failure: str | None = None, audit
     return _move(ledger, decisions, DecisionState.FAILED, audit, detail=failure)
 
 
-def trip(ledger: Ledger, decisions: Decisions, head: str | None, result: Result) -> None:
+def trip(ledger: Ledger, decisions: Decisions, head: str | None, result: Result, operator: str | None = None) -> None:
     """A stored answer led to something that `never_run` forbids. Until it is closed, the thread stands at `head`."""
-    _move(ledger, decisions, DecisionState.TRIPPED, detail=result.detail, head=head)
+    _move(ledger, decisions, DecisionState.TRIPPED, detail=result.detail, head=head, released_by=operator)
 
 
 def supersede(ledger: Ledger, decisions: Decisions, detail: str | None = None) -> None:

@@ -16,7 +16,7 @@ from langgraph.types import Command
 
 from sweeper.base import errors
 from sweeper.base.forks import end_if_forked
-from sweeper.base.model import ABANDONED_AFTER, ALL_NODES, Cause, Key, Order, Outcome, Place, Result, State, Thread
+from sweeper.base.model import ABANDONED_AFTER, Cause, Key, Order, Outcome, Place, Result, State, Thread
 from sweeper.graph import internals
 from sweeper.graph.closing import Closing
 from sweeper.graph.edges import bound_to_run, forbidden_route
@@ -67,7 +67,7 @@ class Run:
         self.has_stored = False  # or may have
         self.cannot_be_read = False  # no node has read the answers, and none would in another run
         self.met_a_change = False  # that is so only because a question has changed
-        self.checkpointed: dict[str, str] = {}  # namespace -> the last checkpoint that it has stored there
+        self._checkpointed: dict[str, str] = {}  # namespace -> the last checkpoint that it has stored there
         self._tripped: str | None = None
         self.thread_after = self.thread  # as the tables show it when `carry_out` has ended
         self.host = Host()
@@ -100,7 +100,8 @@ class Run:
         if barred := {node for place, node in position.tasks.items() if place in unfinished} & self._never_run:
             detail = f'never_run names "{min(barred)}", which any resume runs again'
             raise errors.Refused(Cause.BAD_ANSWER, detail, "Name what follows the question instead.")
-        # Ending the step would start it, and a trip would then take a person's approval for our mistake.
+        # A parallel branch may have routed to a `never_run` node already. Answering the last question would start that
+        # node, and we would report a person's approval as a fault of the policy.
         ends_step = self._never_run and len(asked) == len(thread.questions)
         if ends_step and (chosen := bound_to_run(self._handle.graph, thread, thread.routes) & self._never_run):
             detail = f'a parallel branch has routed to "{min(chosen)}", which never_run forbids this run to start'
@@ -146,11 +147,11 @@ class Run:
                 how = f"has raised {error}" if error else "may have begun, and has not finished"
                 raise errors.Refused(Cause.UNFINISHED, f'"{node}" {how}, so it is not started again')
 
-    def check_not_rolled_back(self, reached: str, order: Order) -> None:
-        """Without the checkpoints of an earlier run, the nodes that it ran look as if they had never begun."""
-        if max(self.thread.heads.values(), default="") < reached and not order.may_repeat(ALL_NODES):
-            detail = "its run was rolled back on the server, so nodes that may have run are not started again"
-            raise errors.Refused(Cause.UNFINISHED, detail)
+    @property
+    def newest_checkpoint(self) -> str | None:
+        """Of those that it has stored, in the root or in a subgraph that has not finished."""
+        live = {"", *self.thread_after.heads}
+        return max((stored for namespace, stored in self._checkpointed.items() if namespace in live), default=None)
 
     def is_half_done(self) -> bool:
         """Whether a run on this thread may have stopped anywhere but at its end, a question or a breakpoint."""
@@ -168,7 +169,7 @@ class Run:
         try:
             if self._closes:
                 closing = self._closing(again)
-                self.has_stored, self.checkpointed = True, {"": ""}
+                self.has_stored, self._checkpointed = True, {"": ""}
                 closing.store()
             else:
                 self._resume(orders, again)
@@ -186,7 +187,7 @@ class Run:
         asked = {(place, key.ordinal) for key, place in places.items()}
         if any((wait.place, wait.ordinal) in asked for wait in after.waits):
             return Result(Outcome.FAILED, Cause.STUCK, "the graph ran, but the question is still open")
-        if any(after.heads.get(name) == self.thread.heads.get(name, "") for name in self.checkpointed):
+        if any(after.heads.get(name) == self.thread.heads.get(name, "") for name in self._checkpointed):
             detail = "the run's checkpoints did not become the thread's newest"
             return Result(Outcome.FAILED, Cause.STUCK, detail, "Check the clocks of both machines.")
         return Result(Outcome.DONE)
@@ -280,7 +281,7 @@ class Run:
             raised = error
         self._tripped, self._failed = blocker.tripped, blocker.failed
         self.has_stored |= buffer.has_stored
-        self.checkpointed |= buffer.checkpointed if buffer.has_stored else {}
+        self._checkpointed |= buffer.checkpointed if buffer.has_stored else {}
         if fault := proof.verdict(raised or buffer.failure):
             raise fault
         if proof.deferred and not self._tripped and self.host.is_stopping():
@@ -303,7 +304,9 @@ def _breakpoints(own: Any, added: set[str]) -> list[str] | None:
 def tripped(name: str, thread: Literal["ended", "standing", "unchanged"], dropped: Collection[str] = ()) -> Result:
     """If the thread is unchanged, its question is open, and the attempt counts as one that has failed."""
     detail = f'the answer led to "{name}", which never_run forbids, so the graph may have read it as a yes'
-    detail += f". {_AFTER_A_TRIP[thread]}" + f". That has also dropped: {', '.join(sorted(dropped))}" * bool(dropped)
+    detail += f". {_AFTER_A_TRIP[thread]}"
+    if dropped:
+        detail += f". That has also dropped: {', '.join(sorted(dropped))}"
     return Result(Outcome.FAILED if thread == "unchanged" else Outcome.TRIPPED, Cause.TRIPPED, detail)
 
 

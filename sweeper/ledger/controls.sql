@@ -101,7 +101,8 @@ UPDATE threads SET hold_until = NULL, hold_reason = NULL WHERE thread_id = %(thr
 -- name: retry
 -- Has the sweeper try again, at once, what has failed on a thread or has been given up.
 {retry_now};
-UPDATE waits SET attempt = attempt - 'not_taken', setback = setback - 'failures' - 'gave_up' WHERE thread_id = %(thread)s;
+UPDATE waits SET attempt = attempt - 'not_taken', setback = setback - 'failures' - 'gave_up' || '{"count": 0}'
+WHERE thread_id = %(thread)s;
 -- Only a node that the operator has been shown as begun may be repeated, and not by a run that has begun.
 UPDATE waits SET attempt = coalesce(attempt, '{}') - 'checkpoint' || '{"may_repeat": true}'
 WHERE thread_id = %(thread)s AND setback ->> 'cause' IN ('unfinished', 'tripped')

@@ -54,7 +54,7 @@ def _renew(connection: Connection) -> None:
 
 
 class Decisions:
-    """The statements on locks and decisions. Only `decisions/transitions.py` may write them."""
+    """The statements on locks and decisions. Only `decisions/transitions.py` may change a decision's state."""
 
     def __init__(self, run: Executor, locks: Executor) -> None:
         self._run = run

@@ -97,7 +97,7 @@ SELECT coalesce(json_agg(c ORDER BY ended_at), '[]')::text FROM endings c WHERE 
 -- name: make_anonymous
 -- The caller adds which endings.
 UPDATE endings SET thread_id = NULL, interrupt_id = NULL, ordinal = NULL, assignee = NULL, since = NULL,
-                    target_at = NULL, actor = NULL, fields = NULL, requester = NULL, approvers = NULL;
+                    target_at = NULL, actor = NULL, fields = NULL, requester = NULL, approvers = NULL, choice = NULL;
 
 -- name: age_endings
 -- At most `limit` of those that are older than the audit. Gives how many there were.

@@ -35,6 +35,11 @@ SELECT format('GRANT %%s ON %%s TO %%s', privilege_type, added.oid::regclass,
 FROM ({_TABLES}) added, pg_class model, aclexplode(coalesce(model.relacl, acldefault('r', model.relowner)))
 WHERE added.oid <> ALL (%(old)s::oid[]) AND model.oid = 'waits'::regclass
 """
+_OWNERS = f"""
+SELECT format('ALTER TABLE %%s OWNER TO %%s', added.oid::regclass, model.relowner::regrole)
+FROM ({_TABLES}) added, pg_class model
+WHERE added.oid <> ALL (%(old)s::oid[]) AND model.oid = 'waits'::regclass AND current_setting('is_superuser') = 'on'
+"""  # or their owner could not run the next migration
 
 
 def version(schema: Executor) -> int:
@@ -93,8 +98,8 @@ def migrate(schema: Executor) -> None:
             if number in _MOVE_ROWS:
                 _MOVE_ROWS[number](connection)
             connection.execute("INSERT INTO ledger_migrations (version) VALUES (%s)", [number])
-        for (grant,) in connection.run(_GRANTS, {"name": schema.name, "old": old}):
-            connection.execute(grant.encode())
+        for (statement,) in connection.run(f"{_OWNERS} UNION ALL {_GRANTS}", {"name": schema.name, "old": old}):
+            connection.execute(statement.encode())
 
 
 def _tables_of(version: int) -> list[str]:

@@ -64,6 +64,10 @@ class Attempt:
     checkpoint: str | None = None  # the newest that its last run has stored, if a server could roll that run back
     not_taken: str | None = None  # how a run went past the question; only an operator lets the node run again
 
+    def was_rolled_back(self, thread: model.Thread) -> bool:
+        """Without that run's checkpoints, the nodes that it ran look as if they had never begun."""
+        return max(thread.heads.values(), default="") < (self.checkpoint or "")
+
 
 @dataclass(frozen=True, slots=True)
 class Setback:
@@ -317,6 +321,16 @@ class Decision(Keyed):
         return self.has_order and self.state is DecisionState.TAKEN
 
     @property
+    def is_cut_short(self) -> bool:
+        """Whether an operator has given it up after its answer had got past the question."""
+        return self.released_by is not None and self.state in (DecisionState.TAKEN, DecisionState.TRIPPED)
+
+    @property
+    def is_presumed(self) -> bool:
+        """Whether it only stands for an ending that a restore has lost, which may have been a person's answer."""
+        return self.by_timeout and not self.head
+
+    @property
     def only_marks(self) -> bool:
         """Whether it is an expiry that leaves the thread as it is."""
         return self.means == "expire" and not self.closes
@@ -429,6 +443,7 @@ class Status:
     paused: bool = False
     scanned_at: datetime | None = None
     next_scan_at: datetime | None = None
+    scanner_until: datetime | None = None
     scan_progress: tuple[int, int] | None = None
     complete_at: datetime | None = None
     breakpoint_nodes: tuple[str, ...] = ()

@@ -126,7 +126,8 @@ class Selection:
     def params(self) -> dict[str, Any]:
         search = self.search and self.search.lower()
         smalls = "".join({letter for letter in search or "" if not letter.isascii() and len(letter.upper()) == 1})
-        # A part that stands unchanged in `endings.searched`, which is JSON in which only ASCII is sure to be small.
+        # `endings.searched` is JSON, so its quotes are escaped, and its letters outside ASCII may still be capitals.
+        # The clue is the longest part of the search that has neither.
         clue = max(re.split(rf'["\\\x00-\x1f{smalls}]', search or ""), key=len) or None
         return asdict(self) | {"search": search, "smalls": smalls, "capitals": smalls.upper(), "clue": clue}
 
@@ -229,6 +230,7 @@ class Ending(Keyed):
     target_at: datetime | None = None
     actor: str | None = None
     approvers: tuple[str, ...] | None = None
+    choice: str | None = None
     fields: Mapping[str, Any] | None = None
 
 

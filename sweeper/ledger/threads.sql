@@ -69,7 +69,7 @@ SET ({wait_columns}) = (SELECT {wait_columns} FROM (SELECT excluded.*) AS given)
 -- name: ending_columns
 -- All of them.
 ended_at, seconds, outcome, ending, policy, type, assignee, thread_id, interrupt_id, ordinal, since, target_at, actor, fields,
-requester, approvers;
+requester, approvers, choice;
 
 -- name: write_endings
 -- For the threads in `won`. A wait whose decision was given up is open again, and so loses its ending. The guard

@@ -57,8 +57,12 @@ class Addressing:
             names = tuple(filter(None, [audience.requester])) if role == "requester" else audience.assignees
             if not names and (role != "requester" or len(audience.roles) + len(audience.named) == 1):
                 self._missed.append("")
-            yield from ((role, (name,)) for name in names) if role == "manager" else [(role, names)] * bool(names)
-        self._missed += [""] * (None in audience.named)
+            if role == "manager":
+                yield from ((role, (name,)) for name in names)
+            elif names:
+                yield role, names
+        if None in audience.named:
+            self._missed.append("")
         yield from (("named", (name,)) for name in audience.named if name)
 
     def _team(self, role: str, names: tuple[str, ...]) -> Team:

@@ -153,13 +153,15 @@ class Subject:
     def for_earlier_deadline(self, now: datetime) -> list[Notice]:
         return self.notices(self._to_assignee("remind"), now, now, for_translation("The deadline is now earlier"))
 
-    def for_untaken(self, people: tuple[str, ...], now: datetime) -> list[Notice]:
-        """To send if their decision ends without effect."""
+    def for_untaken(self, people: tuple[str, ...], now: datetime, is_cut_short: bool) -> list[Notice]:
+        """To send if their decision ends without effect, or without its whole effect."""
 
         def lines() -> list[str]:
-            said = tr(
-                "The decision of {who} about {what} was not carried out.", who=tr(" and ").join(people), what=self._what
-            )
+            about = {"who": tr(" and ").join(people), "what": self._what}
+            if is_cut_short:
+                said = tr("An operator has stopped the agent's run on the decision of {who} about {what}.", **about)
+                return [said, tr("Ask them what has been done."), *self._field_lines()]
+            said = tr("The decision of {who} about {what} was not carried out.", **about)
             return [said, tr("If the request is still open, it needs a new decision."), *self._field_lines()]
 
         notices = self.notices(self._to_assignee(UNTAKEN), now, now, lines=lines)

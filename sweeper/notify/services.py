@@ -93,7 +93,8 @@ class Service(Destination):
         """Somebody who cannot be addressed is named."""
         is_named = message.to and not self._limits.can_address(message.to)
         with speaking(message.data.get("language")):
-            return "\n".join([*[tr("For {whom}", whom=message.to)] * bool(is_named), message.data["text"]])
+            heading = [tr("For {whom}", whom=message.to)] if is_named else []
+            return "\n".join([*heading, message.data["text"]])
 
     def _written(self, text: str) -> str:
         """With mentions made inert and, for Markdown, all but the links escaped. A backslash would break a link."""

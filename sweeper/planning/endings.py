@@ -37,20 +37,20 @@ class EndingWriter:
         """An order is over. Its notices tell of a timeout that was taken, or of a person's decision that was not."""
         change, now, at = self._change, self._now, decision.decided_at
         change.settled.append(decision.id)
-        if not decision.released_by:  # which `release` has audited
+        if decision.is_cut_short or not decision.released_by:  # `release` has audited one that it has withdrawn
             change.audit.append(audit.order_ended(row, decision, now))
         if decision.by_timeout and decision.is_carried_out and row.attempt and not decision.by_operator:
             change.notices += [replace(notice, queued_at=now) for notice in row.attempt.notices]
-        elif not (decision.by_timeout or decision.is_carried_out):
+        elif not decision.by_timeout and (decision.is_cut_short or not decision.is_carried_out):
             people = decision.approvers or (str(decision.actor),)
-            is_governed = row.policy in self._config.by_name
-            change.notices += Subject.of_row(self._config, row, now).for_untaken(people, now) if is_governed else []
+            if row.policy in self._config.by_name:
+                change.notices += Subject.of_row(self._config, row, now).for_untaken(people, now, decision.is_cut_short)
         if decision.state in ENDS_WAIT:
             row, ending, late = replace(row, policy=decision.policy), "answered", None
             if decision.by_timeout:
                 ending = decision.ending if decision.is_carried_out else decision.state
                 late = None if decision.by_operator else audit.seconds_between(row.deadline or now, at)
-            self._end(row, ending, at, decision.actor, late, decision.approvers)
+            self._end(row, ending, at, decision.actor, late, decision)
 
     def close(self, row: WaitRow, by: Decision | Claim | None, thread: Thread, evidence: AnswerEvidence) -> None:
         """A wait has gone, and no order of ours has just ended it."""
@@ -86,8 +86,8 @@ class EndingWriter:
     def run_failed(self, row: WaitRow, decision: Decision | None) -> None:
         """A wait has been decided, and its run is stuck. Reports count it now, and the metrics when it has gone."""
         ending = decision.ending if decision else "answered"
-        by = (decision.decided_at, decision.actor, decision.approvers) if decision else (self._now, None, ())
-        self._record(row, ending, *by)
+        at, actor = (decision.decided_at, decision.actor) if decision else (self._now, None)
+        self._record(row, ending, at, actor, decision)
 
     def _end(
         self,
@@ -96,14 +96,14 @@ class EndingWriter:
         at: datetime,
         actor: str | None,
         late: float | None = None,
-        by: tuple[str, ...] = (),
+        by: Decision | None = None,
     ) -> None:
         self.ended[row.key] = ending = self._record(row, how, at, actor, by)
         how = "answered_late" if how == "answered" and row.overdue_at and at > row.overdue_at else how
         self._counted.append(Counted(row.policy, ending.outcome, how, audit.seconds_between(row.since, at), late))
 
-    def _record(self, row: WaitRow, ending: str, at: datetime, actor: str | None, by: tuple[str, ...]) -> Ending:
-        """Adds the wait's ending, in place of any earlier one. `by` are its approvers."""
+    def _record(self, row: WaitRow, ending: str, at: datetime, actor: str | None, by: Decision | None) -> Ending:
+        """Adds the wait's ending, in place of any earlier one."""
         target, seconds = None, audit.seconds_between(row.since, at)
         if policy := self._config.by_name.get(row.policy or ""):
             time = self._config.time_of(policy)
@@ -114,7 +114,8 @@ class EndingWriter:
         else:
             outcome = "timed_out" if ending in (*ENDINGS.values(), DecisionState.TRIPPED) else "other"
         about = {name: getattr(row, name) for name in ("policy", "type", "assignee", "requester", "since", "fields")}
-        about |= {"seconds": seconds, "target_at": target, "actor": actor, "approvers": by or None}
+        about |= {"seconds": seconds, "target_at": target, "actor": actor}
+        about |= {"approvers": by.approvers or None, "choice": by.choice} if by else {}
         self._change.endings.append(Ending(*row.key, ended_at=at, outcome=outcome, ending=ending, **about))
         return self._change.endings[-1]
 

@@ -113,7 +113,7 @@ def explain(error: psycopg.Error) -> DatabaseError:
         return DatabaseError(f"{message}; the database is slow, or a table is locked")
     if isinstance(error, psycopg.DataError | errors.ProgramLimitExceeded | errors.StatementTooComplex):
         return BadData(f"Postgres refused a value (SQLSTATE {error.sqlstate})")
-    if isinstance(error, errors.UndefinedTable | errors.UndefinedFunction):
+    if isinstance(error, errors.UndefinedTable | errors.UndefinedColumn | errors.UndefinedFunction):
         return TablesMissing(message)
     if isinstance(error, errors.ReadOnlySqlTransaction):
         return NotReady("the database is read-only, as it is during a failover; work goes on when it can be written")

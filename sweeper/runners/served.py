@@ -16,7 +16,8 @@ from sweeper.base import signing
 from sweeper.base.errors import Busy, DatabaseError, Refused, describe
 from sweeper.base.model import Cause, Order, Outcome, Result, Thread
 from sweeper.base.plain import one_line
-from sweeper.decisions.resume_message import EMPTY_COMMAND, ORDERS, RESULT, encode, heard
+from sweeper.decisions.resume_message import EMPTY_COMMAND, ORDERS, RESULT, encode, heard, is_empty
+from sweeper.graph.options import RUN_ID
 from sweeper.ledger import Ledger
 from sweeper.policy.schema import Config, Graph
 from sweeper.runners import Runner
@@ -118,17 +119,16 @@ class ServedRunner(Runner):
         return assistant["assistant_id"] if assistant else own, earlier
 
     def _run_that_asked(self, thread: Thread) -> Mapping[str, Any] | None:
-        """The last that ran the graph. It has written no checkpoint, if it only came to its node's next question.
+        """The newest run that ran a node.
 
-        A run that the guard has refused is an `error` on Agent Server. On Aegra only its lack of a decision shows that.
+        The newest checkpoint may name an older one, because a run that only reaches its node's next question writes no
+        checkpoint. A run that the guard has refused is an `error` on Agent Server. On Aegra, only its lack of a
+        decision shows that.
         """
         decisions = self._ledger.threads.record(thread.id).decisions
         admitted = {thread.metadata.get("run_id"), *(d.run_id for d in decisions if d.head == thread.head)}
         for run in self._runs(thread.id):
-            has_run = (
-                not self._is_aegra and run["status"] == "success" and run["kwargs"].get("command") != EMPTY_COMMAND
-            )
-            if has_run or run["run_id"] in admitted:
+            if run["run_id"] in admitted or (not self._is_aegra and _has_run_a_node(run)):
                 return run
         return None
 
@@ -182,8 +182,8 @@ class ServedRunner(Runner):
         while time.monotonic() < give_up_at:
             if live := [run for run in sdk.runs.list(thread_id, limit=5) if run["status"] in ("pending", "running")]:
                 # An earlier run of ours that a crash has ended is listed as running for ever.
-                for run in live if result.outcome is Outcome.DONE else ():
-                    if run["config"]["configurable"].get(ORDERS, {}).get("run_id", order.run_id) != order.run_id:
+                for run in live:
+                    if result.outcome is Outcome.DONE and _is_ours_and_older(run, order):
                         sdk.runs.cancel(thread_id, run["run_id"])
                 time.sleep(0.1)
                 continue
@@ -196,6 +196,18 @@ class ServedRunner(Runner):
             ):
                 sdk.runs.create(thread_id, assistant, command=EMPTY_COMMAND)
             return
+
+
+def _has_run_a_node(run: Mapping[str, Any]) -> bool:
+    command = run["kwargs"].get("command")
+    return run["status"] == "success" and (
+        command is None or not is_empty(*map(command.get, ("resume", "goto", "update")))
+    )
+
+
+def _is_ours_and_older(run: Mapping[str, Any], order: Order) -> bool:
+    sent = ((run.get("config") or {}).get("configurable") or {}).get(ORDERS)
+    return isinstance(sent, dict) and sent.get("run_id") != order.run_id
 
 
 def _unless_missing(get: Any, *ids: str) -> Any:
@@ -227,7 +239,7 @@ def _run_options(orders: Sequence[Order], graph: Graph, earlier: Mapping[str, An
         "interrupt_before": given.get("interrupt_before"),
         "interrupt_after": given.get("interrupt_after"),
         "durability": graph.durability,
-        "metadata": {"sweeper_run_id": orders[0].run_id},
+        "metadata": {RUN_ID: orders[0].run_id},
         "stream_mode": ["custom", "values"],
         "multitask_strategy": "reject",
         "on_disconnect": "continue",

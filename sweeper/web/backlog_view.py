@@ -35,6 +35,10 @@ _ENTRY_FIELDS = ["at", "interrupt_id", "ordinal", "policy", "action", "outcome",
 _ENTRY_FIELDS += ["answer", "fields", "via", "choice", "comment", "remark", "on_behalf_of", "policy_version", "run_id"]
 
 
+class FirstScan(NotReady):
+    """There are no figures yet, and nothing is wrong."""
+
+
 class BacklogView:
     """Answers the routes from the last snapshot of the backlog, and from the ledger."""
 
@@ -106,9 +110,10 @@ class BacklogView:
         backlog = self.backlog()
         if backlog and backlog.status.scanned_at:
             return backlog
-        read, found = (backlog and backlog.status.scan_progress) or (0, 0)
-        if found:
-            raise NotReady(f"the first scan has found {found:,} threads that may be waiting, and has read {read:,}")
+        if backlog and (backlog.status.scanner_until or backlog.status.now) > backlog.status.now:
+            read, found = backlog.status.scan_progress or (0, 0)
+            so_far = f". It has found {found:,} threads that may be waiting, and has read {read:,}" if found else ""
+            raise FirstScan(f"the first scan is under way{so_far}")
         raise NotReady("no scan has succeeded yet; the log says why")
 
     def now(self) -> datetime:

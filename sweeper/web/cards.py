@@ -30,7 +30,6 @@ class Card(NamedTuple):
     part: str
     thread_id: str
     is_ticked: bool
-    has_error: bool
     body: Markup
 
 
@@ -70,7 +69,7 @@ class Listing:
             shared = form.get(kind, Draft())
             group = listing.groups.setdefault(kind, Group(kind, question.subject.name, buttons, shared.comment))
             is_ticked = draft.digest == question.digest and bool(draft.ticked_in or shared.ticks_all)
-            group.cards.append(Card(part, question.key.thread_id, is_ticked, bool(error), body))
+            group.cards.append(Card(part, question.key.thread_id, is_ticked, body))
             listing.keys.add(question.key)
         return listing
 

@@ -248,6 +248,7 @@ components:
         target_at: *time
         actor: *text
         approvers: {type: [array, "null"], items: {type: string}}
+        choice: {type: [string, "null"]}
         fields: *fields
     Thread:
       type: object

@@ -25,7 +25,7 @@ from sweeper.base.plain import jsonable
 from sweeper.language import speaking
 from sweeper.ledger.reports import Selection
 from sweeper.web.api import changing_routes, description, failure
-from sweeper.web.backlog_view import BacklogView, thread_story
+from sweeper.web.backlog_view import BacklogView, FirstScan, thread_story
 from sweeper.web.deciding import deciding_routes, language_of, listing_for, mine_page
 from sweeper.web.limits import Lanes
 from sweeper.web.queries import given, selection_of
@@ -42,6 +42,7 @@ Details = Callable[[BacklogView, Request], dict[str, Any]]
 def _page(template: str, details: Details, view: BacklogView, request: Request) -> Response:
     """While the database is away, the totals of the last snapshot are shown with a warning."""
     values: dict[str, Any] = {"summary": None, "brakes": None, "details": None, "error": None, "note": None}
+    values["is_first_scan"] = False
     status = 200
     try:
         values["summary"] = view.summary()
@@ -51,6 +52,7 @@ def _page(template: str, details: Details, view: BacklogView, request: Request) 
     except (ConfigError, NotEntitled) as error:
         values["note"], status = str(error), _status(error)
     except DatabaseError as error:
+        values["is_first_scan"] = isinstance(error, FirstScan)
         values["error"], status = str(error), 200 if values["summary"] else 503
     asked = {name: request.query_params.get(name, "") for name in (*_FILTERS, *_PERIOD, "by")}
     values |= {"filters": asked, "config": view.config, "reload_fault": not view.viewer and view.reload_fault}

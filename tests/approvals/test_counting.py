@@ -40,7 +40,7 @@ def test_one_rejection_decides_and_until_then_the_timeout_stands(team, office, w
 def test_only_equal_approvals_add_up_and_a_person_can_change_theirs(team, office):
     thread = team.configure(REMIND, rules=TWO).ask()
     assert team.says(thread, "lead", "change", input={"amount": 900, "why": "less"}) == "counted"
-    assert team.says(thread, "deputy") == "counted"
+    assert "It is 1 of the 2 that are needed. It differs from that of lead," in team.answer(thread, "deputy").text
     assert team.says(thread, "auditor", "change", input={"amount": 901, "why": "less"}) == "counted"
     assert [(given["person"], given["input"].get("amount")) for given in team.wait(thread)["approvals"]] == [
         ("lead", 900),

@@ -15,6 +15,7 @@ from sweeper.engine.tracking import track
 from sweeper.planning.attempt_rules import next_group
 from sweeper.postgres import Executor
 from sweeper.runners.workers import Pool
+from sweeper.web import deciding
 from tests import agents
 from tests.approvals.test_decisions import REMIND, asked
 from tests.people.office import said, signed_in
@@ -111,6 +112,26 @@ def test_the_rest_of_a_confirmed_run_is_not_dropped_and_retry_finishes_it(office
     assert (world.effects(thread), world.attention()) == (["a=yes", "pay"], {"stuck": 1})
     assert world.cli("retry", thread).code == 0
     assert (office.answers(thread), world.attention()) == (["a=yes", "pay"], {})
+
+
+def test_a_run_that_an_operator_has_cut_short_does_not_look_done(office, world, hook):
+    thread = asked(office, "gated", guarded=True)
+    office.post(link := office.link())
+    with world.fault("raise-pay"):
+        world.run()
+    assert world.cli("release", thread, "--decision").code == 0
+    world.run()
+    assert [entry.outcome for entry in world.audit(thread) if entry.action == "answer"][-1] == "cut_short"
+    assert "but an operator stopped the agent's run" in said(office.open(link))
+    assert (office.told[-1], "has stopped" in hook.events[-1]["data"]["text"]) == (("untaken", "lead"), True)
+    assert world.ledger.endings.of([thread])[0].choice == "approve"
+
+
+def test_a_click_is_confirmed_at_once_when_the_daemon_stops(office, world, monkeypatch):
+    monkeypatch.setattr(deciding, "OUTCOME_SECONDS", 600)
+    asked(office, "gated", guarded=True)
+    world.engine.stop()
+    assert "That is recorded" in said(office.post(office.link()))
 
 
 def test_a_no_stands_if_no_worker_can_start_and_runs_later(office, world, monkeypatch):

@@ -6,6 +6,7 @@ from prometheus_client import generate_latest
 from psycopg.conninfo import make_conninfo
 
 from sweeper import AlreadyDecided, GuardUnavailable
+from sweeper.approvals.question import outcome_of_decision
 from sweeper.base.errors import WrongDatabase
 from tests import agents
 from tests.backups import dump, restore
@@ -165,6 +166,8 @@ def test_after_a_restore_of_the_ledger_no_timeout_is_taken_for_a_person(world, l
     for thread, said in ((rejected, "read from the thread"), (unmarked, "cannot tell which")):
         with pytest.raises(AlreadyDecided, match=said):
             world.graph.invoke(Command(resume="yes"), world.on(thread))
+    told = [outcome_of_decision(world.config, world.decisions(thread)[0]).text for thread in (rejected, unmarked)]
+    assert ("rejected by timeout" in told[0], "may have been carried out" in told[1]) == (True, True)
     world.use(agents.two_stages)
     world.answer(rejected, "finance")
     world.run()

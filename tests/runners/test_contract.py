@@ -13,7 +13,7 @@ from tests.world import policy, reject
 pytestmark = pytest.mark.slow_after_first
 
 
-@pytest.fixture(params=RUNNERS)
+@pytest.fixture(params=[name for name in RUNNERS if name != "served"])  # tests/served has that one
 def runner(request, world, hook):
     world.use(agents.single, guarded=True)
     hook.reply = ours(world)

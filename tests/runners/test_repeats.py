@@ -144,13 +144,27 @@ def test_the_node_around_a_repeatable_one_is_not_repeated_with_it(world):
     assert (world.effects(thread).count("pay"), '"outer"' in world.rows(thread)[0].detail) == (1, True)
 
 
+def test_a_node_that_fails_again_is_soon_shown_as_unfinished_and_each_retry_runs_it_once(world):
+    world.use(agents.single)
+    configure(world, sections={"resume": {"max_attempts": 1}})
+    thread = world.pause()
+    with world.fault("raise-after"):
+        world.advance("1h")
+        for runs in range(1, 4):
+            assert world.rows(thread)[0].setback.count == 1  # so the pause before the next look is the shortest
+            world.advance("1m")
+            assert (world.attention(), world.effects(thread).count("after")) == ({"unfinished": 1}, runs)
+            assert "will run" in world.cli("retry", thread).out
+            world.run()
+
+
 def test_a_retry_for_another_cause_is_no_leave_to_repeat(world):
     world.use(beside_a_booking)
     configure(world)
     with world.fault("raise-book"), pytest.raises(ValueError, match="secret"):
         world.pause(thread="t")
     time_passes(world)
-    assert (world.attention(), world.cli("retry", "t").code) == ({"wrong_graph": 1}, 0)
+    assert (world.attention(), "retry once more" in world.cli("retry", "t").out) == ({"wrong_graph": 1}, True)
     configure(world, f"{__name__}:beside_a_booking")
     time_passes(world)
     assert (world.effects("t"), world.attention()) == (["book"], {"unfinished": 1})

@@ -4,6 +4,7 @@ import asyncio
 import datetime
 import decimal
 import os
+import time
 
 from langgraph.func import task
 from langgraph.graph import START, StateGraph
@@ -37,6 +38,11 @@ def _twice(state, runtime: Runtime[Context]):
     return {"log": [ask("q1"), ask("q2"), runtime.context.region]}
 
 
+def _after_its_sibling(state):
+    time.sleep(1)
+    agents.effect("model")
+
+
 @task
 def _passing_on(label):
     return agents.question(label).result()
@@ -55,6 +61,9 @@ OWN = {name: getattr(agents, name) for name in _KNOWN.split()} | {
     "regional": StateGraph(State, context_schema=Context).add_node("gate", _regional).add_edge(START, "gate"),
     "twice": StateGraph(State, context_schema=Context).add_node("gate", _twice).add_edge(START, "gate"),
     "nested_tasks": chain(gate=_nested_tasks),
+    "fanning": chain(gate=asks("a"), model=_after_its_sibling)
+    .add_node("sub", chain(look=does("look")).compile())
+    .add_edge("gate", "sub"),
     "paying": chain(gate=asks("a"), pay=does("pay"), after=does("after")),
     "priced": chain(gate=_priced),
     "never_ends": chain(gate=_never_ends),

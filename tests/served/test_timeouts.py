@@ -63,6 +63,8 @@ def test_the_run_that_asked_may_have_written_no_checkpoint_and_is_never_one_that
     late = {"command": {"resume": dict.fromkeys(first, "no")}, "context": {"region": "west"}}
     assert "AlreadyDecided" in str(list(world.sdk.runs.stream(thread, "twice", **late, stream_mode="events")))
     world.status(thread)
+    if not world.is_aegra:  # which itself refuses a command that runs nothing
+        world.sdk.runs.wait(thread, "twice", command={"update": {}}, context={"region": "west"})
     world.advance("1h")
     assert world.state(thread)["log"] == ["q1=yes", "q2=timeout", "south"]
 
@@ -242,9 +244,32 @@ def test_what_a_rolled_back_run_has_done_is_not_done_again_until_an_operator_say
     done = world.effects(thread)
     world.advance("1m")
     assert (world.effects(thread), done[-1], world.attention()) == (done, node, {"unfinished": 1})
+    assert "would run again what the rollback has erased" in world.cli("release", thread).out
     assert world.cli("retry", thread).code == 0
     world.run()
     assert (world.effects(thread), world.story(thread)[-1]) == ([*done, "pay", "after"], "reject done")
+
+
+@costly
+def test_a_subgraph_that_has_finished_is_not_taken_for_a_rollback(world):
+    world.configure(policy(reject()), graph={"served": "fanning", "secret": SECRET, "repeatable": ["model"]})
+    thread = world.pause(graph="fanning")
+    with world.fault("raise-model"):
+        world.advance("1h")
+    world.status(thread)
+    world.advance("1m")
+    assert (world.story(thread), world.effects(thread).count("model")) == (["reject failed", "reject done"], 2)
+
+
+@pytest.mark.on_server(AEGRA)
+def test_another_run_without_a_config_does_not_trouble_a_timeout(world):
+    world.configure(policy(reject()), graph="single")
+    thread = world.pause()
+    with world.fault("hang-after"):
+        start_timeout(world, thread, "after")
+        world.sdk.runs.create(thread, "single", input={"log": []})
+    world.engine.drain()
+    assert (world.story(thread)[0], world.engine.context.troubles) == ("reject done", 0)
 
 
 @costly

@@ -28,7 +28,7 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
         return (
             holds,
             world.sql(KEPT.format("assignees[1]" if endings == "endings" else "assignee", waits)),
-            *(world.sql(f"SELECT jsonb_strip_nulls(to_jsonb(t)) FROM sweeper.{t} t") for t in tables),
+            *(world.sql(f"SELECT jsonb_strip_nulls(to_jsonb(t) - 'searched') FROM sweeper.{t} t") for t in tables),
         )
 
     def story(thread):
@@ -81,7 +81,8 @@ def test_a_ledger_of_1_1_with_an_answer_in_each_state_migrates_and_finishes_its_
     assert (world.effects("queued no"), story("queued no")[-1]) == (["a=no"], ("tripped", "lead"))
     with pytest.raises(AlreadyDecided, match="answered by lead"):
         world.answer("queued no")
-    assert (world.effects("given up"), world.cli("retry", "given up").code) == (["a=yes"] * 2, 0)
+    assert (world.effects("given up"), world.rows("given up")[0].setback.cause) == (["a=yes"] * 2, "unfinished")
+    assert "will run" in world.cli("retry", "given up").out
     world.answer("guarded and died", "a")
     world.run()
     assert world.state("given up")["log"] == world.state("guarded and died")["log"] == ["a=yes", "pay"]

@@ -94,6 +94,18 @@ def test_commands_that_only_read_name_the_command_to_run(world, released):
     assert world.ledger.version() == released
 
 
+def test_grace_begins_when_the_first_daemon_starts(world):
+    world.ledger.migrate()
+    assert world.sql("SELECT DISTINCT version FROM sweeper.policies") == [(None,)]
+
+
+def test_a_superuser_gives_the_new_tables_to_the_owner_of_the_old(world, role):
+    world.sql(f"ALTER TABLE sweeper.waits OWNER TO {role[0]}")
+    world.ledger.migrate()
+    owner = "SELECT relowner::regrole::text FROM pg_class WHERE oid = 'sweeper.claims'::regclass"
+    assert world.sql(owner) == [(role[0],)]
+
+
 @pytest.mark.slow_after_first
 def test_only_the_owner_may_migrate_and_every_role_keeps_its_rights_on_the_new_tables(world, role):
     name, dsn = role

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from psycopg.conninfo import conninfo_to_dict
 
 from sweeper.engine import scan, tracking
+from sweeper.ledger.threads import LEASE
 from sweeper.web import backlog_view
 from tests import agents
 from tests.people.office import said
@@ -239,3 +240,11 @@ def test_a_long_first_scan_says_at_once_how_much_it_has_found(office, world, mon
         True,
     )
     assert office.open(f"{office.url}/api/backlog").json()["waiting"] == len(threads)
+
+
+def test_a_first_scan_that_has_died_is_not_shown_as_under_way(office, world):
+    served(office, policy(remind()))
+    world.engine.context.ledger.controls.claim_scan("killed", LEASE, progress=[0, 5000])
+    assert "There are no figures yet, because the first scan is under way" in text(office, "/")
+    world.move_clock("1m")
+    assert "no scan has succeeded yet" in text(office, "/")

@@ -34,7 +34,7 @@ CREATE INDEX waits_answer_due ON waits (answer_due) WHERE answer_due IS NOT NULL
 
 ALTER TABLE closings RENAME TO endings;
 ALTER TABLE status RENAME closings_since TO endings_since;
-ALTER TABLE endings ADD requester text, ADD approvers text[],
+ALTER TABLE endings ADD requester text, ADD approvers text[], ADD choice text,
     ADD searched text COLLATE "C" GENERATED ALWAYS AS (lower(thread_id || coalesce(fields::text, ''))) STORED;
 ALTER TABLE audit
     ADD on_behalf_of text,
@@ -109,7 +109,8 @@ INSERT INTO claims SELECT thread_id, interrupt_id, ordinal, actor, head, decided
 FROM decisions_of_format_2 WHERE action = 'input';
 
 -- The daemons have been stopped for the upgrade, so timeouts may have fallen due that nobody was reminded of.
-UPDATE policies SET changed_at = ledger_now(), proven = false;
+-- Without its version, a policy begins its grace when the first daemon starts.
+UPDATE policies SET version = NULL, changed_at = ledger_now(), proven = false;
 
 -- The graphs that guards are known to wrap. The sweeper runs a thread only if one of them can be that thread's.
 CREATE TABLE guards (

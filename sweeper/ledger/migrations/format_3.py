@@ -47,7 +47,10 @@ ON CONFLICT DO NOTHING
 _FINISH = """
 UPDATE waits w SET setback = NULL FROM decisions d
 WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal) AND d.state = 'queued';
-UPDATE waits w SET attempt = coalesce(attempt, '{}') || '{"has_begun": true}' FROM decisions d
+UPDATE waits w
+SET attempt = coalesce(attempt, '{}') || '{"has_begun": true}',
+    setback = setback || CASE WHEN setback ->> 'gave_up' IS NULL THEN '{}' ELSE '{"cause": "unfinished"}' END::jsonb
+FROM decisions d
 WHERE (w.thread_id, w.interrupt_id, w.ordinal) = (d.thread_id, d.interrupt_id, d.ordinal)
   AND d.state IN ('running', 'failed') AND d.via IS DISTINCT FROM 'guard';
 UPDATE threads SET due = ledger_now(), revision = revision + 1
