@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Annotated
 
 from typer import Exit, Option
@@ -214,9 +214,10 @@ def _served(config: Config) -> Findings:
         if config.database.dsn and not api.is_aegra():
             yield "FAIL", "only Aegra's threads are read from its database; write `ledger_dsn` in place of `dsn`"
         search = partial(api.sdk.assistants.search, metadata={"created_by": "system"}, limit=100)  # Aegra's most
-        known = sorted({one["graph_id"] for one in search()})
+        pages = takewhile(bool, (search(offset=offset) for offset in range(0, 1000, 100)))
+        known = sorted({one["graph_id"] for page in pages for one in page})
         for name, graph in config.graphs.items():
-            if search(graph_id=graph.served):
+            if graph.served in known:
                 yield "ok", f"{name} is on the server"
             else:
                 yield "FAIL", f'{name}: the server has no graph "{graph.served}"; it has {cell(", ".join(known), 500)}'

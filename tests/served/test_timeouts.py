@@ -263,7 +263,7 @@ def test_a_subgraph_that_has_finished_is_not_taken_for_a_rollback(world):
 
 @pytest.mark.on_server(AEGRA)
 def test_another_run_without_a_config_does_not_trouble_a_timeout(world):
-    world.configure(policy(reject()), graph="single")
+    world.configure(policy(reject(), match={"metadata.folder": {"exists": True}}), graph="single")
     thread = world.pause()
     with world.fault("hang-after"):
         start_timeout(world, thread, "after")
