@@ -34,7 +34,8 @@ VERSIONS = {
     "lowest": (lowest_declared(), True),
     "newest": (["--upgrade", "langgraph", SAVER, "langchain", "deepagents"], True),
 }
-TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "psutil", "fastapi", "aiosmtpd", "langgraph-checkpoint-sqlite"]
+TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "psutil", "fastapi", "aiosmtpd"]
+TEST_TOOLS += ["langgraph-checkpoint-sqlite", "langgraph-checkpoint-redis"]
 # The tests of the page and of deploy/ need more programs. Those of the examples need the newest LangChain.
 FOLDERS = ("agent", "cli", "config", "daemon", "engine", "graph", "ledger", "notify", "policy", "runners")
 TESTS = [*(f"tests/{name}" for name in FOLDERS), "tests/test_installing.py", "tests/postgres/test_connections.py"]

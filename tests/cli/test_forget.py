@@ -114,3 +114,14 @@ def test_closing_records_become_anonymous_with_the_audit(world):
     world.move_clock("8d")
     world.engine.prune()
     assert (tables_that_know(world), counts(world)) == (set(), {"p": {"timed_out": 1}})
+
+
+def test_what_a_person_chose_is_erased_with_the_thread(office, world):
+    office.configure()
+    thread = office.ask()
+    world.run()
+    office.post(office.link(), "reject")
+    world.run()
+    assert [ending.choice for ending in world.ledger.endings.of([thread])] == ["reject"]
+    assert world.cli("forget", thread).code == 0
+    assert world.sql("SELECT choice, searched FROM sweeper.endings") == [(None, None)]

@@ -196,17 +196,18 @@ def test_an_order_does_nothing_on_another_thread_on_a_bare_graph_or_once_it_is_c
         world.advance("1h")
     sent, other, bare = sent_orders(world, first), world.pause(), world.pause(graph="bare_changeable")
     changed = json.loads(json.dumps(sent).replace("false", "true"))
+    world.sql("UPDATE sweeper.waits SET attempt = NULL")  # so that the order could run again
     with world.fault("skip"):
         for thread, graph, orders in [
             (other, world.graph, sent),
             (bare, "bare_changeable", sent),
             (first, world.graph, changed),
         ]:
-            before = world.effects(thread)
+            before = world.effects(thread), world.effects(first)
             world.sdk.runs.wait(
                 thread, graph, command=EMPTY_COMMAND, raise_error=False, **world.context(**{ORDERS: orders})
             )
-            assert (world.effects(thread), list(world.ids(thread))) == (before, ["a"])
+            assert (world.effects(thread), world.effects(first), list(world.ids(thread))) == (*before, ["a"])
 
 
 def start_timeout(world, thread, effect):

@@ -94,6 +94,12 @@ def test_commands_that_only_read_name_the_command_to_run(world, released):
     assert world.ledger.version() == released
 
 
+def test_a_guard_that_lets_new_input_pass_says_what_to_run(world, caplog):
+    world.graph = guard(agents.single.compile(checkpointer=world.saver), world.dsn)
+    world.pause()
+    assert ("run `sweeper migrate`" in caplog.text, "does not exist" in caplog.text) == (True, False)
+
+
 def test_grace_begins_when_the_first_daemon_starts(world):
     world.ledger.migrate()
     assert world.sql("SELECT DISTINCT version FROM sweeper.policies") == [(None,)]
