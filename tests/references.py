@@ -8,7 +8,7 @@ from babel.messages import Catalog, pofile
 from babel.messages.extract import extract_from_dir
 
 from sweeper.base.causes import WORDS
-from sweeper.config.loading import json_schema
+from sweeper.policy.schema import Config
 from tests.world import ROOT
 
 
@@ -37,7 +37,11 @@ def catalogue(path):
 
 def generated():
     """Each file, as it should be. A table replaces the one that begins with the same headings."""
-    yield ROOT / "policies/sweeper.schema.json", json.dumps(json_schema(), indent=2) + "\n"
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **Config.model_json_schema()}
+    yield (
+        ROOT / "policies/sweeper.schema.json",
+        json.dumps(schema | {"patternProperties": {"^x-": {}}}, indent=2) + "\n",
+    )
     yield from ((path, catalogue(path)) for path in ROOT.glob("sweeper/language/*.po"))
     for name, rows in TABLES.items():
         table = "\n".join(rows()) + "\n"

@@ -36,10 +36,10 @@ VERSIONS = {
 }
 TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "psutil", "fastapi", "aiosmtpd"]
 TEST_TOOLS += ["langgraph-checkpoint-sqlite", "langgraph-checkpoint-redis"]
-# The tests of the page and of deploy/ need more programs. Those of the examples need the newest LangChain.
+# The tests of the page and of deploy/ need more programs. Those that are left out need the newest LangChain.
 FOLDERS = ("agent", "cli", "config", "daemon", "engine", "graph", "ledger", "notify", "policy", "runners")
 TESTS = [*(f"tests/{name}" for name in FOLDERS), "tests/test_installing.py", "tests/postgres/test_connections.py"]
-TESTS += ["--ignore=tests/engine/test_retention.py"]  # which needs LangChain
+TESTS += [f"--ignore=tests/{name}.py" for name in ("engine/test_retention", "cli/test_close", "cli/test_evidence")]
 
 
 def install(name, packages, with_sweeper):

@@ -90,11 +90,6 @@ def _check_people(document: Document, listed: Mapping[str, Person]) -> None:
         document.report((name,), f'this is the same id as "{first[folded(name)]}", whatever its case; remove one')
 
 
-def json_schema() -> dict[str, Any]:
-    schema = Config.model_json_schema()
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "patternProperties": {"^x-": {}}}
-
-
 def _validate(document: Document, folder: Path, offline: bool) -> Config | None:
     if not isinstance(document.value, dict):
         document.report((), "expected the keys `database:` and `policies:`; `sweeper init` writes a start")

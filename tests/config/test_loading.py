@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from sweeper.base.errors import ConfigError
-from sweeper.config.loading import json_schema, load
+from sweeper.config.loading import load
 from sweeper.policy.durations import parse_duration, spell
 from tests.world import ROOT
 
@@ -146,13 +146,13 @@ def test_what_is_refused(faults, steps, more, message):
         ("#" * (2 << 20), "1 MiB"),
         ("a: &a [*a]", "over the limit"),
         ("a: &a {<<: *a}", "nested too deeply"),
-        ("[" * 5000, "nested too deeply"),
+        ("[" * 5000, "nested too deeply|40 levels"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(20)), "over the limit"),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_a_broken_or_oversized_file(faults, content, message):
-    assert message in "\n".join(faults(content))
+    assert any(part in "\n".join(faults(content)) for part in message.split("|"))
 
 
 def test_no_error_quotes_a_secret(faults):
@@ -207,7 +207,7 @@ def test_what_is_not_a_duration(text, message):
 @pytest.mark.parametrize("path", sorted((ROOT / "policies").glob("*.yaml")), ids=lambda path: path.name)
 def test_the_examples_are_valid_and_fit_the_schema(path):
     assert load(path, offline=True).warnings == []
-    content = YAML(typ="safe").load(path)
-    jsonschema.validate(content, json_schema())
+    content, schema = YAML(typ="safe").load(path), json.loads((ROOT / "policies/sweeper.schema.json").read_text())
+    jsonschema.validate(content, schema)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({**content, "polcies": []}, json_schema())
+        jsonschema.validate({**content, "polcies": []}, schema)

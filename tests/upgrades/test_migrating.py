@@ -7,9 +7,12 @@ from contextlib import closing, suppress
 import psycopg
 import pytest
 
+from sweeper import guard
+from sweeper.agent import session
 from sweeper.base.errors import DatabaseError, NotReady
 from sweeper.ledger import Ledger, migrate
 from sweeper.postgres import Connection
+from tests import agents
 from tests.backups import dump
 from tests.servers import eventually
 from tests.upgrades.test_stored import RELEASED
@@ -94,10 +97,12 @@ def test_commands_that_only_read_name_the_command_to_run(world, released):
     assert world.ledger.version() == released
 
 
-def test_a_guard_that_lets_new_input_pass_says_what_to_run(world, caplog):
+def test_a_guard_that_lets_new_input_pass_says_what_to_run(world, monkeypatch):
+    warned = []
+    monkeypatch.setattr(session.log, "warning", lambda text, *values: warned.append(text % values))
     world.graph = guard(agents.single.compile(checkpointer=world.saver), world.dsn)
     world.pause()
-    assert ("run `sweeper migrate`" in caplog.text, "does not exist" in caplog.text) == (True, False)
+    assert {text.endswith("run `sweeper migrate`") for text in warned} == {True}
 
 
 def test_grace_begins_when_the_first_daemon_starts(world):
