@@ -82,10 +82,10 @@ def large_backlog(admin, folder):
 
 
 def start_up(admin, folder):
+    variables = {"DATABASE_URL": "host=unused", "APPROVERS_URL": "json://127.0.0.1/unused"}
+
     def python(*arguments):
-        return lambda: subprocess.run(
-            [sys.executable, *arguments], check=True, capture_output=True, env={"DATABASE_URL": "host=unused"}
-        )
+        return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=variables)
 
     policies = Path(__file__).parents[1] / "policies"
     base, *ours = medians(

@@ -69,6 +69,6 @@ def _measure(source, total):
     known = [(thread.id, thread.head, thread.fingerprint) for thread in threads]
     changed, requests, usual = _cost(source, lambda: _search(source) + source.changed(known))
     assert not changed
-    report(f"Full search of Agent Server, {total:,} threads of which {len(found):,} wait", listing)
+    report(f"Full search of Agent Server, {total:,} threads of which {total * WAITING:,.0f} wait", listing)
     report("... and reading each wait, once", reading)
     report("... a usual scan with no change", usual, "2 requests", requests <= 2)

@@ -23,7 +23,7 @@ FULL_EVERY = 600.0  # seconds
 INTERRUPTED = "interrupted"
 _STATUSES = (INTERRUPTED, "error", "busy")
 _FIELDS = ["thread_id", "status", "updated_at"]
-_RECENT_FIELDS = [*_FIELDS, "created_at", "interrupts"]
+_RECENT_FIELDS = [*_FIELDS, "created_at", "metadata", "interrupts"]
 
 Listed = Mapping[str, Any]
 
@@ -122,6 +122,6 @@ def _version(row: Listed) -> Version:
 
 
 def _may_wait(row: Listed) -> bool:
-    """A thread that is merely busy changes again when its run ends. A copy of any thread is listed like a new one."""
-    may_be_copy = row["status"] == "idle" and row["updated_at"] == row["created_at"]
+    """A thread that is merely busy changes again when its run ends. A copy is listed like a new thread, but for its graph."""
+    may_be_copy = row["status"] == "idle" and row["updated_at"] == row["created_at"] and "graph_id" in row["metadata"]
     return row["status"] in (INTERRUPTED, "error") or bool(row.get("interrupts")) or may_be_copy
