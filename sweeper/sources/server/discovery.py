@@ -122,6 +122,6 @@ def _version(row: Listed) -> Version:
 
 
 def _may_wait(row: Listed) -> bool:
-    """A thread that is merely busy changes again when its run ends. A copy is listed like a new thread, but for its graph."""
+    """A thread that is merely busy changes again when its run ends. A copy looks new, but it has a graph."""
     may_be_copy = row["status"] == "idle" and row["updated_at"] == row["created_at"] and "graph_id" in row["metadata"]
     return row["status"] in (INTERRUPTED, "error") or bool(row.get("interrupts")) or may_be_copy
