@@ -215,12 +215,8 @@ class _Answer:
             person=right.person,
             **counts,
         )
-        if differing := [
-            a.person for a in tally.standing if a not in tally.agreeing(own) and not tally.is_own(a, right)
-        ]:
-            said += " " + tr(
-                "It differs from that of {who}, and only equal approvals add up.", who=tr(" and ").join(differing)
-            )
+        if who := tr(" and ").join(approval.person for approval in tally.differing(own)):
+            said += " " + tr("It differs from that of {who}, and only equal approvals add up.", who=who)
         report, detail = (
             StageReport(Stage.COUNTED, said, person=right.person),
             "{count} of the {needs} approvals that are needed".format(**counts),

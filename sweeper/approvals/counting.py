@@ -90,6 +90,11 @@ class Tally:
                 found.insert(0, approval)
         return found
 
+    def differing(self, new: Approval) -> list[Approval]:
+        """Other people's approvals with another choice or other values."""
+        others = (approval for approval in self.standing if not self.is_own(approval, _right(new)))
+        return [approval for approval in others if (approval.choice, approval.values) != (new.choice, new.values)]
+
 
 def _right(approval: Approval) -> Right:
     return Right(approval.person, approval.principal)

@@ -275,9 +275,8 @@ def check_receivers(config: Config) -> Findings:
     with suppress(DatabaseError), closing(open_ledger(config, read_only=True)) as ledger:
         for retries in ledger.reports.retries():
             yield "warn", f"{retries.receiver}: {retries.count} queued to be tried again: {cell(retries.detail, 500)}"
-        for why in dict.fromkeys(
-            alarm.detail for alarm in ledger.reports.alarms() if alarm.reason == Cause.NOTICE_FAILED
-        ):
+        failed = (alarm for alarm in ledger.reports.alarms() if alarm.reason == Cause.NOTICE_FAILED)
+        for why in dict.fromkeys(alarm.detail for alarm in failed):
             yield "warn", f"a notice was given up in the last day: {cell(why, 500)}"
 
 

@@ -252,8 +252,9 @@ def _as_asked(row: WaitRow, subject: Subject) -> WaitRow:
     is_revised = row.is_revised or any(
         asked.get(path) != was for path, was in row.asked.items() if path in subject.policy.show or path in asked
     )
-    approvals = tuple(approval for approval in row.approvals if approval.digest == replace(row, asked=asked).digest)
-    return replace(row, asked=asked, is_revised=is_revised, approvals=approvals)
+    row = replace(row, asked=asked, is_revised=is_revised)
+    kept = tuple(approval for approval in row.approvals if approval.digest == row.digest)
+    return row if kept == row.approvals else replace(row, approvals=kept)
 
 
 def _merged(reached: list[Reach]) -> tuple[Reach, ...]:

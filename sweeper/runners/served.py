@@ -1,7 +1,7 @@
 """Carry orders out through Agent Server or Aegra, so that the server's status and its list of runs stay true.
 
 The orders go to the graph's guard as a run, which has the context of the run that asked. The guard locks the thread,
-commits the decisions and proves the answer, as a worker does. So a result that is lost on its way costs only a retry.
+commits the decisions and proves the answer, as a worker does. So if a result is lost, the next attempt finds out.
 """
 
 import itertools
