@@ -98,11 +98,13 @@ def retry(config: Loaded, thread_id: ThreadId) -> None:
         if not (failed := [row for row in record.waits if row.setback]):
             raise SweeperError(f"thread {thread_id!r} has no failed run of the sweeper's; see `sweeper explain`")
         ledger.controls.command("retry", operator(), thread=thread_id)
-    if any(row.setback and row.setback.cause in (Cause.UNFINISHED, Cause.TRIPPED) for row in failed):
+    if (record.thread.leased_until or status.now) > status.now:
+        print(f"A run has {cell(thread_id)} at this moment. If that fails, check what it has done, and retry again.")
+    elif any(row.setback and row.setback.cause in (Cause.UNFINISHED, Cause.TRIPPED) for row in failed):
         print(f"The daemon will run what has failed on {cell(thread_id)} again")
     else:
         print(f"The daemon will try {cell(thread_id)} again. If it finds that a node has begun and not finished, it")
-        print("will show the wait as `unfinished`. Check what that node has done, and retry once more.")
+        print("will stop and say so. Check what that node has done, and retry once more.")
     for name in {str(row.policy) for row in failed if status.stopped(str(row.policy)) and not row.answer_due}:
         print(f"Its policy {cell(name)} is {status.stopped(name)}, so a timeout waits until you unpause that")
 

@@ -145,7 +145,8 @@ class Planner:
             )
             detail = f"the answer of {order.person} stands, but has not gone through: {setback.detail}"
             cause = Cause.TRIPPED if setback.cause == Cause.TRIPPED else Cause.ANSWER_FAILED
-            row = row.flagged(cause, detail, f"Fix the cause. {then}. Or give the decision up, as the runbook says.")
+            advice = f"Check what the node has done, and fix the cause. {then}. Or give the decision up."
+            row = row.flagged(cause, detail, advice)
             if setback.gave_up and decision.awaits_run and wait.is_open:
                 return row
         row = replace(row, answer_due=(due := setback.retry_at if setback else min(decision.decided_at, self.now)))

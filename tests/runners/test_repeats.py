@@ -158,6 +158,18 @@ def test_a_node_that_fails_again_is_soon_shown_as_unfinished_and_each_retry_runs
             world.run()
 
 
+def test_a_retry_under_a_run_promises_nothing(world):
+    world.use(agents.single)
+    configure(world)
+    thread = world.pause()
+    with world.fault("raise-after"):
+        time_passes(world)
+    world.cli("retry", thread)
+    with world.fault("hang-after"):
+        eventually(lambda: world.engine.dispatch() and world.effects(thread).count("after") == 2)
+        assert "A run has t1 at this moment" in world.cli("retry", thread).out
+
+
 def test_a_retry_for_another_cause_is_no_leave_to_repeat(world):
     world.use(beside_a_booking)
     configure(world)

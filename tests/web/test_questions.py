@@ -246,5 +246,8 @@ def test_a_first_scan_that_has_died_is_not_shown_as_under_way(office, world):
     served(office, policy(remind()))
     world.engine.context.ledger.controls.claim_scan("killed", LEASE, progress=[0, 5000])
     assert "There are no figures yet, because the first scan is under way" in text(office, "/")
+    assert ['http-equiv="refresh"' in office.open(office.url + path).text for path in ("/ended", "/report")] == [
+        True
+    ] * 2
     world.move_clock("1m")
     assert "no scan has succeeded yet" in text(office, "/")
